@@ -1,5 +1,5 @@
-import fs from "node:fs";
-import { hash, placeOf, readEntry, writeEntry } from "./cache-file";
+import { placeOf, readEntry, writeEntry } from "./cache-file";
+import { changedSince, fingerprint, type Fingerprint } from "./fingerprint";
 
 /** A result, and every path whose content, listing or absence it rests on. */
 export interface Derived {
@@ -13,17 +13,7 @@ interface Entry<T> {
   value: T;
 }
 
-/** `stamp` saves reading a file that has not been touched; `hash` decides. */
-interface Fingerprint {
-  stamp: string | null;
-  hash: string;
-}
-
-const CACHE_VERSION = "2";
-/** The coarsest file-system clocks: two writes this close together may leave the same times. */
-const CLOCK_TICK_MS = 2000;
-
-const hashes = new Map<string, Fingerprint>();
+const CACHE_VERSION = "3";
 
 /**
  * What `derive` gives for `file`, from disk when `inputs` and all its dependencies are as they were. There is
@@ -53,43 +43,6 @@ export function cached<T extends Derived>(file: string, variant: string, inputs:
     write(place, { name, inputs, fingerprints, value });
   }
   return value;
-}
-
-function fingerprint(dependency: string, known = hashes.get(dependency)): Fingerprint {
-  try {
-    const stats = fs.statSync(dependency, { throwIfNoEntry: false });
-    if (!stats) return { stamp: null, hash: "absent" };
-    const stamp = `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
-    if (known?.stamp === stamp) return known;
-    const print = {
-      stamp: Date.now() - stats.ctimeMs > CLOCK_TICK_MS ? stamp : null,
-      hash: hash(stats.isDirectory() ? listing(dependency) : fs.readFileSync(dependency)),
-    };
-    hashes.set(dependency, print);
-    return print;
-  } catch {
-    return { stamp: null, hash: "unreadable" };
-  }
-}
-
-/** What in a folder can bring in types that nothing imports. */
-function listing(folder: string): string {
-  return fs
-    .readdirSync(folder, { withFileTypes: true })
-    .filter((entry) => (entry.isFile() ? /\.d\.[cm]?ts$/.test(entry.name) : !entry.name.startsWith(".")))
-    .map((entry) => entry.name)
-    .sort()
-    .join("\n");
-}
-
-function changedSince(dependency: string, time: number): boolean {
-  try {
-    const stats = fs.statSync(dependency, { throwIfNoEntry: false });
-    // File times come from a clock that runs a few milliseconds behind.
-    return stats !== undefined && stats.isFile() && stats.ctimeMs > time - 10;
-  } catch {
-    return false;
-  }
 }
 
 function read<T>(place: string): Entry<T> | undefined {

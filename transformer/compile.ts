@@ -34,7 +34,7 @@ export function compile(file: string, options: TransformOptions & { text: string
   const map: SourceMap = { version: 3, sources: [file], sourcesContent: [text], names, mappings };
 
   const found = [...settingsOf(file, project), ...(analysis?.dependencies ?? []), ...emitted.dependencies];
-  const dependencies = new Set([...found, ...found.flatMap(rivalsOf)].map((name) => path.resolve(name)));
+  const dependencies = new Set(found.map((name) => path.resolve(name)));
   dependencies.delete(file);
   return {
     code,
@@ -43,14 +43,6 @@ export function compile(file: string, options: TransformOptions & { text: string
     methods: analysis?.methods.length ?? 0,
     dependencies: [...dependencies],
   };
-}
-
-/** The files that an import would find in place of this one, were they made: a.ts before a.d.ts or a/index.ts. */
-function rivalsOf(file: string): string[] {
-  const [, stem, index, ending = ""] = /^(.*?)([\\/]index)?(\.d\.[cm]?ts|\.tsx?)$/.exec(file) ?? [];
-  if (stem === undefined || file.includes("node_modules")) return [];
-  const rivals = index ? [`${stem}.ts`, `${stem}.tsx`, `${stem}.d.ts`] : [];
-  return ending === ".ts" ? rivals : [...rivals, stem + (index ?? "") + ending.replace(/^\.d|x$/, "")];
 }
 
 export function readAliases(file: string): Aliases {

@@ -1,5 +1,6 @@
 import path from "node:path";
 import type * as TS from "typescript";
+import { Snapshot } from "./analyser/snapshot";
 import { CompileError } from "./compile-error";
 import { ts } from "./compiler";
 import type { TransformOptions } from "./transform";
@@ -72,7 +73,9 @@ export function emit(file: string, text: string, output: Output, project: TS.Com
     noResolve: !needsImports,
     ...(needsLib ? { lib: ["lib.es2022.d.ts"] } : { noLib: true }),
   };
-  const host = ts.createCompilerHost(options);
+  const snapshot = new Snapshot();
+  const { readFile, fileExists, directoryExists } = snapshot;
+  const host = { ...ts.createCompilerHost(options), readFile, fileExists, directoryExists };
   const readSource = host.getSourceFile;
   host.getSourceFile = (name, ...rest) => (path.resolve(name) === file ? source : readSource(name, ...rest));
   if (!needsImports)
@@ -87,6 +90,7 @@ export function emit(file: string, text: string, output: Output, project: TS.Com
   if (errors.length) throw new CompileError(errors);
 
   const emitted: Emitted = { code: "", map: "", dependencies: [] };
+  if (needsImports) emitted.dependencies.push(...snapshot.paths("text"), ...snapshot.absences());
   program.emit(source, (name, content) => {
     if (name.endsWith(".map")) emitted.map = content;
     else emitted.code = content.replace(/\/\/# sourceMappingURL=.*$/, "");

@@ -1,12 +1,18 @@
+import path from "node:path";
 import type * as Analyser from "./analyser";
 import { inserter } from "./analyser/emit";
 import { mightHaveDecorators } from "./analyser/precheck";
 import { hash } from "./cache-file";
 import type { ts as TypeScript } from "./compiler";
 import { isSuperseded } from "./superseded";
+import { touchWhenStale } from "./touch";
+import { isFile } from "./transform";
 
 /** The code of our own compile errors, clear of the compiler's. */
 const PROBLEM_CODE = 770001;
+
+/** Our own declarations, on which every signature rests. */
+const OWN_FILES = path.dirname(__dirname) + path.sep;
 
 type Analyses = ReadonlyMap<string, Analyser.Analysis>;
 type Diagnose = TypeScript.Program["getSemanticDiagnostics"];
@@ -27,10 +33,12 @@ function transformProgram<Program extends object>(
   const target = program as unknown as TypeScript.Program;
   const ts = extras.ts as typeof TypeScript;
   const analyses = analyseProgram(target);
+  const unlisted = unlistedSources(target, analyses);
+  if (target.getCompilerOptions().watch) watchUnseen(target, analyses, unlisted);
   if (analyses.size === 0) return program;
 
   mendDiagnostics(target, analyses, ts);
-  if (readsReferencedSource(target, analyses)) neverSkipInBuildMode(target);
+  if (unlisted.length > 0) neverSkipInBuildMode(target);
   const insert = inserter(ts, ({ fileName }) => analyses.get(fileName));
   const { emit } = target;
   target.emit = (file, write, cancellation, onlyDeclarations, transformers, ...rest: unknown[]) => {
@@ -47,8 +55,7 @@ function analyseProgram(program: TypeScript.Program): Analyses {
     .filter((file) => !program.isSourceFileFromExternalLibrary(file) && mightHaveDecorators(file.text));
   if (sources.length === 0) return new Map();
 
-  const { analyseAll } = require("./analyser") as typeof Analyser;
-  const analyses = analyseAll(
+  const analyses = analyser().analyseAll(
     sources.map(({ fileName, text }) => ({ file: fileName, text })),
     program.getCompilerOptions().configFilePath as string | undefined,
   );
@@ -60,32 +67,60 @@ function analyseProgram(program: TypeScript.Program): Analyses {
  * An incremental build emits a file again only if it, or the declarations of what it imports, changed. A
  * signature depends on more than that (comments, initializers), so it is made part of the file's version.
  */
-function addToVersion(source: object, { insertions, problems, emptyBodies }: Analyser.Analysis): void {
+function addToVersion(source: object, analysis: Analyser.Analysis): void {
   const file = source as { version?: string };
   if (file.version === undefined) return;
-  const digest = hash(JSON.stringify([insertions, problems, emptyBodies]));
-  file.version = `${file.version.replace(/\+llmethod.*/, "")}+llmethod${digest}`;
+  file.version = `${file.version.replace(/\+llmethod.*/, "")}+llmethod${digestOf(analysis)}`;
 }
 
-function readsReferencedSource(program: TypeScript.Program, analyses: Analyses): boolean {
-  if (!program.getProjectReferences()?.length) return false;
-  const isUnseen = (name: string): boolean =>
-    /(?<!\.d)\.[cm]?tsx?$/.test(name) && program.getSourceFile(name)?.fileName !== name;
-  return [...analyses.values()].some(
-    ({ methods, dependencies }) => methods.length > 0 && dependencies.some(isUnseen),
+function digestOf({ insertions, problems, emptyBodies }: Analyser.Analysis): string {
+  return hash(JSON.stringify([insertions, problems, emptyBodies]));
+}
+
+/** The files that signatures rest on and the tsconfig does not list. `tsc -b` looks only at those that it does. */
+function unlistedSources(program: TypeScript.Program, analyses: Analyses): string[] {
+  const listed = new Set(program.getRootFileNames());
+  const dependencies = [...analyses.values()].flatMap(({ methods, problems, dependencies }) =>
+    methods.length + problems.length > 0 ? dependencies : [],
+  );
+  return [...new Set(dependencies)].filter(
+    (file) =>
+      /\.[cm]?[jt]sx?$/.test(file) &&
+      !listed.has(file) &&
+      !path.resolve(file).startsWith(OWN_FILES) &&
+      isFile(file),
   );
 }
 
+/** The compiler watches the declarations of a referenced project, but signatures are read from its source. */
+function watchUnseen(program: TypeScript.Program, analyses: Analyses, unlisted: string[]): void {
+  const tsconfig = program.getCompilerOptions().configFilePath as string | undefined;
+  const sources = [...analyses.keys()].map((file) => ({ file, text: program.getSourceFile(file)!.text }));
+  const watched = unlisted.filter((file) => !file.includes("/node_modules/"));
+  touchWhenStale(tsconfig, watched, () => {
+    const now = analyser().analyseAll(sources, tsconfig);
+    return sources.flatMap(({ file }, index) =>
+      digestOf(now[index]!) === digestOf(analyses.get(file)!) ? [] : file,
+    );
+  });
+}
+
+function analyser(): typeof Analyser {
+  return require("./analyser") as typeof Analyser;
+}
+
 /**
- * `tsc -b` passes over a project when the declarations of those that it references are unchanged, though
- * their comments may not be. It does not if the project's build record says that a check is still to do.
+ * `tsc -b` passes over a project when its own files and the declarations of those that it references are
+ * unchanged. It does not if the build record says that a check is still to do, or, under `noCheck`, that
+ * another version made it.
  */
 function neverSkipInBuildMode(program: TypeScript.Program): void {
+  const mark = program.getCompilerOptions().noCheck ? { version: "llmethod" } : { checkPending: true };
   let getBuildInfo: (() => object) | undefined;
   Object.defineProperty(program, "getBuildInfo", {
     configurable: true,
     set: (value) => (getBuildInfo = value),
-    get: () => getBuildInfo && (() => ({ ...getBuildInfo!(), checkPending: true })),
+    get: () => getBuildInfo && (() => ({ ...getBuildInfo!(), ...mark })),
   });
 }
 

@@ -20,7 +20,7 @@ export interface Analysis {
   problems: Problem[];
   /**
    * Every file whose content the result depends on: imported and ambient types, tsconfigs, package.json
-   * files. Also the folders where ambient types may appear.
+   * files. Also the paths where an import would find a new file first, and the folders where ambient types may appear.
    */
   dependencies: string[];
 }

@@ -39,6 +39,7 @@ function analyseWithLeast(project: Project, texts: Texts): Analysis[] {
     if (!kept.lean?.serves(project, texts) || kept.lean.errors().length > 0) {
       kept.lean = new Compilation(project, "lean", texts, kept.lean);
     }
+    if (kept.lean.mayLackMembers()) break;
     const analyses = analyseIn(kept.lean, project, texts);
     if (kept.lean.errors().length === 0 && analyses.every(({ problems }) => problems.length === 0))
       return analyses;
@@ -49,13 +50,15 @@ function analyseWithLeast(project: Project, texts: Texts): Analysis[] {
 }
 
 function analyseIn(compilation: Compilation, project: Project, texts: Texts): Analysis[] {
-  // Any of these may gain an augmentation, though the program has no need of it yet.
+  // Named as well as their folders, for the hosts that watch only files.
   const declarations = [...project.files].filter((file) => /\.d\.[cm]?ts$/.test(file));
-  const shared = [...project.configFiles, ...project.folders, ...declarations];
   return [...texts.keys()].map((file) => {
     const source = compilation.program.getSourceFile(file);
     if (!source) throw new Error(`llmethod cannot analyse ${file}: it is not a TypeScript file.`);
-    const dependencies = [...new Set([...compilation.dependenciesOf(file), ...shared])];
-    return { ...analyseSource(source, compilation), dependencies };
+    const analysis = analyseSource(source, compilation);
+    // A lean program met no unknown name, so no ambient type could make another library's decorator ours.
+    const isOurs = analysis.methods.length + analysis.problems.length > 0 || compilation.extent === "full";
+    const shared = [...project.configFiles, ...(isOurs ? [...project.folders, ...declarations] : [])];
+    return { ...analysis, dependencies: [...new Set([...compilation.dependenciesOf(file), ...shared])] };
   });
 }

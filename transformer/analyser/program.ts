@@ -1,6 +1,6 @@
 import path from "node:path";
 import { ts } from "../compiler";
-import { mightHaveDecorators } from "./precheck";
+import { augmentsModules, declaresGlobals, mightHaveDecorators } from "./precheck";
 import type { Project } from "./project";
 import { Snapshot } from "./snapshot";
 
@@ -15,6 +15,9 @@ export type Texts = ReadonlyMap<string, string>;
 
 /** After this many programs that each lacked a file, the next has every decorated file of the project. */
 const MISSES_BEFORE_ALL = 4;
+
+/** The declarations that add to another of the same name. */
+const MERGING_NAME = /\b(?:interface|namespace|enum)\s+[^\s<{.]+/g;
 
 const parsedFiles = new Map<string, ts.SourceFile>();
 
@@ -79,6 +82,14 @@ export class Compilation {
       .filter((specifier) => this.#leftOut.has(specifier));
   }
 
+  /** Whether the project declares a part of a global that this program knows, and may so know only in part. */
+  mayLackMembers(): boolean {
+    const meaning = ts.SymbolFlags.Type | ts.SymbolFlags.Namespace;
+    return [...this.project.files]
+      .flatMap((file) => this.#snapshot.read("role", file, roleOf).merges)
+      .some((name) => this.checker.resolveName(name, undefined, meaning, false));
+  }
+
   /** The file that each import specifier of a file leads to. */
   importsOf(file: string): ReadonlyMap<string, string> {
     return this.#imports.get(file) ?? new Map();
@@ -96,7 +107,7 @@ export class Compilation {
       .getSourceFiles()
       .filter((file) => !this.program.isSourceFileDefaultLibrary(file) && isAmbient(file));
     const settings = this.#snapshot.paths("text").filter((file) => !this.program.getSourceFile(file));
-    return [...ambient.map((file) => file.fileName), ...settings];
+    return [...ambient.map((file) => file.fileName), ...settings, ...this.#snapshot.absences()];
   }
 
   #has(texts: Texts): boolean {
@@ -169,12 +180,13 @@ function isAmbient(file: ts.SourceFile): boolean {
 }
 
 /** Why a file that nothing imports may still belong in a program. */
-function roleOf(file: string): { augments: boolean; global: boolean; decorated: boolean } {
+function roleOf(file: string): { augments: boolean; global: boolean; merges: string[]; decorated: boolean } {
   const text = ts.sys.readFile(file) ?? "";
-  const isScript = /\.[cm]?tsx?$/.test(file) && !/^\s*(import|export)\b/m.test(text);
+  const hasGlobals = /\.[cm]?tsx?$/.test(file) && declaresGlobals(text);
   return {
-    augments: /\bdeclare\s+module\s*["']/.test(text),
-    global: isScript || /\.d\.[cm]?ts$/.test(file) || /\bdeclare\s+global\b/.test(text),
+    augments: augmentsModules(text),
+    global: hasGlobals || /\.d\.[cm]?ts$/.test(file),
+    merges: hasGlobals ? (text.match(MERGING_NAME) ?? []).map((found) => found.split(/\s+/)[1]!) : [],
     decorated: mightHaveDecorators(text),
   };
 }

@@ -12,7 +12,7 @@ export interface Project {
   references: readonly ts.ProjectReference[];
   /** This tsconfig and those that it extends. */
   configFiles: string[];
-  /** The folders that were searched for its files, at every depth. */
+  /** The folders that hold its files or were searched for them, at every depth. */
   folders: string[];
 }
 
@@ -105,7 +105,7 @@ function readProject(tsconfig: string): Project {
     files: new Set(parsed.fileNames),
     references: parsed.projectReferences ?? [],
     configFiles: snapshot.paths("text"),
-    folders: snapshot.paths("entries"),
+    folders: [...new Set([...snapshot.paths("entries"), ...parsed.fileNames.map(path.posix.dirname)])],
   };
   projects.set(tsconfig, { project, snapshot });
   return project;

@@ -4,6 +4,8 @@ import { ts } from "../compiler";
 /** File systems round their times, so a file this young could change again and keep its stamp. */
 const SETTLING_MS = 2000;
 
+const WITHIN_PACKAGE = /\/node_modules\/(?:@[^/]+\/)?[^@/][^/]*(?:\/|\.[jt]sx?$)/;
+
 interface Reading {
   path: string;
   read: (path: string) => unknown;
@@ -35,6 +37,13 @@ export class Snapshot {
   paths(kind: string): string[] {
     return [...this.#readings].flatMap(([key, { path, value }]) =>
       key.startsWith(`${kind} `) && value !== undefined ? [path] : [],
+    );
+  }
+
+  /** Where a file or folder was looked for in vain. An installed package changes only with its package.json. */
+  absences(): string[] {
+    return [...this.#readings.values()].flatMap(({ path, value }) =>
+      value === false && !WITHIN_PACKAGE.test(path) ? [path] : [],
     );
   }
 
