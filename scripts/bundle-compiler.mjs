@@ -2,21 +2,22 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
-import writeFileAtomic from "write-file-atomic";
+import { bundleLoader, output, root, write } from "./bundle-loader.mjs";
 
 const require = createRequire(import.meta.url);
-const root = path.resolve(import.meta.dirname, "..");
 const entry = path.join(root, "transformer/compiler.ts");
-const output = path.join(root, "dist/transformer");
 
-/** Bundles the packages that transformer/compiler.ts exports, and replaces tsc's output for it with a loader. */
+/** Bundles the packages that transformer/compiler.ts exports, replaces tsc's output for it, and bundles the loader. */
 export async function bundleCompiler() {
   const id = hashOfInputs();
   const bundle = path.join(output, "compiler.bundle.js");
   if (!textOf(bundle).startsWith(`// ${id}`)) await writeBundle(id);
 
-  const loader = `module.exports = require("./code-cache").loadWithCodeCache(require.resolve("./compiler.bundle.js"), "${id}");\n`;
-  if (textOf(path.join(output, "compiler.js")) !== loader) write("compiler.js", loader);
+  // In the bundle, each of the compiler's members is behind a chain of getters.
+  const loader = `const bundle = require("./code-cache").loadWithCodeCache(require.resolve("./compiler.bundle.js"), "${id}");
+module.exports = { ...bundle, ts: { ...bundle.ts } };\n`;
+  write("compiler.js", loader);
+  await bundleLoader(id);
 }
 
 function textOf(file) {
@@ -57,10 +58,6 @@ async function writeBundle(id) {
     `The lib.*.d.ts files are TypeScript's, with their doc comments removed.\n\n${notices(Object.keys(metafile.inputs))}`,
   );
   write("compiler.bundle.js", outputFiles[0].contents);
-}
-
-function write(name, content) {
-  writeFileAtomic.sync(path.join(output, name), Buffer.from(content), { fsync: false });
 }
 
 function hashOfInputs() {

@@ -6,10 +6,15 @@ export function hash(content: string | Buffer): string {
   return createHash("sha256").update(content).digest("hex").slice(0, 32);
 }
 
-/** FNV-1a, which shows damage but not identity. A warm start uses it to avoid node:crypto, which is slow to load. */
+/** It shows damage but not identity. A warm start uses it to avoid node:crypto, which is slow to load. */
 function checksum(data: Buffer): string {
-  let sum = 0x811c9dc5;
-  for (let index = 0; index < data.length; index++) sum = Math.imul(sum ^ data[index]!, 0x01000193);
+  const words = new Int32Array(Math.ceil(data.length / 4));
+  new Uint8Array(words.buffer).set(data);
+  let sum = data.length;
+  for (let index = 0; index < words.length; index++) {
+    sum = Math.imul(sum ^ words[index]!, 0x9e3779b1);
+    sum ^= sum >>> 15;
+  }
   return (sum >>> 0).toString(16);
 }
 

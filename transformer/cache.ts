@@ -20,13 +20,19 @@ const CACHE_VERSION = "3";
  * one entry for each file and `variant`, so edits do not grow the cache. A cache that cannot be read or
  * written only costs time.
  */
-export function cached<T extends Derived>(file: string, variant: string, inputs: string, derive: () => T): T {
+export function cached<T extends Derived>(
+  file: string,
+  variant: string,
+  inputs: string,
+  derive: () => T,
+  check = fingerprint,
+): T {
   const name = `${file}\n${variant}`;
   const place = placeOf(file, name);
   const entry = read<T>(place);
   if (entry?.name === name && entry.inputs === inputs) {
     const before = entry.fingerprints;
-    const now = entry.value.dependencies.map((dependency, index) => fingerprint(dependency, before[index]));
+    const now = entry.value.dependencies.map((dependency, index) => check(dependency, before[index]));
     if (now.every((print, index) => print.hash === before[index]?.hash)) {
       if (now.some((print, index) => print.stamp !== before[index]?.stamp)) {
         write(place, { ...entry, fingerprints: now });

@@ -6,13 +6,13 @@ import { placeOf, readEntry, writeEntry } from "./cache-file";
 let save: (() => void) | undefined;
 
 /**
- * Runs a file whose value is a CommonJS wrapper function, with the code that V8 compiled in an earlier process.
+ * Runs an ASCII file whose value is a CommonJS wrapper function, with the code that V8 compiled in an earlier process.
  * Node 20 has no cache of its own. `id` must change with the file: V8 compares only its length.
  */
 export function loadWithCodeCache(file: string, id: string): unknown {
   const place = placeOf(file, `${file} ${process.version} ${process.arch}`);
   const cachedData = readEntry(place, id);
-  const script = new Script(fs.readFileSync(file, "utf8"), { filename: file, cachedData });
+  const script = new Script(fs.readFileSync(file, "latin1"), { filename: file, cachedData });
 
   if (!cachedData || script.cachedDataRejected) save = () => writeEntry(place, id, script.createCachedData());
 

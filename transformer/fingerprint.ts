@@ -17,7 +17,19 @@ interface Folder {
 /** The coarsest file-system clocks: two writes this close together may leave the same times. */
 const CLOCK_TICK_MS = 2000;
 
+const REUSE_MS = 1000;
+
+const folders = new Map<string, { print: Fingerprint; at: number }>();
 const prints = new Map<string, Fingerprint>();
+
+/**
+ * As `fingerprint`, but a folder is looked through at most once a second. That is for a host that loads each file
+ * once and watches none, where every decorated file would otherwise look through the whole project again.
+ */
+export function recentFingerprint(dependency: string, known?: Fingerprint): Fingerprint {
+  const recent = folders.get(dependency);
+  return recent && Date.now() - recent.at < REUSE_MS ? recent.print : fingerprint(dependency, known);
+}
 
 /** Of a file, its content and where it really is. Of a folder, what in it adds types that nothing imports. */
 export function fingerprint(dependency: string, known = prints.get(dependency)): Fingerprint {
@@ -27,15 +39,18 @@ export function fingerprint(dependency: string, known = prints.get(dependency)):
     const folder = stats.isDirectory() ? readFolder(dependency) : undefined;
     const times = [stats, ...(folder?.sources ?? [])].map(({ ctimeMs }) => ctimeMs);
     const stamp = `${stats.ino} ${stats.size} ${stats.mtimeMs} ${times.reduce((sum, time) => sum + time)}`;
-    if (known?.stamp === stamp) return known;
+    const keep = (print: Fingerprint): Fingerprint => {
+      prints.set(dependency, print);
+      if (folder) folders.set(dependency, { print, at: Date.now() });
+      return print;
+    };
+    if (known?.stamp === stamp) return keep(known);
     const isSettled = times.every((time) => Date.now() - time > CLOCK_TICK_MS);
     const content = folder ? ambientTypes(folder) : fs.readFileSync(dependency, "latin1");
-    const print = {
+    return keep({
       stamp: isSettled ? stamp : null,
       hash: hash(`${fs.realpathSync.native(dependency)}\n${content}`),
-    };
-    prints.set(dependency, print);
-    return print;
+    });
   } catch {
     return { stamp: null, hash: "unreadable" };
   }

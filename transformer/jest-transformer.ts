@@ -16,7 +16,7 @@ let changes = 0;
 
 function process(text: string, file: string, options: JestOptions): Transformed {
   const output = options.supportsStaticESM ? "module" : options.supportsDynamicImport ? "commonjs" : "jest";
-  const result = transform(file, { text, output });
+  const result = transform(file, { text, output, once: !watching });
   if (watching) served.set(file, () => transform(file, { text, output }).code === result.code);
   return result;
 }

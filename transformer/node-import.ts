@@ -30,8 +30,8 @@ export function load(
 ): LoadFnOutput | Promise<LoadFnOutput> {
   const file = isRequire(context) ? undefined : typeScriptFile(url);
   if (!file) return next(url, context);
-  const result = transform(file, { output: isModule(file) ? "module" : "commonjs" });
-  const source = result.commonjs ? facade(file) : withInlineMap(reporting(result), url);
+  const result = transform(file, { output: isModule(file) ? "module" : "commonjs", once: true });
+  const source = result.commonjs ? facade(file, result) : withInlineMap(reporting(result), url);
   return { format: "module", source, shortCircuit: true };
 }
 
@@ -66,14 +66,17 @@ function isModule(file: string): boolean {
  * An ES module that stands for a CommonJS file. Node would look for the exports in the TypeScript on disk,
  * and given the compiled text it would run it with a `require` that lacks our hook.
  */
-function facade(file: string): string {
+function facade(file: string, result: Transformed): string {
   const quote = JSON.stringify;
-  const { names, packages } = exportsOf(file);
+  const { names, packages } = exportsOf(file, result);
   // For .cts the compiler expects Node's rule, that the default is the whole of `module.exports`.
   const ownDefault = names.delete("default") && !file.endsWith(".cts");
   names.delete("__esModule");
   return [
-    `import Module from "node:module";`,
+    // An import costs two messages to the hooks' thread. The function came with Node 20.16.
+    "getBuiltinModule" in process
+      ? `const Module = process.getBuiltinModule("node:module");`
+      : `import Module from "node:module";`,
     ...packages.map((specifier) => `export * from ${quote(specifier)};`),
     `const isMain = Module._findPath(process.argv[1] ?? "", [], true) === ${quote(file)};`,
     `const loaded = Module._load(${quote(file)}, null, isMain);`,
@@ -85,12 +88,13 @@ function facade(file: string): string {
 }
 
 /** Follows `export *` through TypeScript files, and leaves other modules for Node to read. */
-function exportsOf(file: string): { names: Set<string>; packages: string[] } {
+function exportsOf(file: string, result: Transformed): { names: Set<string>; packages: string[] } {
   const names = new Set<string>();
   const packages: string[] = [];
   const files = new Set([file]);
   for (const next of files) {
-    const { exports = [], reexports = [] } = transform(next, { output: "commonjs" }).commonjs ?? {};
+    const { exports = [], reexports = [] } =
+      (next === file ? result : transform(next, { output: "commonjs", once: true })).commonjs ?? {};
     for (const name of exports) if (next === file || name !== "default") names.add(name);
     for (const specifier of reexports) {
       const source = resolveSource(specifier, next);

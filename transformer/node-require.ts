@@ -32,7 +32,7 @@ export function hookRequire(): void {
 
 function codeOf(file: string): string {
   const { transform, watchMessage, withInlineMap } = require("./transform") as typeof import("./transform");
-  const result = transform(file, { output: "commonjs" });
+  const result = transform(file, { output: "commonjs", once: true });
   if (!result.commonjs) {
     throw new Error(
       `${file} has top-level await, so a CommonJS file cannot import it. Set "type": "module" in package.json.`,

@@ -11,5 +11,5 @@ hookRequire();
 if (registerHooks) {
   registerHooks(require("./node-import") as object);
 } else {
-  Module.register("./node-import.js", pathToFileURL(__filename));
+  Module.register("./node-import.mjs", pathToFileURL(__filename));
 }

@@ -1,7 +1,7 @@
 import fs from "node:fs";
-import path from "node:path";
+import { BUILD_ID } from "./build-id";
 import { cached } from "./cache";
-import { hash } from "./cache-file";
+import { fingerprint, recentFingerprint } from "./fingerprint";
 
 export interface TransformOptions {
   /**
@@ -13,6 +13,8 @@ export interface TransformOptions {
   text?: string;
   /** By default, the one that the file belongs to, if any. */
   tsconfig?: string;
+  /** The process will not ask for this file again after an edit. */
+  once?: boolean;
 }
 
 export interface Transformed {
@@ -45,8 +47,6 @@ export interface Subpath {
   dependencies: string[];
 }
 
-let build: string | undefined;
-
 export function isTypeScript(file: string): boolean {
   return /\.(?:[cm]?ts|tsx)$/.test(file) && !/\.d\.[cm]?ts$/.test(file);
 }
@@ -57,17 +57,17 @@ export function isTypeScript(file: string): boolean {
  */
 export function transform(file: string, options: TransformOptions): Transformed {
   const { output, tsconfig, text = fs.readFileSync(file, "utf8") } = options;
-  return cached(file, `${output} ${tsconfig ?? ""}`, `${buildId(file)} ${text}`, () =>
-    compiler().compile(file, { output, tsconfig, text }),
-  );
+  const compile = (): Transformed => compiler().compile(file, { output, tsconfig, text });
+  const check = options.once ? recentFingerprint : fingerprint;
+  return cached(file, `${output} ${tsconfig ?? ""}`, `${BUILD_ID} ${text}`, compile, check);
 }
 
 export function projectAliases(file: string): Aliases {
-  return cached(file, "aliases", buildId(file), () => compiler().readAliases(file));
+  return cached(file, "aliases", BUILD_ID, () => compiler().readAliases(file));
 }
 
 export function subpathImport(specifier: string, importer: string): Subpath {
-  return cached(importer, specifier, buildId(importer), () => compiler().readSubpath(specifier, importer));
+  return cached(importer, specifier, BUILD_ID, () => compiler().readSubpath(specifier, importer));
 }
 
 /** The code with its source map inside, as Node and its debuggers read it. */
@@ -92,17 +92,4 @@ export function isFile(file: string): boolean {
 
 function compiler(): typeof import("./compile") {
   return require("./compile") as typeof import("./compile");
-}
-
-/** Our own code is an input too, and a version number misses an install from git. */
-function buildId(near: string): string {
-  build ??= cached(path.join(path.dirname(near), "llmethod"), __dirname, "", () => {
-    const dependencies = fs
-      .readdirSync(__dirname, { recursive: true, encoding: "utf8" })
-      .filter((name) => name.endsWith(".js"))
-      .map((name) => path.join(__dirname, name))
-      .sort();
-    return { dependencies, id: hash(dependencies.map((file) => hash(fs.readFileSync(file))).join()) };
-  }).id;
-  return build;
 }

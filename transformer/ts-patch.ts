@@ -1,7 +1,10 @@
 import path from "node:path";
 import type * as Analyser from "./analyser";
 import { inserter } from "./analyser/emit";
+import { isOwn } from "./analyser/lean";
 import { mightHaveDecorators } from "./analyser/precheck";
+import { BUILD_ID } from "./build-id";
+import { cached } from "./cache";
 import { hash } from "./cache-file";
 import type { ts as TypeScript } from "./compiler";
 import { isSuperseded } from "./superseded";
@@ -11,9 +14,8 @@ import { isFile } from "./transform";
 /** The code of our own compile errors, clear of the compiler's. */
 const PROBLEM_CODE = 770001;
 
-/** Our own declarations, on which every signature rests. */
-const OWN_FILES = path.dirname(__dirname) + path.sep;
-
+type Texts = { file: string; text: string }[];
+type Analysed = { analyses: Analyser.Analysis[]; dependencies: string[] };
 type Analyses = ReadonlyMap<string, Analyser.Analysis>;
 type Diagnose = TypeScript.Program["getSemanticDiagnostics"];
 
@@ -32,11 +34,25 @@ function transformProgram<Program extends object>(
     throw new Error('llmethod/transformer needs "transformProgram": true in its tsconfig.json entry.');
   const target = program as unknown as TypeScript.Program;
   const ts = extras.ts as typeof TypeScript;
-  const analyses = analyseProgram(target);
-  const unlisted = unlistedSources(target, analyses);
-  if (target.getCompilerOptions().watch) watchUnseen(target, analyses, unlisted);
-  if (analyses.size === 0) return program;
+  const { configFilePath, watch } = target.getCompilerOptions();
+  const tsconfig = configFilePath as string | undefined;
+  const sources = sourcesOf(target);
+  const texts = sources.map(({ fileName, text }) => ({ file: fileName, text }));
+  // While watching, the analyser keeps its program, which is quicker than the disk.
+  const found = (watch ? analyse : analyseWithCache)(texts, tsconfig);
+  const unlisted = unlistedSources(target, found);
+  if (watch) {
+    // The compiler watches the declarations of a referenced project, but signatures are read from its source.
+    const watched = unlisted.filter((file) => !file.includes("/node_modules/"));
+    touchWhenStale(tsconfig, watched, () => {
+      const [before, now] = [found, analyse(texts, tsconfig)].map(({ analyses }) => analyses.map(digestOf));
+      return texts.filter((_, index) => before![index] !== now![index]).map(({ file }) => file);
+    });
+  }
+  if (sources.length === 0) return program;
 
+  sources.forEach((source, index) => addToVersion(source, found.analyses[index]!));
+  const analyses = new Map(sources.map(({ fileName }, index) => [fileName, found.analyses[index]!]));
   mendDiagnostics(target, analyses, ts);
   if (unlisted.length > 0) neverSkipInBuildMode(target);
   const insert = inserter(ts, ({ fileName }) => analyses.get(fileName));
@@ -48,19 +64,28 @@ function transformProgram<Program extends object>(
   return program;
 }
 
-function analyseProgram(program: TypeScript.Program): Analyses {
-  const sources = program
+function sourcesOf(program: TypeScript.Program): TypeScript.SourceFile[] {
+  return program
     .getSourceFiles()
     .filter((file) => !file.isDeclarationFile && /\.[cm]?tsx?$/.test(file.fileName))
     .filter((file) => !program.isSourceFileFromExternalLibrary(file) && mightHaveDecorators(file.text));
-  if (sources.length === 0) return new Map();
+}
 
-  const analyses = analyser().analyseAll(
-    sources.map(({ fileName, text }) => ({ file: fileName, text })),
-    program.getCompilerOptions().configFilePath as string | undefined,
-  );
-  sources.forEach((source, index) => addToVersion(source, analyses[index]!));
-  return new Map(sources.map(({ fileName }, index) => [fileName, analyses[index]!]));
+/** The analyses in order, with their dependencies pooled: most are common to all. */
+function analyse(texts: Texts, tsconfig: string | undefined): Analysed {
+  if (texts.length === 0) return { analyses: [], dependencies: [] };
+  const analyses = (require("./analyser") as typeof Analyser).analyseAll(texts, tsconfig);
+  return {
+    analyses: analyses.map((analysis) => ({ ...analysis, dependencies: [] })),
+    dependencies: [...new Set(analyses.flatMap(({ dependencies }) => dependencies))],
+  };
+}
+
+/** One entry for the project, since much of the cost of analysing any file is that of starting the analyser. */
+function analyseWithCache(texts: Texts, tsconfig: string | undefined): Analysed {
+  if (texts.length === 0 || !tsconfig) return analyse(texts, tsconfig);
+  const inputs = `${BUILD_ID} ${hash(JSON.stringify(texts))}`;
+  return cached(path.resolve(tsconfig), "program", inputs, () => analyse(texts, tsconfig));
 }
 
 /**
@@ -78,35 +103,12 @@ function digestOf({ insertions, problems, emptyBodies }: Analyser.Analysis): str
 }
 
 /** The files that signatures rest on and the tsconfig does not list. `tsc -b` looks only at those that it does. */
-function unlistedSources(program: TypeScript.Program, analyses: Analyses): string[] {
+function unlistedSources(program: TypeScript.Program, { analyses, dependencies }: Analysed): string[] {
+  if (analyses.every(({ methods, problems }) => methods.length + problems.length === 0)) return [];
   const listed = new Set(program.getRootFileNames());
-  const dependencies = [...analyses.values()].flatMap(({ methods, problems, dependencies }) =>
-    methods.length + problems.length > 0 ? dependencies : [],
+  return dependencies.filter(
+    (file) => /\.[cm]?[jt]sx?$/.test(file) && !listed.has(file) && !isOwn(file) && isFile(file),
   );
-  return [...new Set(dependencies)].filter(
-    (file) =>
-      /\.[cm]?[jt]sx?$/.test(file) &&
-      !listed.has(file) &&
-      !path.resolve(file).startsWith(OWN_FILES) &&
-      isFile(file),
-  );
-}
-
-/** The compiler watches the declarations of a referenced project, but signatures are read from its source. */
-function watchUnseen(program: TypeScript.Program, analyses: Analyses, unlisted: string[]): void {
-  const tsconfig = program.getCompilerOptions().configFilePath as string | undefined;
-  const sources = [...analyses.keys()].map((file) => ({ file, text: program.getSourceFile(file)!.text }));
-  const watched = unlisted.filter((file) => !file.includes("/node_modules/"));
-  touchWhenStale(tsconfig, watched, () => {
-    const now = analyser().analyseAll(sources, tsconfig);
-    return sources.flatMap(({ file }, index) =>
-      digestOf(now[index]!) === digestOf(analyses.get(file)!) ? [] : file,
-    );
-  });
-}
-
-function analyser(): typeof Analyser {
-  return require("./analyser") as typeof Analyser;
 }
 
 /**

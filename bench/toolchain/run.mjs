@@ -14,7 +14,8 @@ function write(file, content) {
 }
 
 /** Milliseconds from start to exit. */
-function time(args) {
+function time(command) {
+  const args = typeof command === "function" ? command() : command;
   const start = performance.now();
   execFileSync(process.execPath, args, { cwd: root, stdio: "pipe" });
   return performance.now() - start;
@@ -69,21 +70,48 @@ function project(folder, type, classes) {
   for (let number = 0; number < classes; number++) write(`${folder}/shop${number}.ts`, source(number));
 }
 
+/** The least that any loader costs: a package whose hooks do nothing. Before Node 22.15 they need a thread. */
+function emptyHooks() {
+  write("node_modules/empty-hooks/package.json", { exports: "./register.js" });
+  write(
+    "node_modules/empty-hooks/hooks.mjs",
+    "export const load = (url, context, next) => next(url, context);",
+  );
+  write(
+    "node_modules/empty-hooks/register.js",
+    `const { register, registerHooks } = require("node:module");
+    if (registerHooks) registerHooks({ load: (url, context, next) => next(url, context) });
+    else register("./hooks.mjs", require("node:url").pathToFileURL(__filename));`,
+  );
+}
+
 function warmStart(type) {
   project(type, type, 1);
   time([...tspc, type]);
-  const [plain, loader] = medians(
+  const [plain, floor, loader] = medians(
     21,
     [`${type}/out/shop0.js`],
+    ["--import", "empty-hooks", `${type}/out/shop0.js`],
     ["--import", "llmethod/register", `${type}/shop0.ts`],
   );
-  return { plain, loader, over: loader - plain };
+  return { plain, loader, over: loader - plain, floor: floor - plain };
 }
 
 function compile() {
   project("large", "commonjs", 20);
-  const [plain, patched] = medians(5, [...tsc, "large"], [...tspc, "large"]);
-  return { tsc: plain, tspc: patched, ratio: Number((patched / plain).toFixed(2)) };
+  const patched = [...tspc, "large"];
+  const uncached = () => {
+    // An edit to the tsconfig voids every analysis.
+    fs.appendFileSync(path.join(root, "large/tsconfig.json"), "\n");
+    return patched;
+  };
+  write("large/bare.json", { extends: "./tsconfig.json", compilerOptions: { plugins: [] } });
+  const [plain, cold, warm, bare] = medians(7, [...tsc, "large"], uncached, patched, [
+    ...tspc,
+    "large/bare.json",
+  ]);
+  const row = (ms) => ({ tsc: plain, tspc: ms, ratio: Number((ms / plain).toFixed(2)) });
+  return { ...row(cold), cached: row(warm), floor: row(bare) };
 }
 
 const cli = path.join(repository, "dist/cli/main.js");
@@ -126,6 +154,7 @@ try {
   write("package.json", {});
   fs.mkdirSync(path.join(root, "node_modules"));
   fs.symlinkSync(repository, path.join(root, "node_modules/llmethod"), "junction");
+  emptyHooks();
   const results = {
     node: process.version,
     module: warmStart("module"),
@@ -136,10 +165,11 @@ try {
   if (process.argv.includes("--json")) console.log(JSON.stringify(results));
   else {
     console.log(`Node ${results.node}, ${os.availableParallelism()} cores; medians in ms`);
-    console.log("Warm start (target: at most 40 over plain JavaScript)");
+    console.log("Warm start (target: at most 40 over plain JavaScript; floor: what empty hooks add)");
     console.table({ module: results.module, commonjs: results.commonjs });
     console.log("Compiling (target: a ratio of at most 1.5)");
-    console.table({ "200 methods": results.compile });
+    const { cached, floor, ...cold } = results.compile;
+    console.table({ "200 methods": cold, "again, with the cache": cached, "ts-patch with no plugin": floor });
     console.table(results.commands);
   }
 } finally {

@@ -1,4 +1,4 @@
-const CALLED_DECORATOR = /@[\p{ID_Continue}$.]*\s*[(<]/u;
+const CALLED_DECORATOR = /@[\w$.\u0080-\uffff]*\s*[(<]/;
 const BARE_DECORATOR = /@(?:[\w$]+\.)?(?:tool|llm|human)\b/;
 
 /** False when a file cannot use our decorators, under any name. It needs no compiler. */

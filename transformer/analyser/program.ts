@@ -1,5 +1,6 @@
 import path from "node:path";
 import { ts } from "../compiler";
+import { isOwn, isOwnDetail, leanLibrary } from "./lean";
 import { augmentsModules, declaresGlobals, mightHaveDecorators } from "./precheck";
 import type { Project } from "./project";
 import { Snapshot } from "./snapshot";
@@ -85,9 +86,13 @@ export class Compilation {
   /** Whether the project declares a part of a global that this program knows, and may so know only in part. */
   mayLackMembers(): boolean {
     const meaning = ts.SymbolFlags.Type | ts.SymbolFlags.Namespace;
-    return [...this.project.files]
-      .flatMap((file) => this.#snapshot.read("role", file, roleOf).merges)
-      .some((name) => this.checker.resolveName(name, undefined, meaning, false));
+    const merged = [...this.project.files].flatMap(
+      (file) => this.#snapshot.read("role", file, roleOf).merges,
+    );
+    // A lean library lacks Uint8Array, to which packages add.
+    return [...merged, "Uint8Array"].some((name) =>
+      this.checker.resolveName(name, undefined, meaning, false),
+    );
   }
 
   /** The file that each import specifier of a file leads to. */
@@ -107,11 +112,25 @@ export class Compilation {
       .getSourceFiles()
       .filter((file) => !this.program.isSourceFileDefaultLibrary(file) && isAmbient(file));
     const settings = this.#snapshot.paths("text").filter((file) => !this.program.getSourceFile(file));
-    return [...ambient.map((file) => file.fileName), ...settings, ...this.#snapshot.absences()];
+    return [
+      ...ambient.map((file) => file.fileName),
+      ...settings,
+      ...this.#snapshot.absences().filter((file) => !isOwn(file)),
+    ];
   }
 
   #has(texts: Texts): boolean {
     return [...texts.keys()].every((file) => this.program.getSourceFile(file));
+  }
+
+  /** Once any of our own files has been asked for, by its relative path, all of them come in. */
+  #leavesOut(
+    specifier: string,
+    { isExternalLibraryImport, resolvedFileName }: ts.ResolvedModuleFull,
+  ): boolean {
+    const isRelative = (name: string): boolean => name.startsWith(".");
+    if (!isRelative(specifier)) return Boolean(isExternalLibraryImport) && !this.#packages.has(specifier);
+    return isOwnDetail(resolvedFileName) && ![...this.#packages].some(isRelative);
   }
 
   #host(options: ts.CompilerOptions): ts.CompilerHost {
@@ -139,13 +158,14 @@ export class Compilation {
         const isLib = path.posix.dirname(file) === libs;
         const format = (settings as ts.CreateSourceFileOptions).impliedNodeFormat;
         const key = isLib
-          ? file
+          ? [file, lean].join()
           : [file, format, options.module, options.moduleDetection, options.jsx].join();
         const known = parsedFiles.get(key);
         if (known && isLib) return known;
         const text = isLib ? ts.sys.readFile(file) : (this.texts.get(file) ?? readFile(file));
         if (text === undefined) return undefined;
-        if (known?.text !== text) parsedFiles.set(key, ts.createSourceFile(file, text, settings));
+        if (known?.text !== text)
+          parsedFiles.set(key, ts.createSourceFile(file, isLib && lean ? leanLibrary(text) : text, settings));
         return parsedFiles.get(key);
       },
       resolveModuleNameLiterals: (literals, from, redirect, _options, source) => {
@@ -156,8 +176,7 @@ export class Compilation {
           const mode = ts.getModeForUsageLocation(source, literal, own);
           const result = ts.resolveModuleName(literal.text, from, options, host, cache, redirect, mode);
           const target = result.resolvedModule;
-          const isPackage = target?.isExternalLibraryImport && !literal.text.startsWith(".");
-          if (lean && isPackage && !this.#packages.has(literal.text)) {
+          if (lean && target && this.#leavesOut(literal.text, target)) {
             this.#leftOut.add(literal.text);
             return { resolvedModule: undefined };
           }
