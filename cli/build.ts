@@ -1,5 +1,6 @@
 import path from "node:path";
 import type * as TS from "typescript";
+import { ts } from "../transformer/compiler";
 import transformProgram from "../transformer/ts-patch";
 import { nativeErrors } from "./native";
 import {
@@ -79,6 +80,8 @@ function optionsFor({ api, native }: Compiler, own: TS.CompilerOptions, emit: bo
     options.lib ??= [api.getDefaultLibFileName(own)];
     options.target = api.ScriptTarget.ES2024;
   }
+  // A project with no compiler of its own has chosen no version's default.
+  if (api === ts && !native) options.types ??= ["*"];
   if (native) {
     options.noCheck = true;
     // A `target` or `lib` that is newer than our compiler was dropped as it was read.

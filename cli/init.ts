@@ -53,8 +53,8 @@ export function init(options: { install: boolean }): void {
   const tsconfig = path.join(root, "tsconfig.json");
   if (!fs.existsSync(tsconfig)) {
     const created = new JsonFile(tsconfig, NEW_TSCONFIG);
-    // Since version 6 the compiler loads no @types package unless asked. "*" takes those installed later too.
-    if (!typescript || typescript.major >= 6) created.set(["compilerOptions", "types"], ["*"]);
+    const types = typesFor(typescript, root);
+    if (types) created.set(["compilerOptions", "types"], types);
     created.save();
     changes.push(`${created.name}: created`);
   }
@@ -87,6 +87,12 @@ export function init(options: { install: boolean }): void {
     ),
   ];
   console.log(paragraphs.join("\n\n"));
+}
+
+/** Since version 6 the compiler loads no @types package unless asked. "*" takes them all, but 5.9 rejects it. */
+function typesFor(typescript: Installed | undefined, root: string): string[] | undefined {
+  if (typescript) return typescript.major >= 6 ? ["*"] : undefined;
+  return installed("@types/node", root) ? ["node"] : undefined;
 }
 
 function editTsconfig(

@@ -73,7 +73,11 @@ export function subpathImport(specifier: string, importer: string): Subpath {
 /** The code with its source map inside, as Node and its debuggers read it. */
 export function withInlineMap({ code, map }: Transformed, source: string): string {
   const json = JSON.stringify({ ...map, sources: [source] });
-  return `${code}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(json).toString("base64")}`;
+  // Joined, so that no line of our own bundle starts like a source map's comment.
+  return [
+    code,
+    `//# sourceMappingURL=data:application/json;base64,${Buffer.from(json).toString("base64")}`,
+  ].join("\n");
 }
 
 /** Under `node --watch`, what tells Node of the tsconfigs and types that it never loads itself. */

@@ -425,6 +425,34 @@ describe("projects", () => {
     expect(insertions[2]!.text).toBe(" @(lib.llm.innermost) ");
   });
 
+  test("names an empty method that lacks its decorator, and no other", () => {
+    const methods = `
+      async forgotten(): Promise<string> {}
+      @tool() unanswered(): Promise<number> { /* The model does this. */ }
+      marked(): Promise<string> { return llm.body(); }
+      async hook(): Promise<void> {}
+      inferred() {}
+      maybe(): string | undefined {}
+      loose(): any {}
+      *none(): Iterable<string> {}
+      overloaded(): string;
+      overloaded(): unknown {}
+      @theirs() remote(): Promise<string> {}
+      // @ts-expect-error Replaced at run time.
+      patched(): string {}`;
+    const head = 'import { llm, tool } from "llmethod"; declare const theirs: () => any;';
+    const { at } = project({
+      "ours.ts": `${head} class App { ${methods} }`,
+      "theirs.ts": `${head} class App { @theirs() a() {} b(): string {} }`,
+    });
+    expect(analyse(at("ours.ts")).problems.map(({ message }) => message)).toEqual(
+      ["forgotten", "unanswered", "marked"].map((name) =>
+        expect.stringMatching(`^App.${name}: .* Add @llm\\(\\)`),
+      ),
+    );
+    expect(analyse(at("theirs.ts")).problems).toEqual([]);
+  });
+
   test("is never stale", () => {
     const { at, write } = project({
       "tsconfig.json": { compilerOptions: { ...small, paths: { t: ["./a.ts"] } } },

@@ -34,12 +34,12 @@ test("--watch reports our problems and others' empty bodies, and follows edits",
   const app = (more: string) => `import { llm, tool } from "llmethod"; import type { T } from "./t";
 export class App {
   @llm() ask(text: string): Promise<string> {}
-  @tool() use(a: 1, t: T) { return [a, t].length; }${more}
-}`;
+  @tool() use(a: 1, t: T) { return [a, t].length; }
+}${more}`;
   const { at, write } = project({
     "tsconfig.json": config({}),
     "t.ts": "export interface T { a: symbol }",
-    "app.ts": app("\n  plain(text: string): string {}"),
+    "app.ts": app(" export function plain(text: string): string {}"),
   });
   const child = spawn(process.execPath, [tspc, "--watch", "--preserveWatchOutput"], { cwd: at(".") });
   const output = on(createInterface({ input: child.stdout }), "line", { close: ["close"] });
@@ -54,8 +54,8 @@ export class App {
   try {
     expect(await nextBuild()).toEqual([
       expect.stringMatching(/^app.ts\(4,21\): error TS\d+: App.use: parameter "t.a" is a symbol/),
-      expect.stringMatching(/^app.ts\(5,24\): error TS2355/),
-      expect.stringMatching(/^app.ts\(5,9\): error TS6133/),
+      expect.stringMatching(/^app.ts\(5,25\): error TS6133/),
+      expect.stringMatching(/^app.ts\(5,40\): error TS2355/),
     ]);
     expect(fs.existsSync(at("out"))).toBe(false);
     write("app.ts", app(""));

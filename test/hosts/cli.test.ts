@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import path from "node:path";
 import { project } from "./project";
 
 const shop = `import { llm, tool } from "llmethod";
@@ -121,11 +122,20 @@ describe("init", () => {
     expect(JSON.parse(read("tsconfig.json")).compilerOptions.target).toBe("es2024");
   });
 
-  test("writes a tsconfig that builds sources kept in a folder", () => {
-    const { llmethod, read } = project({ "package.json": {}, "src/a.ts": "export const a = 1;" });
+  test("with no compiler, writes a tsconfig that suits ours and one installed later", () => {
+    const { at, llmethod, read, write } = project({
+      "package.json": {},
+      "src/a.ts": "export const a = later;",
+    });
     llmethod("init");
+    write("node_modules/@types/later/index.d.ts", "declare const later: 1;");
     expect(llmethod("build")).toMatchObject({ status: 0, stdout: "" });
-    expect(read("dist/src/a.js")).toContain("exports.a = 1");
+    expect(read("dist/src/a.js")).toContain("exports.a = later");
+
+    const paths = [require.resolve("typescript-json-schema")];
+    const typescript5 = path.dirname(require.resolve("typescript/package.json", { paths }));
+    fs.symlinkSync(typescript5, at("node_modules/typescript"), "junction");
+    expect(llmethod("check")).toMatchObject({ status: 0, stdout: "" });
   });
 });
 

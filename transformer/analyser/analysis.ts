@@ -14,9 +14,9 @@ export interface Analysis {
   insertions: { position: number; text: string }[];
   /** The namespace imports that are among the insertions, for a host that edits a syntax tree. */
   imports: { name: string; from: string }[];
-  /** The head of each `@llm` or `@human` method whose body is empty. See `isEmptyBodyDiagnostic`. */
+  /** The head of each empty method that has `@llm` or `@human`, or a problem for lack of one. See `isEmptyBodyDiagnostic`. */
   emptyBodies: { start: number; end: number }[];
-  /** A method with a problem is absent from `methods`, and gets no insertion. */
+  /** A method whose signature has a problem is absent from `methods`, and gets no insertion. */
   problems: Problem[];
   /**
    * Every file whose content the result depends on: imported and ambient types, tsconfigs, package.json

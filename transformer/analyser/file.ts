@@ -1,6 +1,7 @@
 import type { Signature } from "../../lib/schema/signature";
 import { ts } from "../compiler";
 import type { AnalysedMethod, Analysis } from "./analysis";
+import { isBodyMarker, lacksAnswer } from "./bodies";
 import { brandOf, type Decorator } from "./brand";
 import { ClassFinder, classNameOf } from "./classes";
 import { mayConfirm } from "./defaults";
@@ -26,13 +27,17 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
   const finder = new ClassFinder(file, compilation);
   const lineOf = (position: number): number => file.getLineAndCharacterOfPosition(position).line + 1;
 
-  const analyseMember = (member: ts.Node, uses: Use[]): void => {
-    const before = result.problems.length;
-    const report: Report = (node, message) => {
+  const reporter =
+    (member: ts.Node): Report =>
+    (node, message) => {
       const start = node.getStart();
       const problem = { start, length: node.end - start, line: lineOf(start) };
       result.problems.push({ file: file.fileName, ...problem, message: `${labelOf(member)}: ${message}` });
     };
+
+  const analyseMember = (member: ts.Node, uses: Use[]): void => {
+    const before = result.problems.length;
+    const report = reporter(member);
     if (!ts.isMethodDeclaration(member) || !ts.isClassLike(member.parent)) {
       return report(
         uses[0]!.node,
@@ -86,6 +91,16 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
     members.set(use.node.parent, [...(members.get(use.node.parent) ?? []), use]);
   }
   for (const [member, uses] of members) analyseMember(member, uses);
+
+  for (const method of members.size > 0 ? nodes.filter(ts.isMethodDeclaration) : []) {
+    if (result.problems.some(({ start }) => method.pos <= start && start < method.end)) continue;
+    const tools = (members.get(method) ?? []).filter(({ kind }) => kind === "tool");
+    // Any other decorator may supply the body.
+    if ((ts.getDecorators(method)?.length ?? 0) > tools.length || !lacksAnswer(method, checker)) continue;
+    result.emptyBodies.push({ start: method.parameters.pos, end: method.body!.pos });
+    const fix = "Add @llm() to have a model answer it, or @human() for a person, or write its code";
+    reporter(method)(method.name, `the method must return a value, but nothing supplies one. ${fix}.`);
+  }
 
   result.imports = [...finder.imports].map(([from, name]) => ({ name, from }));
   if (result.imports.length > 0) {
@@ -162,17 +177,6 @@ function checkMethod(method: Method, decorators: Decorator[], checker: ts.TypeCh
     const fix = "Leave it empty, or write only `return llm.body(…)`, and move this code to another method";
     report(body.statements[0]!, `the body of an @${kind} method never runs. ${fix}.`);
   }
-}
-
-/** Whether the body is only `return llm.body(…)`. */
-function isBodyMarker({ statements }: ts.Block, checker: ts.TypeChecker): boolean {
-  const [only] = statements;
-  let call = statements.length === 1 && ts.isReturnStatement(only!) ? only.expression : undefined;
-  if (call && ts.isAwaitExpression(call)) call = call.expression;
-  const callee = call && ts.isCallExpression(call) ? call.expression : undefined;
-  if (!callee || !ts.isPropertyAccessExpression(callee) || callee.name.text !== "body") return false;
-  const owner = brandOf(checker.getTypeAtLocation(callee.expression), checker);
-  return owner === "llm" || owner === "human";
 }
 
 /** The signature as an expression on one line. */
