@@ -10,6 +10,7 @@ const ADVICE: Record<string, string> = {
   esbuild: plugin("the options of esbuild's build()", "esbuild"),
   rollup: plugin("rollup.config.mjs", "rollup"),
   webpack: plugin("webpack.config.mjs", "webpack"),
+  "ts-loader": `ts-loader checks types with the stock compiler, so write each body as { return llm.body(x, y); }`,
   jest: `In jest's config, in place of any other transform for TypeScript:
   preset: "llmethod/jest"`,
   next: `In next.config.ts:

@@ -1,5 +1,7 @@
 import fs from "node:fs";
+import path from "node:path";
 import { transformForBundler, TS_LOADER, type BundlerOptions } from "./bundler";
+import { isTypeScript } from "./transform";
 
 /** The part of webpack's loader interface that Turbopack shares. */
 interface LoaderContext {
@@ -8,21 +10,32 @@ interface LoaderContext {
   getOptions(): BundlerOptions;
   addDependency(file: string): void;
   addMissingDependency(file: string): void;
+  addContextDependency(folder: string): void;
   callback(error: null, code: string, map?: object): void;
 }
 
 /** A loader for webpack and Turbopack. It runs before any other that removes types, or just after ts-loader. */
 function loader(this: LoaderContext, given: string, map?: object): void {
   // ts-loader has checked the source as it was written, and our JavaScript takes the place of its own.
-  const replacing = this.loaders?.some(({ path }) => TS_LOADER.test(path));
+  const replacing = this.loaders?.some((each) => TS_LOADER.test(each.path));
   const text = replacing ? fs.readFileSync(this.resourcePath, "utf8") : given;
   const output = replacing ? "module" : "bundler";
   const { tsconfig } = this.getOptions();
   const result = transformForBundler(this.resourcePath, { text, output, tsconfig }, (dependency) => {
     if (!fs.existsSync(dependency)) this.addMissingDependency(dependency);
     else if (fs.statSync(dependency).isFile()) this.addDependency(dependency);
+    else dependOnFolder(this, dependency);
   });
   this.callback(null, result?.code ?? given, result?.map ?? map);
+}
+
+/** Any source file may gain an augmentation. A bundler watches a folder at every depth, so never a package's root. */
+function dependOnFolder(context: LoaderContext, folder: string): void {
+  const names = fs.readdirSync(folder);
+  const sources = names.filter(isTypeScript);
+  const isRoot = names.some((name) => /^(?:package\.json|tsconfig\.json|node_modules)$/.test(name));
+  if (isRoot) sources.forEach((name) => context.addDependency(path.join(folder, name)));
+  else if (sources.length > 0) context.addContextDependency(folder);
 }
 
 export = loader;

@@ -106,9 +106,10 @@ function digestOf({ insertions, problems, emptyBodies }: Analyser.Analysis): str
 function unlistedSources(program: TypeScript.Program, { analyses, dependencies }: Analysed): string[] {
   if (analyses.every(({ methods, problems }) => methods.length + problems.length === 0)) return [];
   const listed = new Set(program.getRootFileNames());
-  return dependencies.filter(
-    (file) => /\.[cm]?[jt]sx?$/.test(file) && !listed.has(file) && !isOwn(file) && isFile(file),
-  );
+  // Of JSON files, only those that are imported: the rest are settings.
+  const isSource = (file: string): boolean =>
+    /\.[cm]?[jt]sx?$/.test(file) ? isFile(file) : program.getSourceFile(file) !== undefined;
+  return dependencies.filter((file) => !listed.has(file) && !isOwn(file) && isSource(file));
 }
 
 /**

@@ -1,8 +1,10 @@
+import type { EventEmitter } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import { createUnplugin, type UnpluginOptions } from "unplugin";
+import { addsTypes } from "./analyser/precheck";
 import { transformForBundler, TS_LOADER, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
-import { isFile } from "./transform";
+import { isFile, transform } from "./transform";
 
 interface Hook<T> {
   tap(name: string, listener: (value: T) => void): void;
@@ -36,25 +38,59 @@ function asLoader(options: BundlerOptions): UnpluginOptions {
   };
 }
 
+/** Whether a watcher's event may bear on files that did not depend on this one. */
+function mayChangeOthers(event: string, file: string): boolean {
+  if (!/\.(?:[cm]?ts|tsx)$/.test(file)) return false;
+  try {
+    return event === "add" || addsTypes(file, fs.readFileSync(file, "utf8"));
+  } catch {
+    // It is gone, and those that depended on it hear of that from the watcher.
+    return false;
+  }
+}
+
 function asPlugin({ tsconfig }: BundlerOptions): UnpluginOptions {
+  /** For each file that was given signatures, whether it would get the same now. */
+  const served = new Map<string, () => boolean>();
+  // Only files that exist can be watched, so a result may be out of date though none of its own has changed.
+  const isStale = (file: string): boolean => {
+    try {
+      return served.get(file)?.() === false;
+    } catch {
+      return true;
+    }
+  };
+  const shouldTransformCachedModule = ({ id }: { id: string }): true | null =>
+    isStale(path.resolve(id)) || null;
+
   return {
     name: "llmethod",
     enforce: "pre",
     transform: {
       filter: { id: TYPESCRIPT_FILE },
       handler(text, id) {
-        const result = transformForBundler(
-          path.resolve(id),
-          { text, output: "bundler", tsconfig },
-          (file) => {
-            // Vite takes a watched path for an import, so it must be a file that exists.
-            if (isFile(file)) this.addWatchFile(file);
-          },
-        );
+        const file = path.resolve(id);
+        const options = { text, output: "bundler", tsconfig } as const;
+        served.delete(file);
+        const result = transformForBundler(file, options, (dependency) => {
+          // Vite takes a watched path for an import, so it must be a file that exists.
+          if (isFile(dependency)) this.addWatchFile(dependency);
+        });
+        if (result) served.set(file, () => transform(file, options).code === result.code);
         return result && { code: result.code, map: result.map };
       },
     },
+    vite: {
+      shouldTransformCachedModule,
+      configureServer({ watcher }: { watcher: EventEmitter }) {
+        watcher.on("all", (event: string, changed: string) => {
+          if (!mayChangeOthers(event, changed)) return;
+          for (const file of [...served.keys()].filter(isStale)) watcher.emit("change", file);
+        });
+      },
+    },
     rollup: {
+      shouldTransformCachedModule,
       // @rollup/plugin-typescript compiles as it loads, which would leave us no types to read.
       load(id: string) {
         if (!TYPESCRIPT_FILE.test(id) || !isFile(id)) return null;

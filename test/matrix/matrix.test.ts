@@ -37,6 +37,11 @@ let fromGit: Promise<string>;
 beforeAll(async () => {
   const inTools = ["vite", "bundlers", "jest", "next"].map((name) => `tools/${name}`);
   await prepare(["tools", ...inTools, "nest", "native", "bare", "workspace/packages/library"]);
+  // As the advice says for these, since next build and ts-loader check types with the stock compiler.
+  for (const file of ["next", "bundlers"].map((name) => `tools/${name}/src/calculator.ts`)) {
+    const marked = read(file).replace("Promise<Sum> {}", "Promise<Sum> { return llm.body(x, y); }");
+    fs.writeFileSync(path.join(root, file), marked);
+  }
   await Promise.all(["tools", "nest", "native"].map((project) => install(project)));
   expected = (await node("native", "--import", "llmethod/register", "src/main.ts")).trim();
   fromGit = install("bare", `git+${pathToFileURL(repository).href}`);
@@ -126,7 +131,7 @@ describe("Vite", () => {
 test.each(["esbuild", "webpack", "rollup"])("%s builds, and follows an edit while watching", async (name) => {
   await node("tools/bundlers", "bundle.mjs", name);
   expectSame(await node("tools/bundlers", `out/${name}.first.cjs`));
-  expectEdited(await node("tools/bundlers", `out/${name}.cjs`));
+  expectEdited(await node("tools/bundlers", `out/${name}.edited.cjs`));
 });
 
 test.each(["esbuild", "webpack"])(
@@ -156,6 +161,9 @@ test("a Next.js route, built by Turbopack", () =>
     await npx("tools/next", "next", "build");
     return node("tools/next", "request.mjs");
   }));
+
+test("next dev follows a new augmentation", async () =>
+  expect(await node("tools/next", "develop.mjs")).toContain("addedLater"));
 
 test("in a pnpm workspace, a compiled library works in an app with no transformer", async () => {
   await node(

@@ -1,6 +1,7 @@
 // `node bundle.mjs BUNDLER` builds out/BUNDLER.first.cjs in watch mode. It then edits the type that the class
-// imports, and ends when the bundler has put that edit in out/BUNDLER.cjs by itself.
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+// imports, and keeps the bundle that follows as out/BUNDLER.edited.cjs. It ends when a rebuild for another file
+// has taken in a new augmentation.
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import llmethod from "llmethod/unplugin";
@@ -41,8 +42,7 @@ const bundlers = {
     await watcher.rebuild();
     await watcher.watch();
   },
-  // Like every stock compiler, ts-loader objects to an empty body.
-  webpack: () => webpack({ loader: "ts-loader", options: { ignoreDiagnostics: [2355] } }),
+  webpack: () => webpack({ loader: "ts-loader" }),
   async rollup() {
     const { watch } = await import("rollup");
     const { default: typescript } = await import("@rollup/plugin-typescript");
@@ -61,11 +61,20 @@ async function bundleHolds(text) {
 }
 
 const types = readFileSync("src/types.ts", "utf8");
-process.on("exit", () => writeFileSync("src/types.ts", types));
+const main = readFileSync(entry, "utf8");
+process.on("exit", () => {
+  writeFileSync("src/types.ts", types);
+  writeFileSync(entry, main);
+  rmSync("src/added.ts", { force: true });
+});
 void setTimeout(200_000).then(() => fail("The bundle never got the text."));
 await bundlers[name]();
 await bundleHolds("The total");
 writeFileSync(`out/${name}.first.cjs`, readFileSync(outfile));
 writeFileSync("src/types.ts", types.replace("The total", "The edited total"));
 await bundleHolds("The edited total");
+writeFileSync(`out/${name}.edited.cjs`, readFileSync(outfile));
+writeFileSync("src/added.ts", readFileSync("../added.txt"));
+writeFileSync(entry, `${main}\n// Edited.\n`);
+await bundleHolds("addedLater");
 process.exit();
