@@ -1,12 +1,10 @@
-import path from "node:path";
 import type * as Analyser from "./analyser";
 import { inserter } from "./analyser/emit";
 import { isOwn } from "./analyser/lean";
 import { mightHaveDecorators } from "./analyser/precheck";
-import { BUILD_ID } from "./build-id";
-import { cached } from "./cache";
 import { hash } from "./cache-file";
 import type { ts as TypeScript } from "./compiler";
+import { analyse, analyseMeanwhile, analyseWithCache, type Analysed, type Sources } from "./program-analysis";
 import { isSuperseded } from "./superseded";
 import { touchWhenStale } from "./touch";
 import { isFile } from "./transform";
@@ -14,8 +12,6 @@ import { isFile } from "./transform";
 /** The code of our own compile errors, clear of the compiler's. */
 const PROBLEM_CODE = 770001;
 
-type Texts = { file: string; text: string }[];
-type Analysed = { analyses: Analyser.Analysis[]; dependencies: string[] };
 type Analyses = ReadonlyMap<string, Analyser.Analysis>;
 type Diagnose = TypeScript.Program["getSemanticDiagnostics"];
 
@@ -34,28 +30,23 @@ function transformProgram<Program extends object>(
     throw new Error('llmethod/transformer needs "transformProgram": true in its tsconfig.json entry.');
   const target = program as unknown as TypeScript.Program;
   const ts = extras.ts as typeof TypeScript;
-  const { configFilePath, watch } = target.getCompilerOptions();
-  const tsconfig = configFilePath as string | undefined;
-  const sources = sourcesOf(target);
-  const texts = sources.map(({ fileName, text }) => ({ file: fileName, text }));
-  // While watching, the analyser keeps its program, which is quicker than the disk.
-  const found = (watch ? analyse : analyseWithCache)(texts, tsconfig);
-  const unlisted = unlistedSources(target, found);
-  if (watch) {
-    // The compiler watches the declarations of a referenced project, but signatures are read from its source.
-    const watched = unlisted.filter((file) => !file.includes("/node_modules/"));
-    touchWhenStale(tsconfig, watched, () => {
-      const [before, now] = [found, analyse(texts, tsconfig)].map(({ analyses }) => analyses.map(digestOf));
-      return texts.filter((_, index) => before![index] !== now![index]).map(({ file }) => file);
-    });
-  }
-  if (sources.length === 0) return program;
+  const files = sourcesOf(target);
+  const sources = {
+    texts: files.map(({ fileName, text }) => ({ file: fileName, text })),
+    tsconfig: target.getCompilerOptions().configFilePath as string | undefined,
+  };
+  // Only a compiler that builds again gives its files versions. Any other checks types while we analyse.
+  const rebuilds = target.getSourceFiles().some((file) => "version" in file && file.version !== undefined);
+  const found = rebuilds ? prepareForRebuild(target, files, sources) : undefined;
+  if (files.length === 0) return program;
 
-  sources.forEach((source, index) => addToVersion(source, found.analyses[index]!));
-  const analyses = new Map(sources.map(({ fileName }, index) => [fileName, found.analyses[index]!]));
+  const wait = found ? () => found : analyseMeanwhile(sources);
+  let known: Analyses | undefined;
+  const analyses = (): Analyses =>
+    (known ??= new Map(wait().analyses.map((analysis, index) => [files[index]!.fileName, analysis])));
+
   mendDiagnostics(target, analyses, ts);
-  if (unlisted.length > 0) neverSkipInBuildMode(target);
-  const insert = inserter(ts, ({ fileName }) => analyses.get(fileName));
+  const insert = inserter(ts, ({ fileName }) => analyses().get(fileName));
   const { emit } = target;
   target.emit = (file, write, cancellation, onlyDeclarations, transformers, ...rest: unknown[]) => {
     const all = { ...transformers, before: [insert, ...(transformers?.before ?? [])] };
@@ -71,21 +62,27 @@ function sourcesOf(program: TypeScript.Program): TypeScript.SourceFile[] {
     .filter((file) => !program.isSourceFileFromExternalLibrary(file) && mightHaveDecorators(file.text));
 }
 
-/** The analyses in order, with their dependencies pooled: most are common to all. */
-function analyse(texts: Texts, tsconfig: string | undefined): Analysed {
-  if (texts.length === 0) return { analyses: [], dependencies: [] };
-  const analyses = (require("./analyser") as typeof Analyser).analyseAll(texts, tsconfig);
-  return {
-    analyses: analyses.map((analysis) => ({ ...analysis, dependencies: [] })),
-    dependencies: [...new Set(analyses.flatMap(({ dependencies }) => dependencies))],
-  };
-}
-
-/** One entry for the project, since much of the cost of analysing any file is that of starting the analyser. */
-function analyseWithCache(texts: Texts, tsconfig: string | undefined): Analysed {
-  if (texts.length === 0 || !tsconfig) return analyse(texts, tsconfig);
-  const inputs = `${BUILD_ID} ${hash(JSON.stringify(texts))}`;
-  return cached(path.resolve(tsconfig), "program", inputs, () => analyse(texts, tsconfig));
+/** For an incremental or watching compiler, which decides at once what it has to do again. */
+function prepareForRebuild(
+  program: TypeScript.Program,
+  files: TypeScript.SourceFile[],
+  sources: Sources,
+): Analysed {
+  const { watch } = program.getCompilerOptions();
+  // While watching, the analyser keeps its program, which is quicker than the disk.
+  const found = (watch ? analyse : analyseWithCache)(sources);
+  files.forEach((file, index) => addToVersion(file, found.analyses[index]!));
+  const unlisted = unlistedSources(program, found);
+  if (unlisted.length > 0) neverSkipInBuildMode(program);
+  if (watch) {
+    // The compiler watches the declarations of a referenced project, but signatures are read from its source.
+    const watched = unlisted.filter((file) => !file.includes("/node_modules/"));
+    touchWhenStale(sources.tsconfig, watched, () => {
+      const [before, now] = [found, analyse(sources)].map(({ analyses }) => analyses.map(digestOf));
+      return sources.texts.filter((_, index) => before![index] !== now![index]).map(({ file }) => file);
+    });
+  }
+  return found;
 }
 
 /**
@@ -127,13 +124,13 @@ function neverSkipInBuildMode(program: TypeScript.Program): void {
   });
 }
 
-function mendDiagnostics(program: TypeScript.Program, analyses: Analyses, ts: typeof TypeScript): void {
+function mendDiagnostics(program: TypeScript.Program, analyses: () => Analyses, ts: typeof TypeScript): void {
   const isExpected = ({ file, code, start }: TypeScript.Diagnostic): boolean => {
-    const analysis = file && analyses.get(file.fileName);
+    const analysis = file && analyses().get(file.fileName);
     return analysis !== undefined && isSuperseded(analysis, code, start ?? -1);
   };
   const problemsIn = (name: string): TypeScript.Diagnostic[] =>
-    (analyses.get(name)?.problems ?? []).map(({ start, length, message }) => ({
+    (analyses().get(name)?.problems ?? []).map(({ start, length, message }) => ({
       file: program.getSourceFile(name),
       start,
       length,
@@ -148,7 +145,7 @@ function mendDiagnostics(program: TypeScript.Program, analyses: Analyses, ts: ty
     const diagnose = methods[name]!;
     methods[name] = (file, ...rest) => [
       ...diagnose(file, ...rest).filter((diagnostic) => !isExpected(diagnostic)),
-      ...(file ? [file.fileName] : [...analyses.keys()]).flatMap(problemsIn),
+      ...(file ? [file.fileName] : [...analyses().keys()]).flatMap(problemsIn),
     ];
   }
 }
