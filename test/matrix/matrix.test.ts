@@ -107,10 +107,18 @@ describe("TypeScript 7", () => {
   });
 
   test("check reports every error but the empty bodies of our methods", async () => {
-    await withEdit("native/src/calculator.ts", "return x + y;", "", async () => {
-      const failure = await npx("native", "llmethod", "check").catch((error: Error) => error.message);
-      expect(failure.match(/\S+ error TS\d+/g)).toEqual(["src/calculator.ts(12,30): error TS2355"]);
-    });
+    await withEdit(
+      "native/src/calculator.ts",
+      "return x + y;\n  }",
+      "}\n  plain = (): number => {};",
+      async () => {
+        const failure = await npx("native", "llmethod", "check").catch((error: Error) => error.message);
+        expect(failure.match(/\S+ error TS\d+/g)).toEqual([
+          "src/calculator.ts(14,15): error TS2355",
+          "src/calculator.ts(12,3): error TS770001",
+        ]);
+      },
+    );
   });
 });
 
