@@ -73,6 +73,21 @@ export class ToolError extends Error {
   override name = "ToolError";
 }
 
+/** For a mistake in how the library is used. `place` names the function, and the part of its input. */
+export function refuse(place: string, problem: string): never {
+  throw new LlmethodError("setup", `${place}: ${problem}`);
+}
+
+/** Refuses stored data of another version. Data that has none is left to the check of its shape. */
+export function checkVersion(stored: unknown, known: number, what: string, fix = "Upgrade llmethod."): void {
+  const { version = known } = Object(stored) as { version?: unknown };
+  if (Number(version) === known) return;
+  throw new LlmethodError(
+    "setup",
+    `${what} has version ${JSON.stringify(version)}, and this llmethod reads version ${known}. ${fix}`,
+  );
+}
+
 /** What an error keeps when it is told again one level up. */
 export function detailsOf({ value, issues, status, transient }: LlmethodError): ErrorDetails {
   return { value, issues, status, transient };

@@ -1,4 +1,4 @@
-import { LlmethodError } from "./errors";
+import { LlmethodError, refuse } from "./errors";
 
 /** A misspelt or senseless limit must not pass unnoticed in plain JavaScript. */
 export function checkSettings(place: string, settings: object, known: readonly string[]): void {
@@ -6,15 +6,18 @@ export function checkSettings(place: string, settings: object, known: readonly s
     throw new LlmethodError("setup", `${place} takes an object with any of ${known.join(", ")}.`);
   }
   for (const [key, value] of Object.entries(settings)) {
-    if (!known.includes(key)) {
-      throw new LlmethodError(
-        "setup",
-        `${place}: there is no option "${key}". The options are ${known.join(", ")}.`,
-      );
-    }
+    if (!known.includes(key))
+      refuse(place, `there is no option "${key}". The options are ${known.join(", ")}.`);
     const isLimit = key === "timeoutMs" || key === "maxBytes";
     if (isLimit && value !== undefined && !(typeof value === "number" && value > 0 && value < 2 ** 31)) {
-      throw new LlmethodError("setup", `${place}: "${key}" must be a number above 0 and below 2 ** 31.`);
+      refuse(place, `"${key}" must be a number above 0 and below 2 ** 31.`);
     }
+  }
+}
+
+export function checkCounts(place: string, counts: Record<string, unknown>): void {
+  for (const [key, count] of Object.entries(counts)) {
+    if (!Number.isSafeInteger(count) || (count as number) < 1)
+      refuse(place, `"${key}" must be a whole number of at least 1.`);
   }
 }

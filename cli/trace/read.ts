@@ -1,8 +1,9 @@
-import { messageOf } from "../../lib/errors";
+import { checkVersion, messageOf } from "../../lib/errors";
 import { Report, REPORT_VERSION, type CaseResult } from "../../lib/evals/report";
 import { EVENTS_VERSION } from "../../lib/evals/save-events";
 import { printable } from "../../lib/run/debug";
 import type { RunEvent } from "../../lib/run/events";
+import { isObject, type Fields } from "../../lib/schema/json";
 
 export type Trace = { report: Report } | { events: RunEvent[]; warning?: string };
 
@@ -10,10 +11,6 @@ class Broken {
   constructor(readonly reason: string) {}
 }
 
-type Fields = Record<string, unknown>;
-
-const isObject = (value: unknown): value is Fields =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 const kindOf = (value: unknown): string =>
   Array.isArray(value) ? "list" : value === null ? "null" : typeof value;
 
@@ -39,17 +36,8 @@ function check(given: unknown, fields: Record<string, string>, place: string, wh
   if (lacking) throw new Error(`${place} is not ${what}: it needs "${lacking}" (${fields[lacking]}).`);
 }
 
-function checkVersion(given: unknown, known: number, place: string): void {
-  // Events that users save by themselves have none.
-  const { version = known } = Object(given) as Fields;
-  if (Number(version) !== known) {
-    throw new Error(
-      `${place} has version ${JSON.stringify(version)}, and this llmethod reads version ${known}. Upgrade llmethod.`,
-    );
-  }
-}
-
 function toEvent(given: unknown, place: string): RunEvent {
+  // Events that users save by themselves have no version.
   checkVersion(given, EVENTS_VERSION, place);
   check(given, COMMON, place, "an event");
   const event = given as RunEvent;

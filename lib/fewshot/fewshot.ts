@@ -1,6 +1,6 @@
 import { compiled } from "../decorators/compiled";
 import { toolsOf } from "../decorators/tools";
-import { LlmethodError } from "../errors";
+import { refuse } from "../errors";
 import type { Message } from "../models/model";
 import type { RunEvent } from "../run/events";
 import type { ContextQuery, ContextSource } from "../run/options";
@@ -22,10 +22,6 @@ interface Draft extends Omit<StoredExample, "result"> {
   /** Between `beginToolCalls` and `endToolCalls`. */
   group?: StoredCall[];
   running: number;
-}
-
-function refuse(place: string, problem: string): never {
-  throw new LlmethodError("setup", `${place}: ${problem}`);
 }
 
 const stepName = (step: string, name: string): string => `FewShot.${step}(${JSON.stringify(name)})`;

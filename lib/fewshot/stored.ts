@@ -1,4 +1,4 @@
-import { LlmethodError, messageOf } from "../errors";
+import { checkVersion, messageOf, refuse } from "../errors";
 import { copyJson } from "../run/state";
 import { formatIssues, valueCodec } from "../schema";
 import type { Schema } from "../schema/types";
@@ -32,15 +32,14 @@ const FORMAT = object({ version: { const: FEWSHOT_VERSION }, nearest, examples: 
   "examples",
 ]);
 
-function refuse(problem: string): never {
-  throw new LlmethodError("setup", `FewShot.from: ${problem}`);
-}
+const PLACE = "FewShot.from";
 
 function parse(json: string): unknown {
   try {
     return JSON.parse(json.trim());
   } catch (error) {
     return refuse(
+      PLACE,
       `the text is not JSON (${messageOf(error)}). Pass the contents of the file, read as UTF-8.`,
     );
   }
@@ -51,16 +50,12 @@ export function readStored(json: unknown): StoredFewShot {
   const given = (typeof json === "string" ? parse(json) : copyJson(json ?? null)) as {
     version?: unknown;
   } | null;
-  const version = given?.version;
-  if (typeof version !== "number")
-    refuse('these are not stored examples, which have a "version". Pass what toJSON() gave.');
-  if (version !== FEWSHOT_VERSION) {
-    refuse(
-      `the examples have version ${version}, and this llmethod reads version ${FEWSHOT_VERSION}. Upgrade llmethod.`,
-    );
-  }
+  if (typeof given?.version !== "number")
+    refuse(PLACE, 'these are not stored examples, which have a "version". Pass what toJSON() gave.');
+  checkVersion(given, FEWSHOT_VERSION, `${PLACE}: the set of examples`);
   const read = valueCodec({ schema: FORMAT }).restore({ json: given as never });
-  if (!read.ok) refuse(`the examples are not in the form that toJSON() gives:\n${formatIssues(read.issues)}`);
+  if (!read.ok)
+    refuse(PLACE, `the examples are not in the form that toJSON() gives:\n${formatIssues(read.issues)}`);
   const stored = given as StoredFewShot;
   for (const [index, { calls = [] }] of stored.examples.entries()) {
     const odd = calls
@@ -68,6 +63,7 @@ export function readStored(json: unknown): StoredFewShot {
       .find((each) => ["result", "error", "text"].filter((key) => key in each).length !== 1);
     if (odd)
       refuse(
+        PLACE,
         `in example ${index + 1}, the call of "${odd.tool}" needs exactly one of "result", "error" and "text".`,
       );
   }

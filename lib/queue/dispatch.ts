@@ -8,7 +8,7 @@ import type { Options } from "../run/options";
 import { accepted, asJson, hear } from "../run/people";
 import { HandlerError, type Scope } from "../run/scope";
 import { Pause, type Pending, type State } from "../run/state";
-import { checkVersion, QUEUE_VERSION, type Ending, type Failure, type Order } from "./format";
+import { checkOrder, QUEUE_VERSION, type Ending, type Failure, type Order } from "./format";
 import { replay } from "./journal";
 import type { Link } from "./link";
 
@@ -130,7 +130,7 @@ export class Dispatch {
   }
 
   #checkSame(order: Order): void {
-    checkVersion(order);
+    checkOrder(order);
     if (this.#sameCall(order.state)) return;
     throw new LlmethodError(
       "setup",

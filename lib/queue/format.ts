@@ -1,4 +1,4 @@
-import { LlmethodError, type ErrorCode } from "../errors";
+import { checkVersion, type ErrorCode } from "../errors";
 import type { Options } from "../run/options";
 import type { Pending, State } from "../run/state";
 import type { Encoded, Issue, Json } from "../schema/types";
@@ -34,10 +34,8 @@ export interface Progress {
   ending?: Ending;
 }
 
-export function checkVersion(order: Partial<Order> | undefined): void {
-  if (order?.version === QUEUE_VERSION) return;
-  throw new LlmethodError(
-    "setup",
-    `a queued job has version ${order?.version}, and this llmethod reads version ${QUEUE_VERSION}. Run one version on producers and workers, and keep other jobs out of their queue.`,
-  );
+/** Another program's job has no version at all. */
+export function checkOrder(order: Partial<Order> | undefined): void {
+  const fix = "Run one version on producers and workers, and keep other jobs out of their queue.";
+  checkVersion({ version: order?.version ?? null }, QUEUE_VERSION, "a queued job", fix);
 }

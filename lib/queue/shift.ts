@@ -7,7 +7,7 @@ import { OBSERVER, type Observed, type Options } from "../run/options";
 import { accepted, asJson } from "../run/people";
 import { resumeRun } from "../run/resume";
 import { stateOf, type Run } from "../run/run";
-import { checkVersion, type Ending, type Failure, type Order, type Progress } from "./format";
+import { checkOrder, type Ending, type Failure, type Order, type Progress } from "./format";
 import { Journal, replay } from "./journal";
 import type { Standing, Store } from "./store";
 
@@ -68,7 +68,7 @@ export class Shift {
   }
 
   async #drive(order: Order, saved: Progress): Promise<Ending> {
-    checkVersion(order);
+    checkOrder(order);
     const state = saved.state ?? order.state;
     const served = this.place.methods.get(state.method);
     if (!served) {

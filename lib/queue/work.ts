@@ -4,7 +4,7 @@ import { membersOf } from "../decorators/store";
 import { unwrap } from "../decorators/view";
 import { LlmethodError, messageOf } from "../errors";
 import { outside } from "../run/ambient";
-import { checkSettings } from "../settings";
+import { checkCounts, checkSettings } from "../settings";
 import type { Order } from "./format";
 import { checkInstance, type QueueOptions } from "./options";
 import { Shift, type Served, type Workplace } from "./shift";
@@ -63,14 +63,6 @@ function methodsOf(targets: object | readonly object[]): Map<string, Served> {
   return methods;
 }
 
-function checkCounts(counts: Record<string, unknown>): void {
-  for (const [key, value] of Object.entries(counts)) {
-    if (!Number.isSafeInteger(value) || (value as number) < 1) {
-      throw new LlmethodError("setup", `work: "${key}" must be a whole number of at least 1.`);
-    }
-  }
-}
-
 /** Runs the `@llm` calls that `remote` views of these instances' classes queue, until it is closed. */
 export function work(instances: object | readonly object[], options: WorkOptions): Worker {
   checkSettings("work", options, [
@@ -85,9 +77,9 @@ export function work(instances: object | readonly object[], options: WorkOptions
   const { concurrency = 10, keepMs = DAY_MS, stalledMs = 30_000, rateLimit } = options;
   const { onError = (error) => console.error(`llmethod worker: ${messageOf(error) || String(error)}`) } =
     options;
-  checkCounts({ concurrency, keepMs, stalledMs });
+  checkCounts("work", { concurrency, keepMs, stalledMs });
   if (rateLimit !== undefined) {
-    checkCounts({ "rateLimit.requests": rateLimit?.requests, "rateLimit.perMs": rateLimit?.perMs });
+    checkCounts("work", { "rateLimit.requests": rateLimit?.requests, "rateLimit.perMs": rateLimit?.perMs });
   }
   const methods = methodsOf(instances);
   const site = siteOf(options, "work");

@@ -1,4 +1,4 @@
-import { LlmethodError } from "../errors";
+import { checkVersion, refuse } from "../errors";
 import type { Message } from "../models/model";
 import type { Json } from "../schema/types";
 import { copyJson, withoutOpaque } from "./state";
@@ -61,18 +61,13 @@ export class Chat {
   /** Loads what `toJSON` gave. */
   static from(json: unknown, options: ChatOptions = {}): Chat {
     const stored = json as Partial<StoredChat> | null | undefined;
-    if (typeof stored?.version === "number" && stored.version !== CHAT_VERSION) {
-      throw new LlmethodError(
-        "setup",
-        `Chat.from: the chat has version ${stored.version}, and this llmethod reads version ${CHAT_VERSION}. Upgrade llmethod.`,
-      );
-    }
+    checkVersion(stored, CHAT_VERSION, "Chat.from: the chat");
     const whole = (turn: Partial<StoredTurn> | null): boolean =>
       Array.isArray(turn?.messages) && turn.messages.every((message) => typeof message?.content === "string");
     if (!stored?.version || !Array.isArray(stored.turns) || !stored.turns.every(whole)) {
-      throw new LlmethodError(
-        "setup",
-        "Chat.from: this is not a stored chat. Pass what toJSON() gave, parsed if you stored it as text.",
+      refuse(
+        "Chat.from",
+        "this is not a stored chat. Pass what toJSON() gave, parsed if you stored it as text.",
       );
     }
     const chat = new Chat({ maxChars: options.maxChars ?? stored.maxChars });

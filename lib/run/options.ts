@@ -1,4 +1,4 @@
-import { LlmethodError } from "../errors";
+import { refuse } from "../errors";
 import type { CacheOption, ModelChoice } from "../models";
 import type { Message, ProviderOptions, UserMessage } from "../models/model";
 import type { ResultCodec } from "../schema/codec";
@@ -134,11 +134,11 @@ export function checkOptions<T extends object>(options: T, place: string): T {
   for (const [key, value] of Object.entries(options)) {
     if (!Object.hasOwn(rules, key)) {
       const known = Object.keys(rules).join(", ");
-      throw new LlmethodError("setup", `${place}: there is no option "${key}". The options are ${known}.`);
+      refuse(place, `there is no option "${key}". The options are ${known}.`);
     }
     const [expected, test] = rules[key as keyof Options];
     if (value !== undefined && ((value === null && key !== "inject") || !test(value))) {
-      throw new LlmethodError("setup", `${place}: the option "${key}" must be ${expected}.`);
+      refuse(place, `the option "${key}" must be ${expected}.`);
     }
   }
   return { ...options };

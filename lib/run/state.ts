@@ -1,4 +1,4 @@
-import { LlmethodError } from "../errors";
+import { checkVersion, LlmethodError } from "../errors";
 import type { Message, ToolMessage, Usage } from "../models/model";
 import type { Encoded, Json, JsonObject, Schema } from "../schema/types";
 
@@ -98,12 +98,7 @@ export function copyJson<T>(value: T): T {
 /** A private copy of stored state, or a clear refusal. */
 export function loadState(stored: unknown): State {
   const state = stored as Partial<State> | null | undefined;
-  if (typeof state?.version === "number" && state.version !== STATE_VERSION) {
-    throw new LlmethodError(
-      "setup",
-      `the state has version ${state.version}, and this llmethod reads version ${STATE_VERSION}. Upgrade llmethod.`,
-    );
-  }
+  checkVersion(state, STATE_VERSION, "the state");
   if (!state?.version || typeof state.id !== "string" || !Array.isArray(state.messages) || !state.slots) {
     throw new LlmethodError(
       "setup",
