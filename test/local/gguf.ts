@@ -19,6 +19,8 @@ export interface LlamaFile {
   ropeBase: number;
   tokens: { text: string; kind: "normal" | "control" | "whole" }[];
   merges: string[];
+  /** The family of its tokenizer. Default: `smollm`. */
+  family?: string;
   bos: number;
   eos: number;
   template: string;
@@ -46,7 +48,7 @@ const list = (type: number, items: Buffer[]): Buffer[] => [
   Buffer.concat(items),
 ];
 
-/** Writes a model of the Llama architecture, with SmolLM's kind of tokenizer, as GGUF version 3. */
+/** Writes a model of the Llama architecture, with a byte-level tokenizer, as GGUF version 3. */
 export function writeGguf(path: string, model: LlamaFile): void {
   const texts = model.tokens.map((token) => text(token.text));
   const kinds = model.tokens.map((token) => u32(TOKEN_TYPES[token.kind]));
@@ -63,7 +65,7 @@ export function writeGguf(path: string, model: LlamaFile): void {
     "llama.rope.dimension_count": uint(model.width / model.heads),
     "llama.vocab_size": uint(model.tokens.length),
     "tokenizer.ggml.model": string("gpt2"),
-    "tokenizer.ggml.pre": string("smollm"),
+    "tokenizer.ggml.pre": string(model.family ?? "smollm"),
     "tokenizer.ggml.tokens": list(8, texts),
     "tokenizer.ggml.token_type": list(5, kinds),
     "tokenizer.ggml.merges": list(8, model.merges.map(text)),

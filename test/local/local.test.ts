@@ -49,6 +49,7 @@ describe("a model that writes noise still gives", () => {
     ["anything", {}],
     ["a nullable object", { ...object({ on: flag }), type: ["object", "null"] }],
     ["a map", { type: "object", additionalProperties: flag, propertyNames: { pattern: "^k\\d$" } }],
+    ["keys by pattern", { ...object({}), patternProperties: { "^k\\d$": flag } }],
     ["a recursive type", { $ref: "#/$defs/Tree" }],
     ["a tuple", { type: "array", prefixItems: [flag, { type: "number" }], items: false, minItems: 1 }],
     [
@@ -104,6 +105,29 @@ describe("replies", () => {
     expect([message.content, finish, deltas]).toEqual(["Hello wörld", "stop", ["Hel", "lo ", "wörld"]]);
     expect(usage).toMatchObject({ outputTokens: 3, totalTokens: usage.inputTokens + 3 });
   });
+
+  test.each([
+    [
+      "spaces before punctuation, under Llama 3's tokenizer",
+      ["cat", " .", "/a", " !", "= b", " ,", " é"],
+      "llama-bpe",
+    ],
+    ["a replacement character at the end", ["It is", " \ufffd"], undefined],
+  ])("keep %s", async (_, says, family) => {
+    const { message, deltas } = await streamed(local(toyModel(`says-${family}`, { says, family })));
+    expect([message.content, deltas.join("")]).toEqual([says.join(""), says.join("")]);
+  });
+
+  test.each(["100000000000000000000", "0.00000000000000000016", "1e100"])(
+    "keep every digit of %s",
+    async (number) => {
+      // The last digit is a piece of its own, so that a grammar which stopped short would give another number.
+      const says = [number.slice(0, 2), number.slice(2, -1), `${number.at(-1)}}`];
+      const model = local(toyModel(number, { says, likes: { "}": 9 } }));
+      const { message } = await ask(model, { result: object({ result: { type: "number" } }) });
+      expect(message.content).toBe(`{"result": ${number}}`);
+    },
+  );
 
   test("keep calls out of the text, with their tags or without", async () => {
     const call = { name: "add", arguments: '{"x": 7}' };
@@ -215,6 +239,18 @@ describe("the prompt", () => {
     );
   });
 
+  test("marks the result of a call that failed", async () => {
+    const size = async (isError?: true) => {
+      const messages: Message[] = [
+        user("Go."),
+        { role: "assistant", content: "", calls: [{ id: "1", name: "add", arguments: "{}" }] },
+        { role: "tool", callId: "1", name: "add", content: "404", isError },
+      ];
+      return (await ask(greeter, { messages, maxTokens: 1 })).usage.inputTokens;
+    };
+    expect((await size(true)) - (await size())).toBe("Error: ".length);
+  });
+
   test("moves to a longer context when the reply outgrows the short one", async () => {
     const reply = await ask(noise, { system: "x".repeat(1700), maxTokens: 400 });
     expect(reply.usage.totalTokens).toBeGreaterThan(2100);
@@ -250,6 +286,7 @@ describe("a mistake in the set-up is named:", () => {
   test("an option", async () => {
     expect(() => local("")).toThrow(/path of a GGUF file/);
     expect(() => local(undefined, { contextSize: 0.5 })).toThrow(/contextSize/);
+    expect(() => local(undefined, { dir: "." } as object)).toThrow(/no option "dir".*directory/);
     await expect(ask(noise, { providerOptions: { local: { topK: 1 } } })).rejects.toThrow(/only seed/);
   });
 });

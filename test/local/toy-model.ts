@@ -18,13 +18,18 @@ export interface Toy {
   /** How much it likes each of these ASCII characters, against 0 for any other. */
   likes?: Record<string, number>;
   template?: string;
+  /** The family of its tokenizer. With one, the pieces are ordinary tokens, and not added ones. */
+  family?: string;
 }
 
 /**
  * Writes a real GGUF file that llama.cpp runs in microseconds. It has a token for each byte, and its weights
  * are only a table of which token likes to follow which. With no likes it writes noise.
  */
-export function toyModel(name: string, { says = [], likes = {}, template = CHAT_ML }: Toy = {}): string {
+export function toyModel(
+  name: string,
+  { says = [], likes = {}, template = CHAT_ML, family }: Toy = {},
+): string {
   let unprintable = 256;
   const bytes = Array.from({ length: 256 }, (_, byte) => {
     const printable = (byte > 32 && byte < 127) || (byte > 160 && byte !== 173);
@@ -33,7 +38,11 @@ export function toyModel(name: string, { says = [], likes = {}, template = CHAT_
   const tokens: LlamaFile["tokens"] = [
     ...[...bytes, "th"].map((text) => ({ text, kind: "normal" as const })),
     ...["<|im_start|>", "<|im_end|>"].map((text) => ({ text, kind: "control" as const })),
-    ...says.map((text) => ({ text, kind: "whole" as const })),
+    ...says.map((text) =>
+      family
+        ? { text: [...Buffer.from(text)].map((byte) => bytes[byte]).join(""), kind: "normal" as const }
+        : { text, kind: "whole" as const },
+    ),
   ];
   const liking = (next: number, last: number): number => {
     const planned = last > END ? (last + 1 < tokens.length ? last + 1 : END) : END + 1;
@@ -65,7 +74,7 @@ export function toyModel(name: string, { says = [], likes = {}, template = CHAT_
       epsilon: 1e-9,
       ropeBase: 1e4,
     },
-    ...{ tokens, merges: ["t h"], bos: START, eos: END, template },
+    ...{ tokens, merges: ["t h"], bos: START, eos: END, template, family },
     tensors: [
       tensor("token_embd", [tokens.length, WIDTH], (token, column) => Number(token === column)),
       tensor("output_norm", [WIDTH], () => WIDTH ** -0.5),

@@ -4,6 +4,7 @@ import { LlmethodError } from "../../errors";
 import { Position, type Rule } from "./grammar";
 import { type Lease, SHORT } from "./lanes";
 import type { Engine } from "./load";
+import { textOf } from "./text";
 
 /** Without `maxTokens`, a reply ends here, or sooner if its last `LOOP` tokens go round in a circle. */
 const DEFAULT_MAX_TOKENS = 2048;
@@ -60,10 +61,10 @@ export class Generation {
         if (this.position?.ended) return "stop";
         if (this.outputTokens >= limit || (maxTokens === undefined && this.looping())) return "length";
         const token = await this.sample();
-        if (token === undefined) return "stop";
-        this.tokens.push(token);
+        if (token !== undefined) this.tokens.push(token);
         const piece = this.pieceOf(this.tokens.slice(this.decoded));
-        if (!piece.endsWith("\ufffd")) this.append(piece);
+        if (token === undefined || !piece.endsWith("\ufffd")) this.append(piece);
+        if (token === undefined) return "stop";
       }
     } finally {
       this.lease?.release();
@@ -71,11 +72,7 @@ export class Generation {
   }
 
   private pieceOf(tokens: Token[]): string {
-    return this.engine.model.detokenize(
-      tokens,
-      true,
-      this.tokens.slice(Math.max(0, this.decoded - 3), this.decoded),
-    );
+    return textOf(this.engine.model, tokens, this.tokens.slice(Math.max(0, this.decoded - 3), this.decoded));
   }
 
   private append(piece: string): void {

@@ -1,3 +1,5 @@
+import { memo } from "../memo";
+
 /** Inclusive ranges of code points. */
 export type Range = readonly [from: number, to: number];
 
@@ -17,11 +19,19 @@ export const sequence = (...items: Item[]): Rule => ({ options: [items] });
 export const choice = (...items: Item[]): Rule => ({ options: items.map((item) => [item]) });
 export const optional = (...items: Item[]): Rule => ({ options: [[], items] });
 
+/** The rules for up to 0, 1, 2… of an item. They are shared, or each bounded string would bring hundreds of its own. */
+const upTo = memo((_item: object) => [sequence()]);
+
 export function repeat(item: Item, min = 0, max = Infinity): Rule {
-  let tail: Rule = { options: [[]] };
-  if (max > MOST_REPEATS) tail.options.push([item, tail]);
-  else for (let count = min; count < max; count++) tail = optional(item, tail);
-  return sequence(...Array<Item>(Math.min(min, MOST_REPEATS)).fill(item), tail);
+  const least = Array<Item>(Math.min(min, MOST_REPEATS)).fill(item);
+  if (max > MOST_REPEATS) {
+    const any = sequence();
+    any.options.push([item, any]);
+    return sequence(...least, any);
+  }
+  const tails = upTo(Object(item) as object);
+  while (tails.length <= max - min) tails.push(optional(item, tails.at(-1)!));
+  return sequence(...least, tails[max - min] ?? "");
 }
 
 export function rangesOf(characters: string): Range[] {

@@ -1,4 +1,5 @@
 import { LlmethodError } from "../../errors";
+import { checkCounts, checkSettings } from "../../settings";
 import type { Model } from "../model";
 
 export interface LocalOptions {
@@ -14,17 +15,12 @@ export interface LocalOptions {
  * @param source The path of a GGUF file, or `hf:OWNER/REPOSITORY/FILE.gguf`. Default: Qwen3 1.7B.
  */
 export function local(source?: string, options: LocalOptions = {}): Model {
-  const { contextSize } = options;
+  checkSettings("local", options, ["contextSize", "directory"]);
+  if (options.contextSize !== undefined) checkCounts("local", { contextSize: options.contextSize });
   if (source !== undefined && (typeof source !== "string" || !source.trim() || /^https?:/i.test(source))) {
     throw new LlmethodError(
       "setup",
       "local() takes the path of a GGUF file or hf:OWNER/REPOSITORY/FILE.gguf, not a URL or an empty name.",
-    );
-  }
-  if (contextSize !== undefined && !(Number.isInteger(contextSize) && contextSize > 0)) {
-    throw new LlmethodError(
-      "setup",
-      `local(): contextSize must be a whole number of tokens, not ${contextSize}.`,
     );
   }
   return {

@@ -1,3 +1,4 @@
+import { pointerSteps } from "../../schema/normalise";
 import type { Json, JsonType, Schema } from "../../schema/types";
 import { choice, type Item, optional, repeat, type Rule, sequence } from "./grammar";
 import { patternGrammar, stringCharacter } from "./pattern";
@@ -22,9 +23,9 @@ const FORMATS = new Map([
 const TYPES: JsonType[] = ["object", "array", "string", "number", "boolean", "null"];
 const MOST_LISTED_INTEGERS = 200;
 
-// The lengths are bounded because a small model can write digits for ever.
-const NATURAL = patternGrammar(String.raw`^(0|[1-9]\d{0,15})$`)!;
-const FRACTION = patternGrammar(String.raw`^(\.\d{1,17})?([eE][+-]?\d{1,2})?$`)!;
+// A small model can write digits for ever. But a bound that a real number reached would cut it into another one.
+const NATURAL = patternGrammar(String.raw`^(0|[1-9]\d{0,39})$`)!;
+const FRACTION = patternGrammar(String.raw`^(\.\d{1,40})?([eE][+-]?\d{1,3})?$`)!;
 const CHARACTER = choice(stringCharacter(), sequence("\\u", patternGrammar(`^${HEX}{4}$`)!));
 
 /** The one layout that the model both reads and writes: a space after each colon and comma, as in its training. */
@@ -74,13 +75,25 @@ export function jsonGrammar(root: Schema): Rule {
     });
   }
 
-  function object({ properties = {}, required = [], additionalProperties, propertyNames }: Schema): Item {
+  function object(type: Schema): Item {
+    const {
+      properties = {},
+      required = [],
+      patternProperties = {},
+      additionalProperties,
+      propertyNames,
+    } = type;
     const declared = new Map<string, Schema | boolean | undefined>(Object.entries(properties));
     for (const name of required) if (!declared.has(name)) declared.set(name, additionalProperties);
     // What may follow: `first` if no property has been written yet, and `later` if one has.
     let [first, later] = [sequence(), sequence()];
-    if (additionalProperties ?? declared.size === 0) {
-      const entry = sequence(value({ type: "string", ...propertyNames }), ": ", value(additionalProperties));
+    const entryOf = (key: Schema | undefined, schema: Schema | boolean | undefined): Rule =>
+      sequence(value({ type: "string", ...key }), ": ", value(schema));
+    const others = Object.entries(patternProperties).map(([pattern, schema]) => entryOf({ pattern }, schema));
+    if (additionalProperties ?? declared.size + others.length === 0)
+      others.push(entryOf(propertyNames, additionalProperties));
+    if (others.length > 0) {
+      const entry = choice(...others);
       later = repeat(sequence(", ", entry));
       first = optional(entry, later);
     }
@@ -142,9 +155,8 @@ function merge(outer: Schema, inner: Schema): Schema {
 }
 
 function resolve(root: Schema, reference: string): Schema | undefined {
-  const keys = decodeURIComponent(reference).split("/").slice(1);
-  return keys.reduce<Schema | undefined>(
-    (schema, key) => schema?.[key.replaceAll("~1", "/").replaceAll("~0", "~")] as Schema | undefined,
+  return pointerSteps(reference).reduce<Schema | undefined>(
+    (schema, key) => schema?.[key] as Schema | undefined,
     root,
   );
 }

@@ -1,6 +1,7 @@
 // How tools and results are put to a model as text. Calls use the tagged form that Qwen, Hermes and
 // Granite were trained on; the grammar holds any other model to it.
 import type { ChatHistoryItem } from "node-llama-cpp" with { "resolution-mode": "import" };
+import { resultText } from "../apis/api";
 import { argumentsText, parseObject } from "../calls";
 import { describeResult } from "../describe";
 import type { Message, ModelRequest } from "../model";
@@ -45,7 +46,7 @@ function instructions({ system, tools, result }: ModelRequest): string {
 
 function written(message: Message): string {
   if (message.role === "user") return defused(message.content);
-  if (message.role === "tool") return `<tool_response>\n${defused(message.content)}\n</tool_response>`;
+  if (message.role === "tool") return `<tool_response>\n${defused(resultText(message))}\n</tool_response>`;
   const calls = (message.calls ?? []).map(
     (call) => `${OPEN}\n${callHead(call.name)}${spaced(argumentsText(call))}}\n${CLOSE}`,
   );
