@@ -1,6 +1,6 @@
 import { compiled } from "../decorators/compiled";
 import type { Member } from "../decorators/store";
-import { LlmethodError } from "../errors";
+import { refuse } from "../errors";
 import { positional } from "../fewshot/methods";
 import { accepted, asJson } from "../run/people";
 import type { Codec } from "../schema/codec";
@@ -21,8 +21,13 @@ export interface Prepared {
   expected?: Json;
 }
 
-export function refuse(place: string, problem: string): never {
-  throw new LlmethodError("setup", `${place}: ${problem}`);
+/** For the report alone. A metric's `expected` may be a function, or anything else that JSON cannot hold. */
+function shown(expected: unknown): Json | undefined {
+  try {
+    return asJson(expected);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Cases often come from a JSON file, where a Date is a string. `json` is the value read in that way. */
@@ -49,8 +54,7 @@ export function prepare(member: Member, given: Case, hasMetric: boolean, place: 
     `${place}: the arguments`,
   );
   const { expected } = given;
-  if (hasMetric)
-    return { given, values, args, expected: expected === undefined ? undefined : asJson(expected) };
+  if (hasMetric) return { given, values, args, expected: shown(expected) };
   if (!("expected" in given)) refuse(place, 'it has no "expected". Add that, or give a "metric".');
   return {
     given,

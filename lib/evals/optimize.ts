@@ -1,14 +1,15 @@
 import { jobName } from "../decorators/method";
-import { LlmethodError } from "../errors";
+import { LlmethodError, refuse } from "../errors";
 import { FewShot, type Embed } from "../fewshot";
 import { FEWSHOT_VERSION, type StoredExample } from "../fewshot/example";
 import type { ArgsOf, MethodName, ValueOf } from "../fewshot/methods";
 import { examplesIn } from "../fewshot/record";
 import { digest } from "../run/fingerprint";
-import type { Options } from "../run/options";
-import { refuse, type Case, type Prepared } from "./cases";
+import { checkOptions, type Options } from "../run/options";
+import { checkCounts } from "../settings";
+import type { Case, Prepared } from "./cases";
 import { Report, type CaseResult } from "./report";
-import { checkCount, Scorer, type ScoreOptions } from "./score";
+import { Scorer, type ScoreOptions } from "./score";
 
 export interface OptimizeOptions<Value = unknown, Given = Case> extends Omit<
   ScoreOptions<Value, Given>,
@@ -72,12 +73,15 @@ function varied(examples: StoredExample[], count: number): StoredExample[] {
 const total = ({ results }: { results: CaseResult[] }): number =>
   results.reduce((sum, { score }) => sum + score, 0);
 
-/** With no key, or no server, "no examples help" would be a false finding. */
-function requireAnswers(results: CaseResult[]): void {
-  const broken = ["setup", "model", "metric", "handler"];
+/** With no key, no server or nobody to approve a call, "no examples help" would be a false finding. */
+function requireAnswers(stage: string, results: CaseResult[]): void {
+  const broken = ["setup", "model", "timeout", "paused", "metric", "handler"];
   if (!results.every(({ error }) => error && broken.includes(error.code))) return;
   const { code, message } = results[0]!.error!;
-  throw new LlmethodError(code === "model" ? code : "setup", `optimize: every call failed. ${message}`);
+  throw new LlmethodError(
+    code === "model" ? code : "setup",
+    `optimize: in the ${stage}, every call failed. ${message}`,
+  );
 }
 
 /**
@@ -113,7 +117,8 @@ export async function optimize<T extends object>(
     ...scoring
   } = options as OptimizeOptions;
   if (!(maxCalls >= LEAST_CALLS)) refuse("optimize", `"maxCalls" must be at least ${LEAST_CALLS}.`);
-  checkCount("optimize", "k", k);
+  if (k !== Infinity) checkCounts("optimize", { k });
+  checkOptions(teacher ?? {}, "optimize: teacher");
   const scorer = new Scorer("optimize", instance, method, scoring);
   const given = shuffled(scorer.prepare(cases), seed);
   const held = validation
@@ -135,10 +140,11 @@ export async function optimize<T extends object>(
   const advance = async (stage: Trial["stage"], candidate: Candidate<T>, count: number): Promise<void> => {
     const { name, shots, results } = candidate;
     if (count <= results.length) return;
-    for (const result of await run(name, held.slice(results.length, count), { context: shots ?? [] })) {
-      results.push({ ...result, index: results.length });
-    }
+    const further = await run(name, held.slice(results.length, count), { context: shots ?? [] });
+    for (const result of further) results.push({ ...result, index: results.length });
     tell(stage, name, results);
+    // One candidate may fail its heat through its own fault, as when its examples overflow the context.
+    if (stage !== "heat") requireAnswers(stage, further);
   };
 
   // Each entrant's heat gets an equal part of about half the budget.
@@ -146,7 +152,6 @@ export async function optimize<T extends object>(
   const heat = Math.min(held.length, Math.floor(maxCalls / 2 / entrants));
   const zeroShot: Candidate<T> = { name: "zero-shot", shots: undefined, results: [] };
   await advance("baseline", zeroShot, heat);
-  requireAnswers(zeroShot.results);
 
   let pool: StoredExample[];
   const offersTools = zeroShot.results.some(({ events }) =>
@@ -156,7 +161,7 @@ export async function optimize<T extends object>(
     const some = train.slice(0, Math.floor(maxCalls / 4));
     const results = await run("bootstrap", some, { context: [], ...teacher });
     tell("bootstrap", "bootstrap", results);
-    requireAnswers(results);
+    requireAnswers("bootstrap", results);
     pool = results.flatMap(({ score, events }) => (score === 1 ? examplesIn(instance, events) : []));
   } else {
     // A run that passed could be nothing but the case itself, so all of them serve, at no cost.
@@ -171,6 +176,10 @@ export async function optimize<T extends object>(
 
   const candidates = candidatesOf(instance, pool, { k, embed, seed });
   for (const candidate of candidates) await advance("heat", candidate, heat);
+  requireAnswers(
+    "heats",
+    candidates.flatMap(({ results }) => results),
+  );
   const best = (among: Candidate<T>[]): Candidate<T>[] => [...among].sort((a, b) => total(b) - total(a));
   const finalists = [zeroShot, ...best(candidates).slice(0, FINALISTS)];
   const final = Math.min(held.length, heat + Math.floor(left / finalists.length));

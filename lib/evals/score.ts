@@ -3,16 +3,20 @@ import { compiled } from "../decorators/compiled";
 import { jobName } from "../decorators/method";
 import type { Member } from "../decorators/store";
 import { collect } from "../decorators/tools";
-import { withOptions } from "../decorators/view";
-import { LlmethodError, messageOf } from "../errors";
+import { unwrap, withOptions } from "../decorators/view";
+import { LlmethodError, messageOf, refuse } from "../errors";
 import { memberOf, type ArgsOf, type MethodName, type ValueOf } from "../fewshot/methods";
 import { observed } from "../fewshot/record";
+import { configured } from "../run/configure";
 import type { RunEvent } from "../run/events";
 import { aborted } from "../run/lifetime";
-import { checkOptions, type Options } from "../run/options";
+import { checkOptions, mergeOptions, type Options } from "../run/options";
 import { accepted } from "../run/people";
+import { resultType, valueCodec } from "../schema";
+import type { Codec } from "../schema/codec";
 import type { Json } from "../schema/types";
-import { prepare, refuse, type Case, type Prepared } from "./cases";
+import { checkCounts } from "../settings";
+import { prepare, type Case, type Prepared } from "./cases";
 import { Report, totalUsage, type CaseResult } from "./report";
 
 /** True or 1 passes. A number below 1 fails, and counts towards accuracy. */
@@ -33,16 +37,12 @@ export interface ScoreOptions<Value = unknown, Given = Case> extends Options {
 
 const DEFAULT_CONCURRENCY = 4;
 
-export function checkCount(place: string, name: string, count: number): void {
-  if (count !== Infinity && !(Number.isInteger(count) && count >= 1)) {
-    refuse(place, `"${name}" must be a whole number of at least 1.`);
-  }
-}
-
 /** Runs one method on cases. `score` and `optimize` share it. */
 export class Scorer {
   readonly member: Member;
   readonly #target: object;
+  /** The result type without its classes, whose private state would make or hide a difference. */
+  readonly #plain: Codec;
   readonly #metric: Metric | undefined;
   readonly #concurrency: number;
   readonly #progress: boolean;
@@ -54,15 +54,21 @@ export class Scorer {
     method: string,
     { metric, concurrency = DEFAULT_CONCURRENCY, progress = process.stderr.isTTY, ...options }: ScoreOptions,
   ) {
-    checkCount(place, "concurrency", concurrency);
+    if (concurrency !== Infinity) checkCounts(place, { concurrency });
     if (metric !== undefined && typeof metric !== "function") refuse(place, '"metric" must be a function.');
-    if (options.chat) refuse(place, 'cases cannot share a "chat", in which each would see the others.');
     this.member = memberOf(instance, method, "llm", place);
     this.#target = withOptions(instance, checkOptions(options, place));
+    const { chat, signal } = mergeOptions([
+      ...configured(),
+      this.member.llm!,
+      ...unwrap(this.#target).layers,
+    ]);
+    if (chat) refuse(place, 'cases cannot share a "chat", in which each would see the others.');
+    this.#plain = valueCodec({ schema: resultType(this.member.signature).schema });
     this.#metric = metric;
     this.#concurrency = concurrency;
     this.#progress = progress;
-    this.#signal = options.signal;
+    this.#signal = signal;
   }
 
   prepare(cases: Iterable<Case>, noun = "case"): Prepared[] {
@@ -123,8 +129,7 @@ export class Scorer {
 
   /** As values of the declared type: a literal equals an instance, and the order of a Set does not count. */
   #equal(value: Json, expected: Json): boolean {
-    const { reply } = compiled(this.member.signature);
-    return isDeepStrictEqual(reply.value.restore({ json: value }), reply.value.restore({ json: expected }));
+    return isDeepStrictEqual(this.#plain.restore({ json: value }), this.#plain.restore({ json: expected }));
   }
 }
 

@@ -1,4 +1,4 @@
-import { LlmethodError, messageOf } from "../errors";
+import { checkVersion, messageOf, refuse } from "../errors";
 import type { Message, ModelRequest, Reply } from "../models/model";
 import { digest } from "../run/fingerprint";
 import { copyJson } from "../run/state";
@@ -7,7 +7,7 @@ const RECORDING_VERSION = 1;
 
 /** All that decides a reply. */
 export interface StoredRequest extends Pick<ModelRequest, "system" | "result" | "temperature" | "maxTokens"> {
-  messages: Pick<Message, "role" | "content">[];
+  messages: Message[];
   tools?: ModelRequest["tools"];
   /** A digest, since they may hold credentials. */
   providerOptions?: string;
@@ -48,13 +48,17 @@ export function storedRequest(request: ModelRequest): StoredRequest {
 
 const END = "\n  ]\n}\n";
 
-/** The first exchange replaces the file, and each later one is written over its end: it is always whole JSON. */
+/** The size at which this process left each file that it has recorded. */
+const sizes = new Map<string, number>();
+
+/** The process's first exchange replaces the file, and each later one is written over its end: it is always whole JSON. */
 export function recorder(file: string, model: string): (request: ModelRequest, reply: Reply) => void {
   const fs = require("node:fs") as typeof import("node:fs");
   const path = require("node:path") as typeof import("node:path");
   const target = path.resolve(file);
-  let size: number | undefined;
+  if (fs.statSync(target, { throwIfNoEntry: false })?.size !== sizes.get(target)) sizes.delete(target);
   return (request, reply) => {
+    const size = sizes.get(target);
     const exchange = {
       request: storedRequest(request),
       reply: { ...reply, message: storedMessage(reply.message) },
@@ -65,15 +69,15 @@ export function recorder(file: string, model: string): (request: ModelRequest, r
       const head = `{\n  "version": ${RECORDING_VERSION},\n  "model": ${JSON.stringify(model)},\n  "exchanges": [`;
       fs.writeFileSync(target, head + text);
     } else if (fs.statSync(target).size !== size) {
-      throw new LlmethodError(
-        "setup",
-        `replay: something else wrote to ${file} during this recording. Give each replay() a file of its own.`,
+      refuse(
+        "replay",
+        `something else wrote to ${file} during this recording. Give each test file a recording of its own.`,
       );
     } else {
       fs.truncateSync(target, size - END.length);
       fs.appendFileSync(target, `,${text}`);
     }
-    size = fs.statSync(target).size;
+    sizes.set(target, fs.statSync(target).size);
   };
 }
 
@@ -85,24 +89,17 @@ function isExchange(given: unknown): boolean {
 
 export function readRecording(file: string): Recording {
   const { readFileSync } = require("node:fs") as typeof import("node:fs");
-  const refuse = (problem: string): never => {
-    throw new LlmethodError("setup", `replay: ${file} ${problem}`);
-  };
   const again = "Mend it, or record it again with LLMETHOD_RECORD=1.";
   let read: Partial<Recording> | null = null;
   try {
     read = JSON.parse(new TextDecoder().decode(readFileSync(file))) as Partial<Recording> | null;
   } catch (error) {
-    refuse(`cannot be read as JSON in UTF-8 (${messageOf(error)}). ${again}`);
+    refuse("replay", `${file} cannot be read as JSON in UTF-8 (${messageOf(error)}). ${again}`);
   }
-  if (typeof read?.version === "number" && read.version !== RECORDING_VERSION) {
-    refuse(
-      `has version ${read.version}, and this llmethod reads version ${RECORDING_VERSION}. Upgrade llmethod.`,
-    );
-  }
+  checkVersion(read, RECORDING_VERSION, `replay: ${file}`);
   if (!read?.version || !Array.isArray(read.exchanges))
-    return refuse("is not a recording. Give replay() another file.");
+    refuse("replay", `${file} is not a recording. Give replay() another file.`);
   const broken = read.exchanges.findIndex((each) => !isExchange(each));
-  if (broken >= 0) refuse(`lacks part of exchange ${broken + 1}. ${again}`);
+  if (broken >= 0) refuse("replay", `${file} lacks part of exchange ${broken + 1}. ${again}`);
   return read as Recording;
 }

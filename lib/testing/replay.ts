@@ -1,8 +1,11 @@
-import { LlmethodError } from "../errors";
+import { refuse } from "../errors";
 import { resolveModel } from "../models";
+import { testDoubles } from "../models/cache/cached";
 import type { Model, ModelRequest, Reply } from "../models/model";
-import { printable } from "../run/debug";
-import { readRecording, recorder, storedRequest, type Exchange, type StoredRequest } from "./recording";
+import { copyJson } from "../run/state";
+import { checkSettings } from "../settings";
+import { difference, keyOf } from "./match";
+import { readRecording, recorder, storedRequest } from "./recording";
 import { scripted } from "./scripted";
 
 export interface ReplayOptions {
@@ -18,115 +21,77 @@ export interface ReplayModel extends Model {
   readonly recordedModel: string;
 }
 
-const MAX_DIFF_LINES = 60;
 const RECORD = "run once with LLMETHOD_RECORD=1";
 
 /** A model that records a real one into `file` once, and from then on plays it back, in any order. */
-export function replay(file: string, { model, record }: ReplayOptions = {}): ReplayModel {
+export function replay(file: string, options: ReplayOptions = {}): ReplayModel {
+  checkSettings("replay", options, ["model", "record"]);
   const { existsSync } = require("node:fs") as typeof import("node:fs");
   const { basename } = require("node:path") as typeof import("node:path");
-  const id = `replay:${basename(file)}`;
   const absent = !existsSync(file);
-  if (record ?? (process.env.LLMETHOD_RECORD === "1" || (absent && !process.env.CI))) {
-    // Not `configure`'s model, which may well be this one.
-    const real = resolveModel([{ model }]);
-    const save = recorder(file, real.id);
-    return {
-      id,
-      recording: true,
-      recordedModel: real.id,
-      async reply(request) {
-        const reply = await real.reply(request);
+  const recording = options.record ?? (process.env.LLMETHOD_RECORD === "1" || (absent && !process.env.CI));
+  if (absent && !recording)
+    refuse("replay", `there is no recording at ${file}. To make it, ${RECORD}, and commit the file.`);
+  // Not `configure`'s model, which may well be this one.
+  const source = recording ? recordInto(file, resolveModel([{ model: options.model }])) : playFrom(file);
+  const model = { id: `replay:${basename(file)}`, recording, recordedModel: source.id, reply: source.reply };
+  testDoubles.add(model);
+  return model;
+}
+
+function recordInto(file: string, real: Model): Model {
+  const save = recorder(file, real.id);
+  /** Settles once the requests so far that have this key are saved. */
+  const underWay = new Map<string, Promise<unknown>>();
+  return {
+    id: real.id,
+    async reply(request) {
+      // Identical requests are played in the order of asking, so they are saved in it too.
+      const key = keyOf(storedRequest(request));
+      const earlier = underWay.get(key);
+      const saved = real.reply(request).then(async (reply) => {
+        await earlier;
         save(request, reply);
         return reply;
-      },
-    };
-  }
-  if (absent) {
-    throw new LlmethodError(
-      "setup",
-      `replay: there is no recording at ${file}. To make it, ${RECORD}, and commit the file.`,
-    );
-  }
-
-  const { model: recordedModel, exchanges } = readRecording(file);
-  const replies = new Map<string, Exchange["reply"][]>();
-  for (const { request, reply } of exchanges) {
-    const key = keyOf(request);
-    if (!replies.has(key)) replies.set(key, []);
-    replies.get(key)!.push(reply);
-  }
-  const asked = new Map<string, number>();
-  return {
-    id,
-    recording: false,
-    recordedModel,
-    async reply(request) {
-      const stored = storedRequest(request);
-      const key = keyOf(stored);
-      const known = replies.get(key);
-      if (!known) throw mismatch(file, stored, exchanges);
-      // A request that was recorded several times gets each of its replies in turn.
-      const count = asked.get(key) ?? 0;
-      asked.set(key, count + 1);
-      return play(known[count % known.length]!, request, recordedModel);
+      });
+      underWay.set(
+        key,
+        Promise.allSettled([earlier, saved]).then(() => undefined),
+      );
+      return saved;
     },
   };
 }
 
-/** A formatter may have sorted the file's keys. */
-function sorted(_: string, value: unknown): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
-const keyOf = (request: StoredRequest): string => JSON.stringify(request, sorted);
-
-async function play(reply: Exchange["reply"], request: ModelRequest, model: string): Promise<Reply> {
-  const { message, thought } = reply;
-  // For its deltas.
-  await scripted([{ text: message.content, thought }]).reply(request);
-  return { model, ...(JSON.parse(JSON.stringify(reply)) as Reply) };
-}
-
-/** A line for each line of the prompt, so that a diff points at the change. */
-function linesOf({ system, messages, ...rest }: StoredRequest): string[] {
-  const said = messages.flatMap(({ role, content, ...further }) => [
-    ...content.split("\n").map((line) => `${role}: ${line}`),
-    ...(Object.keys(further).length > 0 ? [`${role}: ${JSON.stringify(further, sorted)}`] : []),
-  ]);
-  const settings = Object.entries(rest).sort(([a], [b]) => (a < b ? -1 : 1));
-  return [
-    ...system.split("\n").map((line) => `system: ${line}`),
-    ...settings.flatMap(([key, value]) => `${key}: ${JSON.stringify(value, sorted, 2)}`.split("\n")),
-    ...said,
-  ];
-}
-
-function mismatch(file: string, request: StoredRequest, exchanges: Exchange[]): LlmethodError {
-  const { structuredPatch } = require("diff") as typeof import("diff");
-  const now = linesOf(request);
-  const wanted = new Set(now);
-  let [closest, least] = [[] as string[], Infinity];
-  for (const exchange of exchanges) {
-    const lines = linesOf(exchange.request);
-    const had = new Set(lines);
-    const distance =
-      lines.filter((line) => !wanted.has(line)).length + now.filter((line) => !had.has(line)).length;
-    if (distance < least) [closest, least] = [lines, distance];
+function playFrom(file: string): Model {
+  const { model, exchanges } = readRecording(file);
+  const known = new Map<string, { replies: Reply[]; asked: number }>();
+  for (const { request, reply } of exchanges) {
+    const key = keyOf(request);
+    if (!known.has(key)) known.set(key, { replies: [], asked: 0 });
+    known.get(key)!.replies.push(reply);
   }
-  if (closest.length > 0 && closest.every((line, index) => line === now[index])) {
-    return new LlmethodError(
-      "setup",
-      `replay: ${file} ends before this conversation does, as when a run fails while it is being recorded. To record all of it, ${RECORD}.`,
+  function mismatch(request: ModelRequest): never {
+    const diff = difference(
+      exchanges.map((exchange) => exchange.request),
+      storedRequest(request),
+    );
+    refuse(
+      "replay",
+      diff === undefined
+        ? `${file} ends before this conversation does, as when a run fails while it is being recorded. To record all of it, ${RECORD}.`
+        : `${file} does not have this request. If the change is meant, ${RECORD}.\n- the closest recorded request\n+ this one\n${diff}`,
     );
   }
-  const [before, after] = [closest, now].map((lines) => lines.map((line) => `${line}\n`).join(""));
-  const patch = structuredPatch("", "", before!, after!, "", "", { context: 2, maxEditLength: 2_000 });
-  const lines = patch?.hunks.flatMap((hunk) => ["@@", ...hunk.lines]) ?? ["(too different to compare)"];
-  const shown = lines.length > MAX_DIFF_LINES ? [...lines.slice(0, MAX_DIFF_LINES), "…"] : lines;
-  return new LlmethodError(
-    "setup",
-    `replay: ${file} does not have this request. If the change is meant, ${RECORD}.\n- the closest recorded request\n+ this one\n${printable(shown.join("\n"))}`,
-  );
+  return {
+    id: model,
+    async reply(request) {
+      const entry = known.get(keyOf(storedRequest(request))) ?? mismatch(request);
+      // A request that was recorded several times gets each of its replies in turn.
+      const reply = entry.replies[entry.asked++ % entry.replies.length]!;
+      // For its deltas.
+      await scripted([{ text: reply.message.content, thought: reply.thought }]).reply(request);
+      return { model, ...copyJson(reply) };
+    },
+  };
 }

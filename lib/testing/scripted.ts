@@ -1,4 +1,6 @@
-import { LlmethodError, noUsage } from "../errors";
+import timers from "node:timers/promises";
+import { LlmethodError, noUsage, refuse } from "../errors";
+import { testDoubles } from "../models/cache/cached";
 import type { AssistantMessage, Model, ModelRequest, Reply, Usage } from "../models/model";
 import { asJson } from "../run/people";
 
@@ -27,6 +29,8 @@ export interface ScriptedModel extends Model {
 
 const FIELDS = ["text", "result", "calls", "thought", "finish", "usage"];
 const DELTA_CHARS = 4;
+/** Taken now, so that a stream goes on after a test has faked the clock. */
+const nextTurn = timers.setImmediate;
 
 const json = (value: unknown): string => JSON.stringify(asJson(value));
 
@@ -42,16 +46,18 @@ function spell(given: Scripted, index: number): ScriptedReply {
   if (Object.prototype.toString.call(given) === "[object Error]") throw given;
   if (Object(given) === given && Object.keys(given).every((key) => FIELDS.includes(key)))
     return given as ScriptedReply;
-  throw new LlmethodError(
-    "setup",
-    `scripted: reply ${index + 1} must be text, an Error, or an object with any of ${FIELDS.join(", ")}. For a value, write { result: value }.`,
+  refuse(
+    "scripted",
+    `reply ${index + 1} must be text, an Error, or an object with any of ${FIELDS.join(", ")}. For a value, write { result: value }.`,
   );
 }
 
 /** A model that plays the given replies in order, or asks a function for each. */
 export function scripted(script: readonly (Scripted | Responder)[] | Responder): ScriptedModel {
+  if (!Array.isArray(script) && typeof script !== "function")
+    refuse("scripted", "give a list of replies, or a function.");
   const requests: ModelRequest[] = [];
-  return {
+  const model: ScriptedModel = {
     id: "scripted",
     requests,
     async reply(request) {
@@ -81,7 +87,7 @@ export function scripted(script: readonly (Scripted | Responder)[] | Responder):
         const pieces =
           typeof text === "string" ? (text.match(new RegExp(`.{1,${DELTA_CHARS}}`, "gsu")) ?? []) : text;
         for (const piece of pieces) {
-          await new Promise(setImmediate);
+          await nextTurn();
           request.signal?.throwIfAborted();
           request.onDelta({ type: "text", text: piece });
         }
@@ -91,4 +97,6 @@ export function scripted(script: readonly (Scripted | Responder)[] | Responder):
       return { message, finish: reply.finish ?? "stop", usage, thought };
     },
   };
+  testDoubles.add(model);
+  return model;
 }

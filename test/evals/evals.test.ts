@@ -1,13 +1,26 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { FewShot, llm, tool, withOptions, type ModelRequest, type Run } from "llmethod";
+import { Chat, defineTool, FewShot, llm, tool, withOptions, type ModelRequest, type Run } from "llmethod";
 import { optimize, saveEvents, score, type Trial } from "llmethod/evals";
 import { replay, scripted } from "llmethod/testing";
 import { call, failure, gather, tick, toolResults } from "../support/runs";
 
 class Tagged {
   tags = new Set<string>();
+}
+
+class Coin {
+  private readonly serial = Math.random();
+  #cents = 0;
+
+  get cents(): number {
+    return this.#cents;
+  }
+
+  set cents(cents: number) {
+    this.#cents = cents;
+  }
 }
 
 class Sorter {
@@ -20,6 +33,9 @@ class Sorter {
 
   @llm()
   async due(from: Date): Promise<{ at: Date; note: string }> {}
+
+  @llm()
+  async coin(text: string): Promise<Coin> {}
 
   @llm()
   echo(text: string): AsyncIterable<string> {}
@@ -113,6 +129,26 @@ describe("score", () => {
     );
   });
 
+  test("instances are compared by their declared properties, and not by their private state", async () => {
+    const cases = [5, 6].map((cents) => ({ args: ["x"] as [string], expected: { cents } as Coin }));
+    const { results } = await score(sorter, "coin", cases, {
+      model: scripted(() => ({ result: { cents: 5 } })),
+    });
+    expect(results.map(({ score }) => score)).toEqual([1, 0]);
+  });
+
+  test("with a metric, `expected` need not be JSON", async () => {
+    const circle = { test: () => true, self: {} };
+    circle.self = circle;
+    const predicate = Object.assign(() => true, { test: () => true });
+    const cases = [/^a/, circle, predicate].map((expected) => ({ args: ["x"] as [string], expected }));
+    const report = await score(sorter, "echo", cases, {
+      model: scripted(() => "ab"),
+      metric: (value, { expected }) => expected.test(value),
+    });
+    expect(JSON.parse(JSON.stringify(report)).passed).toBe(3);
+  });
+
   test("a metric may give part marks, and one that breaks fails only its case", async () => {
     const report = await score(sorter, "echo", [{ args: ["1"] }, { args: ["0.5"] }, { args: ["7"] }], {
       model: scripted((request) => inputs(request)[0]),
@@ -151,14 +187,18 @@ describe("score", () => {
     await expect(score(sorter, "kind", [{ args: ["a"] }], { model })).rejects.toThrow(/no "expected"/);
     await expect(score(sorter, "kind", [], { model })).rejects.toThrow(/at least one case/);
     await expect(score(sorter, "kind", [good], { concurrency: 0 })).rejects.toThrow(/"concurrency"/);
+    await expect(score(withOptions(sorter, { chat: new Chat() }), "kind", [good], { model })).rejects.toThrow(
+      /share a "chat"/,
+    );
     expect(model.requests).toEqual([]);
   });
 
-  test("a signal stops it", async () => {
+  test.each(["its options", "a view"])("a signal in %s stops it", async (place) => {
     const stop = new AbortController();
     const model = scripted(() => (stop.abort(), "a"));
     const cases = [..."abc"].map((text) => ({ args: [text] as [string], expected: text }));
-    const scoring = score(sorter, "echo", cases, { model, concurrency: 1, signal: stop.signal });
+    const [own, viewed] = place === "a view" ? [{}, { signal: stop.signal }] : [{ signal: stop.signal }, {}];
+    const scoring = score(withOptions(sorter, viewed), "echo", cases, { model, concurrency: 1, ...own });
     expect(await failure(scoring)).toMatchObject({ code: "aborted" });
     expect(model.requests).toHaveLength(1);
   });
@@ -206,6 +246,31 @@ describe("optimize", () => {
     );
   });
 
+  test.each([
+    ["heats", 10],
+    ["final", 60],
+    ["final", 80],
+  ])("an outage in the %s, from call %i on, is an error and not a finding", async (stage, from) => {
+    const model = scripted(({ messages }, index) =>
+      index >= from ? new Error("no credit") : (messages.at(-2)?.content ?? { result: "rock" }),
+    );
+    await expect(optimize(sorter, "kind", cases, { model, maxCalls: 120 })).rejects.toThrow(
+      new RegExp(`in the ${stage}, every call failed.*no credit`),
+    );
+  });
+
+  test("so are calls that all wait for a person, and a mistake in `teacher` costs no call", async () => {
+    const model = scripted(() => call("pay", {}));
+    const tools = [defineTool({ name: "pay", confirm: true, run: () => "Paid." })];
+    await expect(
+      optimize(sorter, "kind", cases, { model, teacher: { modle: "x" } as object }),
+    ).rejects.toThrow(/optimize: teacher: there is no option "modle"/);
+    expect(model.requests).toEqual([]);
+    await expect(optimize(sorter, "kind", cases, { model, tools })).rejects.toThrow(
+      /every call failed.*approval/,
+    );
+  });
+
   test("bootstraps tool calls from the teacher's runs that pass", async () => {
     const items = Array.from({ length: 24 }, (_, at) => "x".repeat(at + 1));
     const teacher = scripted((request) => (inputs(request)[0].length % 2 ? clerk(request) : { result: -1 }));
@@ -242,6 +307,27 @@ test("saveEvents appends versioned lines, and causes no streaming", async () => 
   expect(model.requests[0].onDelta).toBeUndefined();
 });
 
+describe("scripted", () => {
+  test("streams while the clock is faked", async () => {
+    jest.useFakeTimers();
+    const pieces = gather(withOptions(sorter, { model: scripted(["hello"]) }).echo("x"));
+    await expect(pieces.finally(() => jest.useRealTimers())).resolves.toEqual(["hell", "o"]);
+  });
+
+  test("never gets another script's replies from a cache", async () => {
+    const cache = new Map<string, string>();
+    const [plant, rock] = ["plant", "rock"].map((result) => scripted([{ result }]));
+    const kinds = [];
+    for (const model of [plant, rock, plant])
+      kinds.push(await withOptions(sorter, { model, cache }).kind("x"));
+    expect(kinds).toEqual(["plant", "rock", "plant"]);
+  });
+
+  test("refuses a reply in place of a list", () => {
+    expect(() => scripted("hello" as never)).toThrow(/a list of replies/);
+  });
+});
+
 describe("replay", () => {
   const file = join(folder, "recordings", "shop.json");
   const providerOptions = { openai: { authorization: "sk-secret" } };
@@ -274,6 +360,47 @@ describe("replay", () => {
     expect(message.match(/^[-+]\w.*/gm)).toEqual(["+system: ", "+system: In euros."]);
   });
 
+  test("a changed tool result fails with a diff too, however long it is", async () => {
+    const path = join(folder, "list.json");
+    const list = (record: boolean, mark: string) => {
+      const tools = [defineTool({ name: "list", run: () => [..."123456"].join(`${mark}\n`) })];
+      const model = replay(path, { model: scripted([call("list", {}), { result: 6 }]), record });
+      return quote(new Shop(), { model, tools }, "tea");
+    };
+    await list(true, "");
+    await expect(list(false, "!")).rejects.toThrow(/^-tool: 1$[^]*^\+tool: 1!$/m);
+  });
+
+  test("identical concurrent calls each get the reply that they got while recording", async () => {
+    const real = scripted(async (_, index) => (await tick(index === 0 ? 20 : 0), { result: index }));
+    for (const record of [true, false]) {
+      const model = replay(join(folder, "samples.json"), { model: real, record });
+      expect(await Promise.all([0, 1].map(() => quote(new Shop(), { model }, "tea")))).toEqual([0, 1]);
+    }
+  });
+
+  test("tests that each call replay() share its file, and each plays alone, whatever ids the model made up", async () => {
+    const real = scripted((request, index) =>
+      request.messages.length > 1 ? clerk(request) : { calls: [{ name: "price", id: `random${index}` }] },
+    );
+    const priced = (price: number, record: boolean) => {
+      const model = replay(join(folder, "shared.json"), { model: real, record });
+      return quote(new Shop(), { model, tools: [defineTool({ name: "price", run: () => price })] }, "tea");
+    };
+    expect([await priced(1, true), await priced(2, true)]).toEqual([1, 2]);
+    expect([await priced(2, false), await priced(1, false)]).toEqual([2, 1]);
+  });
+
+  test("a warm cache keeps no request out of a new recording", async () => {
+    const cache = new Map<string, string>();
+    const path = join(folder, "cached.json");
+    for (const record of [true, true]) {
+      rmSync(path, { force: true });
+      await quote(new Shop(), { model: replay(path, { model: scripted(clerk), record }), cache }, "tea");
+    }
+    expect(await quote(new Shop(), { model: replay(path, { record: false }) }, "tea")).toBe(3);
+  });
+
   test("a recording that broke off is named as such", async () => {
     const partial = join(folder, "partial.json");
     const model = replay(partial, { model: scripted([clerk, new Error("down")]), record: true });
@@ -285,6 +412,7 @@ describe("replay", () => {
 
   test("records only if asked, or if the file is absent outside CI", async () => {
     const [absent, model] = [join(folder, "twice.json"), scripted(["one", "two"])];
+    expect(() => replay(absent, { recrod: false } as object)).toThrow(/no option "recrod"/);
     process.env = { CI: "true" };
     expect(() => replay(absent, { model })).toThrow(/no recording at .*twice.json/);
     process.env = { CI: "true", LLMETHOD_RECORD: "1" };

@@ -95,10 +95,14 @@ function sha256(text: string): string {
 const digestOf = (part: object): string => sha256(JSON.stringify(part));
 const [digest, digestMessage] = [memo(digestOf), memoMessage(digestOf)];
 
+/** Models that a test made. Two may have one id, and the replies of one must never reach the other. */
+export const testDoubles = new WeakSet<Model>();
+const ownKey = memo((_double: Model) => crypto.randomUUID());
+
 /** A gateway may choose the model or its data by key or header, so one tenant's replies are not another's. */
 function credentialsOf(model: Model): unknown {
   const recipe = recipes.get(model);
-  if (!recipe) return null;
+  if (!recipe) return testDoubles.has(model) ? ownKey(model) : null;
   const { vendor, options } = recipe;
   const { apiKey, trusted } = accessOf(vendor, options);
   return [
