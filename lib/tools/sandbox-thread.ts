@@ -1,5 +1,6 @@
 import type { Worker } from "node:worker_threads";
 import { missingPeer } from "../errors";
+import { TRACKER, withTracking } from "./sandbox-rejections";
 
 export interface Limits {
   timeoutMs: number;
@@ -39,8 +40,11 @@ const GUEST = `(log, call, names) => {
     if ("error" in answer) throw new Error(answer.error);
     return answer.value;
   }]));
-  return (run, finish) => run.then(async ({ value }) => { value = await value; finish("value", value === undefined ? undefined : show(value)); })
+  const failed = ${TRACKER};
+  const watch = (run, finish) => run.then(async ({ value }) => { value = await value; finish("value", value === undefined ? undefined : show(value)); })
     .catch((error) => finish("error", error === null ? "out of memory" : show(error)));
+  const unhandled = () => failed.size ? "A promise that nothing awaited failed with " + show([...failed.values()][0]) : undefined;
+  return { watch, unhandled };
 }`;
 
 /** The thread's source is text, and not a file, so that it survives bundling. */
@@ -71,15 +75,16 @@ const report = (message) => void parentPort.postMessage(message);
   let outcome = { error: "The code waits for a promise that nothing will settle." };
   const finish = vm.newFunction("finish", (key, shown) => void (outcome = { [vm.getString(key)]: text(shown) }));
   const invoke = (f, ...args) => vm.unwrapResult(vm.callFunction(f, vm.undefined, ...args));
-  const watch = invoke(vm.unwrapResult(vm.evalCode(${JSON.stringify(GUEST)})), log, call, vm.newString(JSON.stringify(toolNames)));
+  const guest = invoke(vm.unwrapResult(vm.evalCode(${JSON.stringify(GUEST)})), log, call, vm.newString(JSON.stringify(toolNames)));
   report({ type: "ready" });
   const TOP_LEVEL_AWAIT = 1 << 7;
   let run = vm.evalCode(code, "code.js", TOP_LEVEL_AWAIT);
   // Only code that does not parse fails here, and it may be a function's body, with a return.
   if (run.error) run = vm.evalCode("(async () => {" + code + "\\n})()", "code.js", TOP_LEVEL_AWAIT);
-  invoke(watch, vm.unwrapResult(run), finish);
+  invoke(vm.getProp(guest, "watch"), vm.unwrapResult(run), finish);
   // Work that the code started and did not await is finished too.
   vm.runtime.executePendingJobs();
+  if (!outcome.error) outcome.error = text(invoke(vm.getProp(guest, "unhandled")));
   report({ type: "done", ...outcome });
 })().catch((error) => report({ type: "done", error: error.name + ": " + error.message }));
 `;
@@ -89,7 +94,7 @@ export function execute({ call, signal, ...data }: Program): Promise<Execution> 
   const threads = require("node:worker_threads") as typeof import("node:worker_threads");
   const answered = new Int32Array(new SharedArrayBuffer(4));
   const paths = [typeof __dirname === "string" ? __dirname : process.cwd(), process.cwd()];
-  const workerData = { ...data, answered, paths };
+  const workerData = { ...data, code: withTracking(data.code), answered, paths };
   const worker: Worker = new threads.Worker(THREAD, { eval: true, workerData, env: {}, execArgv: [] });
   let timer: NodeJS.Timeout | undefined;
   let abort = (): void => undefined;
