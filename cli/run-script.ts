@@ -5,12 +5,12 @@ import { text } from "node:stream/consumers";
 import { Command } from "commander";
 import writeAtomically from "write-file-atomic";
 import { LlmethodError } from "../lib/errors";
+import { parseObject } from "../lib/models/calls";
 import { Chat } from "../lib/run/chat";
-import { printable } from "../lib/run/debug";
+import { printable } from "../lib/run/printable";
 import type { Listener } from "../lib/run/events";
 import { terminal } from "../lib/run/terminal";
 import { chatFinished, runScript, type ScriptOptions } from "../lib/script";
-import { jsonObjectIn } from "../lib/script/arguments";
 import { qualified } from "../lib/script/conversation";
 
 interface Flags {
@@ -100,7 +100,7 @@ async function converse(script: string, input: string, flags: Flags, options: Sc
 
 function loadChat(json: string | undefined): Chat {
   if (!json?.trim() || json === "null") return new Chat();
-  const stored = jsonObjectIn(json);
+  const stored = parseObject(json);
   if (!stored)
     throw new LlmethodError(
       "setup",

@@ -1,7 +1,7 @@
 import { checkVersion, messageOf } from "../../lib/errors";
 import { Report, REPORT_VERSION, type CaseResult } from "../../lib/evals/report";
 import { EVENTS_VERSION } from "../../lib/evals/save-events";
-import { printable } from "../../lib/run/debug";
+import { printable } from "../../lib/run/printable";
 import type { RunEvent } from "../../lib/run/events";
 import { isObject, type Fields } from "../../lib/schema/json";
 

@@ -13,7 +13,8 @@ type Decorator<This, Args extends unknown[], Result> = (
   descriptor?: TypedPropertyDescriptor<(...args: Args) => Result>,
 ) => void;
 
-type Resolved<Result> =
+/** What a method's return type comes to: for a stream, all of its text or items. */
+export type Resolved<Result> =
   Result extends AsyncIterable<infer Item> ? ([Item] extends [string] ? string : Item[]) : Awaited<Result>;
 
 type Computed = "system" | "context" | "tools" | "returns";

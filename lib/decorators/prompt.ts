@@ -1,4 +1,5 @@
 import type { UserMessage } from "../models/model";
+import { definitionName } from "../schema/shape";
 import type { Signature } from "../schema/signature";
 import type { Encoded, Schema } from "../schema/types";
 
@@ -12,7 +13,7 @@ function notes(
   seen: Set<string>,
 ): string[] {
   if (typeof schema !== "object") return [];
-  const name = schema.$ref?.slice("#/$defs/".length);
+  const name = schema.$ref && definitionName(schema.$ref);
   const parts: [string, Schema | boolean | undefined][] = [
     [path, name === undefined || seen.has(name) ? undefined : signature.$defs?.[name]],
     [`${path}[]`, schema.items],

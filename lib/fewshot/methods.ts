@@ -1,6 +1,7 @@
+import type { Resolved } from "../decorators/decorators";
 import { membersOf, type Member } from "../decorators/store";
 import { unwrap } from "../decorators/view";
-import { LlmethodError } from "../errors";
+import { refuse } from "../errors";
 import type { ToolContext } from "../run/tool";
 
 export type MethodName<T> = {
@@ -35,11 +36,7 @@ export type ArgsOf<T, K extends keyof T> = T[K] extends (...args: infer Args) =>
 
 /** A method's whole result: for a stream, all of its text or items. */
 export type ValueOf<T, K extends keyof T> = T[K] extends (...args: never[]) => infer Result
-  ? Result extends AsyncIterable<infer Item>
-    ? [Item] extends [string]
-      ? string
-      : Item[]
-    : Awaited<Result>
+  ? Resolved<Result>
   : never;
 
 /** The method of that name, which must have that decorator. `place` names the caller's step in an error. */
@@ -51,7 +48,7 @@ export function memberOf(target: object, name: string, kind: "llm" | "tool", pla
   const none =
     typeof target === "function" ? "Pass an instance, and not its class." : "The instance has none.";
   const offer = names.length > 0 ? `Those are: ${names.join(", ")}.` : none;
-  throw new LlmethodError("setup", `${place}: ${JSON.stringify(name)} is not a @${kind}() method. ${offer}`);
+  refuse(place, `${JSON.stringify(name)} is not a @${kind}() method. ${offer}`);
 }
 
 /** Arguments as the method takes them, with a gap for each `ToolContext`. */

@@ -4,6 +4,7 @@ import type { ToolMessage } from "../models/model";
 import { outside } from "../run/ambient";
 import { callTool } from "../run/calls";
 import type { Options } from "../run/options";
+import { spelt } from "../run/printable";
 import { startRun, type Run } from "../run/run";
 import type { ConfirmRequest, Question } from "../run/state";
 import { Tool } from "../run/tool";
@@ -23,10 +24,6 @@ export interface Form {
   params: ElicitRequestFormParams;
   answer(result: ElicitResult): void;
 }
-
-/** These could hide or reorder part of what a person approves. */
-const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
-const spelt = (character: string): string => `\\u{${character.codePointAt(0)!.toString(16)}}`;
 
 /** Ends a call for a reason that the client may know. */
 class Refusal extends Error {}
@@ -120,7 +117,7 @@ export class ServedCall {
   async #confirm({ name, args, detail }: ConfirmRequest): Promise<boolean> {
     const question = `Allow ${name} with ${JSON.stringify(args)}?${detail ? `\n${detail}` : ""}`;
     const { action } = await this.#show(`"${name}" needs approval`, {
-      message: question.replace(INVISIBLE, spelt),
+      message: spelt(question),
       requestedSchema: { type: "object", properties: {} },
     });
     return action === "accept";

@@ -4,6 +4,5 @@ export { anthropic, type AnthropicOptions } from "./hosted/anthropic";
 export { openai, type OpenAIOptions } from "./hosted/openai";
 export { listModels } from "./list";
 export { local } from "./local";
-export type * from "./model";
 export { promptedTools } from "./prompted";
 export { resolveModel, type ModelChoice } from "./resolve";

@@ -9,7 +9,7 @@ import { accepted, asJson, hear } from "../run/people";
 import { HandlerError, type Scope } from "../run/scope";
 import { Pause, type Pending, type State } from "../run/state";
 import { checkOrder, QUEUE_VERSION, type Ending, type Failure, type Order } from "./format";
-import { replay } from "./journal";
+import { progressOf } from "./journal";
 import type { Link } from "./link";
 
 /** How long an aborted call waits for Redis to take the news. */
@@ -107,7 +107,7 @@ export class Dispatch {
     }
     const order = job.data as Order;
     this.#checkSame(order);
-    const { state, ending } = replay(lines);
+    const { state, ending } = progressOf(lines);
     if (state) this.#adopt(state);
     const message = `the workers gave it up (${job.failedReason}). Look in their logs for what stops them.`;
     return { by: order.by, ending: ending ?? { failure: { code: "limit", message } } };
@@ -120,7 +120,7 @@ export class Dispatch {
     const [lines = []] = await Promise.race([told, sleep(ABORT_WITHIN_MS, [], { ref: false })]).catch(
       () => [],
     );
-    const { state } = replay(lines);
+    const { state } = progressOf(lines);
     if (state && this.#sameCall(state)) this.#adopt(state);
   }
 

@@ -46,7 +46,7 @@ function apply(progress: Progress, line: string): Progress {
   return progress;
 }
 
-export function replay(lines: readonly string[]): Progress {
+export function progressOf(lines: readonly string[]): Progress {
   return lines.reduce(apply, {});
 }
 

@@ -8,7 +8,7 @@ import { accepted, asJson } from "../run/people";
 import { resumeRun } from "../run/resume";
 import { stateOf, type Run } from "../run/run";
 import { checkOrder, type Ending, type Failure, type Order, type Progress } from "./format";
-import { Journal, replay } from "./journal";
+import { Journal, progressOf } from "./journal";
 import type { Standing, Store } from "./store";
 
 /** How often a worker asks whether its job was aborted, besides at each save. */
@@ -50,7 +50,7 @@ export class Shift {
     const { place, id, token } = this;
     const claimed = await place.store.claim(id, token);
     if (!claimed) return undefined;
-    const saved = replay(claimed.lines);
+    const saved = progressOf(claimed.lines);
     if (saved.ending) return saved.ending;
     if (claimed.aborted) this.#heed("aborted");
     const watch = setInterval(() => {

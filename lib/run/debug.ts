@@ -1,12 +1,7 @@
 import type { Listener, RunEvent } from "./events";
+import { printable } from "./printable";
 
 const MAX_SHOWN_CHARS = 400;
-
-/** Makes text safe for a terminal: no escape sequence, control character or change of direction survives. */
-export function printable(text: string): string {
-  const { stripVTControlCharacters } = require("node:util") as typeof import("node:util");
-  return stripVTControlCharacters(text).replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, "");
-}
 
 function brief(value: unknown): string {
   const text = typeof value === "string" ? value : JSON.stringify(value);

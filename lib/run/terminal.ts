@@ -2,8 +2,8 @@ import type * as Prompts from "@inquirer/prompts";
 import { LlmethodError } from "../errors";
 import { formatIssues, userArgumentsCodec } from "../schema";
 import type { Schema } from "../schema/types";
-import { printable } from "./debug";
 import type { ConfirmAnswer, Withdrawable } from "./options";
+import { printable, spelt } from "./printable";
 import type { ConfirmRequest, Question } from "./state";
 
 let turn: Promise<unknown> = Promise.resolve();
@@ -19,12 +19,6 @@ function inTurn<T>(dialogue: (prompts: typeof Prompts) => Promise<T>): Promise<T
   const answer = turn.then(() => dialogue(require("@inquirer/prompts") as typeof Prompts));
   turn = answer.catch(() => undefined);
   return answer;
-}
-
-/** Control characters are spelt out and not dropped: a person must see all that they approve. */
-function spelt(text: string): string {
-  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (char) => char.split("").map(escape).join(""));
 }
 
 function confirm({ name, args, detail, signal }: ConfirmRequest & Withdrawable): Promise<ConfirmAnswer> {

@@ -18,10 +18,10 @@ const bound =
     holds(value, limit) ? undefined : `${words} ${limit}`;
 
 const counted =
-  <T>(side: "least" | "most", noun: string, count: (value: T, limit: number) => number) =>
+  <T>(side: "least" | "most", noun: string, count: (value: T) => number) =>
   (limit: number) =>
   (value: T): string | undefined => {
-    const actual = count(value, limit);
+    const actual = count(value);
     const holds = side === "least" ? actual >= limit : actual <= limit;
     return holds ? undefined : `at ${side} ${plural(limit, noun)} (not ${actual})`;
   };

@@ -4,7 +4,7 @@ import { canonical, isObject, survey } from "./json";
 import { declaresSome } from "./keys";
 import { MAX_LENGTH, TOO_DEEP } from "./limits";
 import { standaloneLabel, undress, unfence } from "./prose";
-import { parseExact, parseWhole, scanReply, type Candidate, type Reply } from "./reply";
+import { parseExact, parseWhole, scanReply, type Candidate, type Scan } from "./reply";
 import { checkRules } from "./rules";
 import type { Shape } from "./shape";
 import type { Checked } from "./types";
@@ -182,7 +182,7 @@ function readQuoted(target: Target, quoted: string): Attempt {
 }
 
 /** A scalar that came with no JSON round it. Undefined unless it is the whole of what the model said. */
-function readBare(target: Target, reply: Reply): Attempt | undefined {
+function readBare(target: Target, reply: Scan): Attempt | undefined {
   const { shape } = target;
   const text = unfence(reply.text.trim());
   const quoted = parseString(text);

@@ -10,7 +10,7 @@ export interface Candidate {
   inline: boolean;
 }
 
-export interface Reply {
+export interface Scan {
   candidates: Candidate[];
   /** What the model wrote, less its thinking. */
   text: string;
@@ -60,9 +60,9 @@ const CARRIES_ON = /^\s*,?\s*(?:"[^"\n]*"|'[^'\n]*')\s*:|^\s*,\s*(?:["'\d]|$)/;
  * Finds the JSON among prose, fences and thinking. A part of a larger value is never a candidate.
  * `listExpected` says that a broken array may be the answer, and not only a note such as `[1, p. 3]`.
  */
-export function scanReply(text: string, listExpected: boolean): Reply {
+export function scanReply(text: string, listExpected: boolean): Scan {
   const marks = new RegExp(`[[\\]{}]|${THINKING_TAG.source}`, "gi");
-  let reply: Reply = { candidates: [], text: "" };
+  let reply: Scan = { candidates: [], text: "" };
   /** For each open bracket that began no JSON, how many candidates came before it. */
   let brackets: number[] = [];
   let kept = 0;

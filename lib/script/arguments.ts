@@ -1,3 +1,4 @@
+import { parseObject } from "../models/calls";
 import type { JsonObject } from "../schema/types";
 import { parameterNames, type Link } from "./program";
 import { readBindings } from "./reference";
@@ -6,17 +7,8 @@ import { readBindings } from "./reference";
 export const DEFAULT_PARAMETER = "defaultPromptParameter";
 
 /** A tool's input is text, which may be a JSON object of arguments. */
-export function jsonObjectIn(input: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(input);
-    return typeof value === "object" && value && !Array.isArray(value) ? (value as JsonObject) : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 export function argumentsOf(input: string): JsonObject {
-  return jsonObjectIn(input) ?? (input ? { input } : {});
+  return parseObject(input) ?? (input ? { input } : {});
 }
 
 export function inputOf(args: JsonObject): string {

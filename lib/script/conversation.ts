@@ -1,4 +1,5 @@
 import { resolveModel } from "../models";
+import { parseObject } from "../models/calls";
 import type { Model } from "../models/model";
 import { configured } from "../run/configure";
 import { mergeOptions, type Options } from "../run/options";
@@ -9,7 +10,6 @@ import type { Tool } from "../run/tool";
 import { ToolSet } from "../run/toolset";
 import { resultCodec } from "../schema";
 import type { ResultCodec } from "../schema/codec";
-import { jsonObjectIn } from "./arguments";
 import type { ScriptTool } from "./directives";
 import type { Invocation } from "./session";
 
@@ -72,7 +72,7 @@ export function replyCodec({ jsonResponse }: ScriptTool): ResultCodec {
     outline: plain.outline,
     write: (value) => plain.write(value),
     async read(reply) {
-      if (jsonObjectIn(reply)) return { ok: true, value: reply };
+      if (parseObject(reply)) return { ok: true, value: reply };
       const read = await json.read(reply);
       return read.ok ? { ok: true, value: JSON.stringify(read.value) } : read;
     },

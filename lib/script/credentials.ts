@@ -1,11 +1,12 @@
 import { LlmethodError, messageOf } from "../errors";
+import { parseObject } from "../models/calls";
 import { callTool } from "../run/calls";
 import type { Scope } from "../run/scope";
 import { Tool } from "../run/tool";
 import { ToolSet } from "../run/toolset";
 import { userArgumentsCodec } from "../schema";
 import type { Environment } from "../tools/process";
-import { argumentsOf, bind, jsonObjectIn } from "./arguments";
+import { argumentsOf, bind } from "./arguments";
 import { approvalOf, runCommand } from "./command";
 import { linksFor, unitError, type Link, type Unit } from "./program";
 import { modelFacingName } from "./reference";
@@ -93,7 +94,7 @@ async function obtain(
 }
 
 function readCredential(stdout: string): Credential | undefined {
-  const printed = jsonObjectIn(stdout);
+  const printed = parseObject(stdout);
   const env: unknown = printed?.env;
   const fits =
     typeof env === "object" && env && Object.values(env).every((value) => typeof value === "string");

@@ -1,4 +1,5 @@
 import { LlmethodError } from "../errors";
+import { isObject } from "../schema/json";
 import { directives, parametersOf, type Kind, type ScriptNode, type ScriptTool } from "./directives";
 import type { Source, Unit } from "./program";
 import { dedent, unitsInText, unitsOf } from "./source";
@@ -17,8 +18,6 @@ export interface InlineTool extends Omit<ScriptTool, "arguments"> {
 export type ScriptDefinition = string | InlineTool | readonly (InlineTool | ScriptNode)[];
 
 const isText = (value: unknown): value is string => typeof value === "string";
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 const texts = ["a list of strings", (value: unknown) => Array.isArray(value) && value.every(isText)] as const;
 const boolean = ["true or false", (value: unknown) => typeof value === "boolean"] as const;
 
@@ -31,7 +30,7 @@ const expectations: Record<Kind, readonly [string, (value: unknown) => boolean]>
   boolean,
   integer: ["a whole number", Number.isInteger],
   number: ["a number", Number.isFinite],
-  pairs: ["an object", isRecord],
+  pairs: ["an object", isObject],
 };
 
 const kinds = new Map<string, Kind>([
@@ -46,8 +45,8 @@ export function unitsDefinedBy(definition: ScriptDefinition, folder: string): Un
   const source: Source = { label: "evaluate", folder };
   if (isText(definition)) return unitsInText(unindent(definition), source);
   const tools = ([definition].flat() as (InlineTool | ScriptNode)[]).flatMap((item) => {
-    if (isRecord(item) && "text" in item && item.type === "text") return [];
-    return [isRecord(item) && "tool" in item && item.type === "tool" ? item.tool : item];
+    if (isObject(item) && "text" in item && item.type === "text") return [];
+    return [isObject(item) && "tool" in item && item.type === "tool" ? item.tool : item];
   });
   return unitsOf(
     tools.map((tool, index) => ({ tool: toolOf(tool as InlineTool, index), lineOf: new Map() })),
@@ -64,7 +63,7 @@ function unindent(text: string): string {
 function toolOf(definition: InlineTool, index: number): ScriptTool {
   const fault = (problem: string): LlmethodError =>
     new LlmethodError("setup", `tool ${index + 1} ${problem}.`);
-  if (!isRecord(definition as unknown)) throw fault("must be an object such as { instructions: … }");
+  if (!isObject(definition as unknown)) throw fault("must be an object such as { instructions: … }");
   const given = Object.entries(definition).filter(([, value]) => value !== undefined && value !== null);
   for (const [field, value] of given) {
     const kind = kinds.get(field);
@@ -77,9 +76,9 @@ function toolOf(definition: InlineTool, index: number): ScriptTool {
   if (model && tool.modelName) throw fault('has both "model" and "modelName". Keep one');
 
   const declared = args ?? parameters ?? {};
-  const isSchema = declared.type === "object" && isRecord(declared.properties);
+  const isSchema = declared.type === "object" && isObject(declared.properties);
   const descriptions = Object.entries(isSchema ? declared.properties! : declared).map(([name, value]) => {
-    const description: unknown = isSchema && isRecord(value) ? (value.description ?? "") : value;
+    const description: unknown = isSchema && isObject(value) ? (value.description ?? "") : value;
     if (!isText(description)) throw fault(`must describe its parameter "${name}" with a string`);
     return [name, description] as [string, string];
   });

@@ -1,10 +1,11 @@
 import { LlmethodError, ToolError } from "../errors";
+import { parseObject } from "../models/calls";
 import { callTool } from "../run/calls";
 import { contextFor, converse } from "../run/loop";
 import type { Scope } from "../run/scope";
 import { Tool } from "../run/tool";
 import { ToolSet } from "../run/toolset";
-import { argumentsOf, bind, jsonObjectIn } from "./arguments";
+import { argumentsOf, bind } from "./arguments";
 import { internalPrompt, modelOptions, nextMessage, replyCodec, userMessage } from "./conversation";
 import { credentialsFor } from "./credentials";
 import { commandTool, offeredTools, toolFor } from "./offer";
@@ -138,7 +139,7 @@ async function contextOf(scope: Scope, caller: Invocation, input: string, key: s
 
 async function filterInput(scope: Scope, caller: Invocation, input: string, key: string): Promise<string> {
   for (const [index, link] of linksFor(caller.unit, "inputFilters").entries()) {
-    const args = { ...jsonObjectIn(input), input, ...jsonObjectIn(bind(link, input)) };
+    const args = { ...parseObject(input), input, ...parseObject(bind(link, input)) };
     input = await support(scope, caller, link, JSON.stringify(args), `${key}-${index}`);
   }
   return input;
@@ -152,7 +153,7 @@ async function filterOutput(
 ): Promise<string> {
   const chat = caller.unit.tool.chat === true;
   for (const [index, link] of linksFor(caller.unit, "outputFilters").entries()) {
-    const args = { ...jsonObjectIn(bind(link, "")), output, continuation, chat };
+    const args = { ...parseObject(bind(link, "")), output, continuation, chat };
     output = await support(
       scope,
       caller,

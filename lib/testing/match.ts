@@ -1,5 +1,5 @@
 import type { Message } from "../models/model";
-import { printable } from "../run/debug";
+import { printable } from "../run/printable";
 import { digest } from "../run/fingerprint";
 import { canonical } from "../schema/json";
 import type { StoredRequest } from "./recording";

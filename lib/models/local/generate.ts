@@ -12,7 +12,7 @@ const LOOP = 256;
 /** A long prompt is evaluated in parts, so that an abort need not wait for all of it. */
 const PART = 256;
 
-export interface Job {
+export interface GenerationOptions {
   prompt: Token[];
   grammar: Rule | undefined;
   contextSize: number;
@@ -39,19 +39,19 @@ export class Generation {
 
   constructor(
     private readonly engine: Engine,
-    private readonly job: Job,
+    private readonly options: GenerationOptions,
   ) {
-    this.tokens = [...job.prompt];
+    this.tokens = [...options.prompt];
     this.decoded = this.tokens.length;
-    this.position = job.grammar && Position.start(job.grammar);
+    this.position = options.grammar && Position.start(options.grammar);
   }
 
   get outputTokens(): number {
-    return this.tokens.length - this.job.prompt.length;
+    return this.tokens.length - this.options.prompt.length;
   }
 
   async run(): Promise<"stop" | "length"> {
-    const { maxTokens, onText } = this.job;
+    const { maxTokens, onText } = this.options;
     const limit = maxTokens ?? DEFAULT_MAX_TOKENS;
     try {
       for (;;) {
@@ -103,7 +103,7 @@ export class Generation {
   /** Undefined when the model ends its turn. */
   private async sample(): Promise<Token | undefined> {
     const { library, model, threads, lanes } = this.engine;
-    const { signal, temperature, seed } = this.job;
+    const { signal, temperature, seed } = this.options;
     const { sequence, filled } = await this.room();
     if (this.position && !this.constraint) {
       const grammar = await model.llama.createGrammar({ grammar: this.position.toGbnf() });
@@ -131,7 +131,7 @@ export class Generation {
 
   /** A lane with room for the tokens so far. node-llama-cpp would erase the oldest once the last cell is reached. */
   private async room(): Promise<Lease> {
-    const { contextSize, prompt, signal } = this.job;
+    const { contextSize, prompt, signal } = this.options;
     const needed = this.tokens.length + 1;
     if (needed > contextSize) {
       const most = this.engine.model.trainContextSize;
