@@ -31,6 +31,7 @@ export interface ModelRequest {
   maxTokens?: number;
   /** Further fields for the request body, under the vendor's name: `{ openai: { seed: 1 } }`. */
   providerOptions?: ProviderOptions;
+  /** Absent when nothing can stop the run. */
   signal?: AbortSignal;
   /** Present only when someone listens: stream if it is. If it throws, stop and reject with that error. */
   onDelta?: (delta: Delta) => void;

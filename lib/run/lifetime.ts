@@ -30,6 +30,8 @@ export class Lifetime {
   stopped = false;
   reason: unknown;
   ended = false;
+  /** Someone other than its own run could stop it. If not, a request can do without a signal, which is costly. */
+  exposed = false;
   readonly #watchers = new Set<Watcher>();
   readonly #releases: (() => void)[] = [];
   #controller: AbortController | undefined;
@@ -43,6 +45,7 @@ export class Lifetime {
 
   follow(parent: Lifetime): this {
     const watcher: Watcher = (reason) => this.stop(reason);
+    this.exposed = true;
     if (parent.stopped) watcher(parent.reason);
     parent.#watchers.add(watcher);
     this.#releases.push(() => parent.#watchers.delete(watcher));
@@ -50,6 +53,7 @@ export class Lifetime {
   }
 
   followSignal(signal: AbortSignal): void {
+    this.exposed = true;
     if (signal.aborted) this.stop(aborted(signal.reason));
     else this.#releases.push(watchSignal(signal, (reason) => this.stop(aborted(reason))));
   }
@@ -58,6 +62,7 @@ export class Lifetime {
     const message = `${what} took longer than its timeoutMs of ${ms}. Raise it if more time is needed.`;
     const stop = (): void => this.stop(new LlmethodError("timeout", message));
     const timer = setTimeout(stop, Math.min(ms, LONGEST_TIMER_MS));
+    this.exposed = true;
     this.#releases.push(() => clearTimeout(timer));
   }
 

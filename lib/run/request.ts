@@ -115,7 +115,7 @@ export async function requestReply(scope: Scope, plan: Plan): Promise<void> {
     temperature: options.temperature,
     maxTokens: options.maxTokens,
     providerOptions: options.providerOptions,
-    signal: lifetime.signal,
+    signal: lifetime.exposed ? lifetime.signal : undefined,
     onDelta: relay.onDelta,
   };
   await scope.emit(() => modelStart(scope, request, about));

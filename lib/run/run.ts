@@ -43,6 +43,7 @@ export function startJob(job: Job): Promise<unknown> {
 
 export function startRun<T>(job: Job, start: Omit<Start, "frame"> = {}): Run<T> {
   const scope = new Scope(job, { ...start, frame: currentFrame() });
+  scope.lifetime.exposed = true;
   const outcome = drive(scope);
   const abort = (reason?: unknown): void => {
     // Whoever aborts knows of the failure, and need not also catch it.

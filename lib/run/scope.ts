@@ -135,6 +135,9 @@ export class Scope {
     const observers = job.layers.flatMap((layer) => (layer as Observed)[OBSERVER] ?? []);
     const listeners = [parent?.listeners ?? [], debug ? debugListener : [], onEvent, observers].flat();
     this.listeners = listeners.length > 1 ? [...new Set(listeners)] : listeners;
+    // A listener that throws stops the run, and so does a nested run that spends its budget.
+    if (listeners.length > 0) this.lifetime.exposed = true;
+    if (parent) parent.lifetime.exposed = true;
 
     this.state = saved ?? this.#newState(slot ? `${frame?.callId}-r` : idFor(job, frame));
     this.state.settings = {};

@@ -137,6 +137,7 @@ export function iterate(job: Job, delivery: "text" | "items"): AsyncIterable<unk
   const channel: Channel<unknown> = new Channel(() => {
     if (scope) return;
     scope = new Scope(job, { frame: frame?.open ? frame : undefined });
+    scope.lifetime.exposed = true;
     const yielder = delivery === "text" ? new TextYielder(channel) : new ItemYielder(channel, scope);
     scope.watchers.push(yielder);
     channel.endWith(drive(scope), (value) => yielder.finish(value));
