@@ -2,10 +2,14 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { gzipSync } from "node:zlib";
 import { expectedList, works } from "./works.mjs";
 
 const usage = { prompt_tokens: 100, completion_tokens: 20, total_tokens: 120 };
 const envelope = { id: "chatcmpl-1", created: 1, model: "bench" };
+const extraHeaders = Object.fromEntries(
+  Array.from({ length: 20 }, (_, index) => [`x-extra-header-${index}`, "a value of the usual length"]),
+);
 const streams = new Map();
 let bytes = 0;
 let serial = 0;
@@ -29,7 +33,7 @@ function events(work) {
 /** `native` is false for BAML, which has the model write calls as text and reads results as text. */
 function reply(work, { messages }, native) {
   const said = messages.map(textOf).join("\n");
-  const results = [...said.matchAll(/(\d+):(?:x|"|$)/gm)].map((match) => Number(match[1]));
+  const results = [...said.matchAll(/(\d+):(?:x|語|"|$)/gm)].map((match) => Number(match[1]));
   const round = work.calls ? results.length / work.calls : 0;
   if (round >= work.rounds) {
     const total = results.reduce((sum, each) => sum + each, 0);
@@ -63,10 +67,15 @@ const server = createServer(async (request, response) => {
   const message = { role: "assistant", ...reply(work, JSON.parse(body), contender !== "baml") };
   if (work.latencyMs) await sleep(work.latencyMs);
   const choices = [{ index: 0, message, finish_reason: message.tool_calls ? "tool_calls" : "stop" }];
-  response.writeHead(200, { "content-type": "application/json" });
-  response.end(
-    JSON.stringify({ ...envelope, id: `chatcmpl-${++serial}`, object: "chat.completion", choices, usage }),
-  );
+  const id = `chatcmpl-${++serial}`;
+  const json = JSON.stringify({ ...envelope, id, object: "chat.completion", choices, usage });
+  const gzip = work.hosted && request.headers["accept-encoding"]?.includes("gzip");
+  response.writeHead(200, {
+    "content-type": "application/json",
+    ...(work.hosted && extraHeaders),
+    ...(gzip && { "content-encoding": "gzip" }),
+  });
+  response.end(gzip ? gzipSync(json) : json);
 });
 server.keepAliveTimeout = 600_000;
 server.listen({ host: "127.0.0.1", port: 0, backlog: 4096 }, () => process.send(server.address().port));

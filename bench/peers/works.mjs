@@ -4,6 +4,13 @@
  */
 export const works = {
   call: { title: "One typed call, CPU ms", tools: 0, rounds: 0, repeat: 1000 },
+  hosted: {
+    title: "The same, answered with gzip and 20 more headers",
+    tools: 0,
+    rounds: 0,
+    hosted: true,
+    repeat: 500,
+  },
   loop: { title: "3 rounds of 2 calls, 10 tools, CPU ms", tools: 10, rounds: 3, calls: 2, repeat: 200 },
   wide: { title: "The same with 100 tools, CPU ms", tools: 100, rounds: 3, calls: 2, repeat: 60 },
   long: {
@@ -12,6 +19,15 @@ export const works = {
     rounds: 50,
     calls: 1,
     padding: 2000,
+    repeat: 8,
+  },
+  japanese: {
+    title: "The same with results in Japanese",
+    tools: 10,
+    rounds: 50,
+    calls: 1,
+    padding: 700,
+    filler: "語",
     repeat: 8,
   },
   stream: { title: "Typed partials of 100 KB, CPU ms", streamBytes: 100_000, repeat: 1 },
@@ -52,7 +68,7 @@ export const words = {
 
 export const question = (id) => `What does customer ${id} owe?`;
 
-export const lookup = (work, count) => `${count * 2}:${"x".repeat(work.padding ?? 0)}`;
+export const lookup = (work, count) => `${count * 2}:${(work.filler ?? "x").repeat(work.padding ?? 0)}`;
 
 /** The server asks for `round + place + 1` rows in each call, and answers with the sum of what came back. */
 export function expectedReport(work, id) {

@@ -317,6 +317,37 @@ describe("the connection", () => {
     expect(await say({ model: server().model("chat") })).toBe("é".repeat(100_000));
   });
 
+  test("reads a compressed stream", async () => {
+    server().play((request, response) => {
+      const { events } = request.render({ text: "é".repeat(1000) });
+      const lines = events.map((event) => (typeof event === "string" ? event : JSON.stringify(event)));
+      response.writeHead(200, { "content-type": "text/event-stream", "content-encoding": "gzip" });
+      response.end(gzipSync(lines.map((line) => `data: ${line}\n\n`).join("")));
+    });
+    expect(await say({ model: server().model("chat"), onEvent() {} })).toBe("é".repeat(1000));
+  });
+
+  test("tries again when a compressed body breaks off", async () => {
+    const headers = { "content-type": "application/json", "content-encoding": "gzip" };
+    server().play(
+      (_, response) => void response.writeHead(200, headers).write(gzipSync("{}"), () => response.destroy()),
+      "Hi.",
+    );
+    expect(await say({ model: server().model("chat") })).toBe("Hi.");
+  });
+
+  test.each(["identity", "gzip"])("refuses a response that has no end in sight (%s)", async (encoding) => {
+    const blanks = Buffer.alloc(2 ** 20, " ");
+    const piece = encoding === "gzip" ? gzipSync(blanks) : blanks;
+    server().play((_, response) => {
+      response.writeHead(200, { "content-type": "application/json", "content-encoding": encoding });
+      for (let count = 0; count < 300; count++) response.write(piece);
+      response.end();
+    });
+    expect((await failure(say({ model: server().model("chat") }))).message).toContain("over 256 MB");
+    expect(server().requests).toHaveLength(1);
+  });
+
   test("follows a redirect, and takes credentials only within the origin", async () => {
     const other = await startServer("Hi.");
     try {
