@@ -1,4 +1,4 @@
-// npm start -- [WORK...] [--only llmethod,ai-sdk] [--blocks 7] [--reuse]
+// npm start -- [WORK...] [--only llmethod,ai-sdk] [--warm 3] [--blocks 7] [--reuse]
 import { fork, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cpus } from "node:os";
@@ -15,17 +15,23 @@ const NAMES = {
   ax: "Ax",
   baml: "BAML",
   openai: "bare `openai`",
+  floor: "floor",
 };
-const WARM_BLOCKS = 3;
+const NOT_PEERS = ["llmethod", "openai", "floor"];
 /** A contender whose block takes longer than this is timed once, cold. */
 const SLOW_SECONDS = 8;
 const GIVE_UP_MS = 180_000;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { only: { type: "string" }, blocks: { type: "string", default: "7" }, reuse: { type: "boolean" } },
+  options: {
+    only: { type: "string" },
+    warm: { type: "string", default: "3" },
+    blocks: { type: "string", default: "7" },
+    reuse: { type: "boolean" },
+  },
 });
-const blocks = Number(values.blocks);
+const [warm, blocks] = [Number(values.warm), Number(values.blocks)];
 const contenders = values.only?.split(",") ?? Object.keys(NAMES);
 const worker = join(import.meta.dirname, "worker.mjs");
 const env = {
@@ -92,7 +98,7 @@ async function timedBlocks(name, entrants) {
     const child = fork(worker, argsFor(contender, name), { env });
     runners.push({ child, samples: [], done: !(await answer(child)) });
   }
-  for (let turn = 0; turn < WARM_BLOCKS + blocks; turn++) {
+  for (let turn = 0; turn < warm + blocks; turn++) {
     for (const runner of runners.filter(({ done }) => !done)) {
       runner.child.send("go");
       const sample = await answer(runner.child);
@@ -106,7 +112,7 @@ async function timedBlocks(name, entrants) {
     child.kill();
     if (samples.length === 0)
       return { note: child.signalCode === "SIGKILL" ? `over ${GIVE_UP_MS / 1000} s` : "failed" };
-    const kept = samples.length > WARM_BLOCKS ? samples.slice(WARM_BLOCKS) : samples.slice(-1);
+    const kept = samples.length > warm ? samples.slice(warm) : samples.slice(-1);
     const figure = median(kept.map((sample) => (concurrent ? sample.seconds : sample.cpuMs)));
     if (concurrent) return { figure, note: `(${Math.round(samples[0].peakMb)} MB)` };
     return { figure, note: kept[0].partials ? `(${kept[0].partials} partials)` : undefined };
@@ -130,9 +136,10 @@ row(["Work", ...contenders.map((contender) => NAMES[contender]), "Best peer / ll
 row(Array(contenders.length + 2).fill("---"));
 for (const name of positionals.length > 0 ? positionals : Object.keys(works)) {
   const work = works[name];
-  // OpenAI Agents has no partial values.
+  // Two have no partial values.
   const entrants = contenders.filter(
-    (each) => (work.only?.includes(each) ?? true) && !(work.streamBytes && each === "agents"),
+    (each) =>
+      (work.only?.includes(each) ?? true) && !(work.streamBytes && ["agents", "floor"].includes(each)),
   );
   const figures = await (work.cold ? coldStarts : work.countBytes ? requestBytes : timedBlocks)(
     name,
@@ -140,7 +147,7 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(works)) {
   );
   const of = Object.fromEntries(entrants.map((contender, index) => [contender, figures[index]]));
   const ideal = work.latencyMs ? ((work.rounds + 1) * work.latencyMs) / 1000 : 0;
-  const peers = entrants.filter((each) => each !== "llmethod" && each !== "openai");
+  const peers = entrants.filter((each) => !NOT_PEERS.includes(each));
   const ratio =
     (Math.min(...peers.map((each) => of[each].figure ?? Infinity)) - ideal) / (of.llmethod?.figure - ideal);
   row([

@@ -1,3 +1,4 @@
+import { JsonOutputParser } from "@langchain/core/output_parsers";
 import { ChatOpenAI } from "@langchain/openai";
 import { listSchema, reportSchema, zodTools } from "../schemas.mjs";
 import { words } from "../works.mjs";
@@ -26,10 +27,11 @@ export async function report(work, baseURL) {
 }
 
 export function list(work, baseURL) {
-  // With a Zod schema it gives no partial values; with JSON Schema it does, unchecked.
-  const structured = modelAt(baseURL).withStructuredOutput(listSchema.toJSONSchema(), {
-    method: "jsonSchema",
-  });
+  // `withStructuredOutput` gives only the final value. This parser gives partial ones, unchecked.
+  const json_schema = { name: "list", schema: listSchema.toJSONSchema() };
+  const structured = modelAt(baseURL)
+    .withConfig({ response_format: { type: "json_schema", json_schema } })
+    .pipe(new JsonOutputParser());
   return async (question, onPartial) => {
     let last;
     for await (const partial of await structured.stream(messages(words.list, question)))

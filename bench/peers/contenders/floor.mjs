@@ -1,0 +1,56 @@
+// The least that a request through the `openai` package can cost: finished text goes in, undici's dispatcher
+// carries it, and nothing is checked. It has no aborts, errors, compression or result schema.
+import { createRequire } from "node:module";
+import { jsonTools, lookup, words } from "../works.mjs";
+
+const { OpenAI } = createRequire(import.meta.url)("openai/client");
+const noHeaders = new Headers();
+const dispatcher = globalThis[Symbol.for("undici.globalDispatcher.1")];
+
+const fetchFrom =
+  ({ origin, pathname }) =>
+  (_, { headers, body }) =>
+    new Promise((resolve, reject) => {
+      const chunks = [];
+      dispatcher.dispatch(
+        {
+          origin,
+          path: pathname,
+          method: "POST",
+          headers: Object.fromEntries(headers),
+          body,
+          headersTimeout: 0,
+        },
+        {
+          onConnect() {},
+          onHeaders: () => true,
+          onData: (chunk) => chunks.push(chunk) > 0,
+          onComplete: () =>
+            resolve({ ok: true, status: 200, headers: noHeaders, bytes: Buffer.concat(chunks) }),
+          onError: reject,
+        },
+      );
+    });
+
+export function report(work, baseURL) {
+  const path = "/chat/completions";
+  const client = new OpenAI({ baseURL, apiKey: "key", fetch: fetchFrom(new URL(baseURL + path)) });
+  const headers = { "content-type": "application/json" };
+  const definitions = jsonTools(work).map((tool) => ({ type: "function", function: tool }));
+  const tools = work.tools > 0 ? `,"tools":${JSON.stringify(definitions)}` : "";
+  const system = JSON.stringify({ role: "system", content: words.instructions });
+  return async (question) => {
+    let history = `${system},${JSON.stringify({ role: "user", content: question })}`;
+    for (;;) {
+      const body = `{"model":"bench","messages":[${history}]${tools}}`;
+      const { bytes } = await client.post(path, { body, headers }).asResponse();
+      const { message } = JSON.parse(bytes.toString()).choices[0];
+      if (!message.tool_calls) return JSON.parse(message.content);
+      history += `,${JSON.stringify(message)}`;
+      for (const call of message.tool_calls) {
+        const content = lookup(work, JSON.parse(call.function.arguments).count);
+        history += `,${JSON.stringify({ role: "tool", tool_call_id: call.id, content })}`;
+      }
+    }
+  };
+}
