@@ -3,28 +3,6 @@ import { defineConfig } from "eslint/config";
 import globals from "globals";
 import tseslint from "typescript-eslint";
 
-/** Each folder of the core may import only from those before it. */
-const layers = ["schema", "models", "run", "decorators"];
-const builtOnTheCore = ["fewshot", "tools", "script", "evals", "mcp", "queue", "telemetry", "testing"];
-
-const forbidImports = (files, folders) => ({
-  files,
-  rules: {
-    "no-restricted-imports": [
-      "error",
-      {
-        paths: ["typescript"],
-        patterns: [
-          {
-            regex: `^(\\.\\./)+(${[...folders, "transformer", "cli"].join("|")})/`,
-            message: "Imports run one way.",
-          },
-        ],
-      },
-    ],
-  },
-});
-
 export default defineConfig(
   { ignores: ["**/dist/", "**/.next/", "bench/generated/"] },
   js.configs.recommended,
@@ -47,8 +25,5 @@ export default defineConfig(
     languageOptions: { globals: globals.jest },
     rules: { "@typescript-eslint/no-unused-vars": ["error", { args: "none", ignoreRestSiblings: true }] },
   },
-  forbidImports(["lib/**/*.ts"], []),
-  layers.map((layer, index) =>
-    forbidImports([`lib/${layer}/**/*.ts`], [...layers.slice(index + 1), ...builtOnTheCore]),
-  ),
+  { files: ["lib/**/*.ts"], rules: { "no-restricted-imports": ["error", "typescript"] } },
 );

@@ -128,7 +128,7 @@ class Display {
         process.stderr.write(printable(event.text));
       } else if (event.type === "modelEnd") this.endLine();
       else if (event.type === "toolStart") this.#note(`→ ${event.name} ${JSON.stringify(event.args)}`);
-      else if (event.type === "toolEnd" && event.isError && event.result !== "Paused.") {
+      else if (event.type === "toolEnd" && event.isError && !event.paused) {
         this.#note(`✗ ${event.name} ${event.result}`);
       }
     };

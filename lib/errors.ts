@@ -97,6 +97,17 @@ export function noUsage(): Usage {
   return { inputTokens: 0, outputTokens: 0, totalTokens: 0, cachedTokens: 0, reasoningTokens: 0 };
 }
 
+/** Adds `spent` to `total`, and returns that. */
+export function addUsage(total: Usage, spent: Usage): Usage {
+  total.inputTokens += spent.inputTokens;
+  total.outputTokens += spent.outputTokens;
+  total.totalTokens += spent.totalTokens;
+  total.cachedTokens += spent.cachedTokens;
+  total.reasoningTokens += spent.reasoningTokens;
+  if (spent.incomplete) total.incomplete = true;
+  return total;
+}
+
 export function messageOf(error: unknown): string {
   // Not `instanceof`: errors from Node's own modules belong to another realm under jest.
   const message = (error as Partial<Error> | null | undefined)?.message;

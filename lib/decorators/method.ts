@@ -7,6 +7,7 @@ import { startJob, startRun } from "../run/run";
 import type { Scope } from "../run/scope";
 import { iterate } from "../run/streams";
 import { resultCodec, resultType } from "../schema";
+import type { ResultCodec } from "../schema/codec";
 import type { Encoded } from "../schema/types";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";
@@ -47,24 +48,31 @@ function methodJob(call: Invocation): Job {
   };
 }
 
-async function askModel(
-  scope: Scope,
-  { instance, declaration, args, encoded }: Invocation,
-): Promise<unknown> {
+/** An option's value for this call, if it is given as a function of the instance and the arguments. */
+export function computed(scope: Scope, call: Invocation, option: unknown): Promise<unknown> | undefined {
+  // Some Standard Schemas are functions themselves.
+  if (typeof option !== "function" || "~standard" in option) return undefined;
+  return scope.callback(() => option(call.instance, ...call.args) as unknown);
+}
+
+/** The method's result, narrowed by `returns` if there is one. */
+export function resultOf({ signature }: Declaration, returns: Options["returns"]): ResultCodec {
+  return returns ? resultCodec(resultType(signature), returns) : compiled(signature).reply;
+}
+
+async function askModel(scope: Scope, call: Invocation): Promise<unknown> {
+  const { instance, declaration, args, encoded } = call;
   const { name, signature } = declaration;
   const parts = compiled(signature);
   const options = { ...scope.options } as Record<string, unknown>;
   const begun = scope.state.messages.length > 0;
   for (const key of begun ? ["tools", "returns"] : ["system", "context", "tools", "returns"]) {
-    const option = options[key];
-    // Some Standard Schemas are functions themselves.
-    if (typeof option === "function" && !("~standard" in option)) {
-      options[key] = await scope.callback(() => option(instance, ...args) as unknown);
-    }
+    const value = computed(scope, call, options[key]);
+    if (value) options[key] = await value;
   }
   const { system, context, tools = [instance], returns, check } = options as Options;
   const input = inputMessage(encoded);
-  const result = returns ? resultCodec(resultType(signature), returns) : parts.reply;
+  const result = resultOf(declaration, returns);
   parts.system ??= systemPrompt(name, signature);
   return converse(scope, {
     system: system && !begun ? `${parts.system}\n\n${system}` : parts.system,

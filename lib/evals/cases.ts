@@ -2,8 +2,9 @@ import { compiled } from "../decorators/compiled";
 import type { Member } from "../decorators/store";
 import { refuse } from "../errors";
 import { positional } from "../fewshot/methods";
-import { accepted, asJson } from "../run/people";
+import { accepted } from "../run/people";
 import type { Codec } from "../schema/codec";
+import { asJson } from "../schema/json";
 import type { Encoded, Json } from "../schema/types";
 
 export interface Case<Args = unknown[], Value = unknown> {

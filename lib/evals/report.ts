@@ -1,4 +1,4 @@
-import { noUsage } from "../errors";
+import { addUsage, noUsage } from "../errors";
 import type { Usage } from "../models/model";
 import { printable } from "../run/printable";
 import type { RunEvent } from "../run/events";
@@ -26,13 +26,7 @@ export interface CaseResult {
 
 /** The sum of the tokens. */
 export function totalUsage(spent: readonly Usage[]): Usage {
-  const total = noUsage();
-  const counts = Object.keys(total) as Exclude<keyof Usage, "incomplete">[];
-  for (const usage of spent) {
-    for (const count of counts) total[count] += usage[count];
-    if (usage.incomplete) total.incomplete = true;
-  }
-  return total;
+  return spent.reduce(addUsage, noUsage());
 }
 
 /** Wilson's 95% interval, which stays honest for few cases and near 0 or 1. */

@@ -1,6 +1,6 @@
 import { checkVersion, messageOf, refuse } from "../errors";
-import { copyJson } from "../run/state";
 import { formatIssues, valueCodec } from "../schema";
+import { copyJson } from "../schema/json";
 import type { Schema } from "../schema/types";
 import { FEWSHOT_VERSION, type StoredFewShot } from "./example";
 

@@ -1,12 +1,10 @@
-import type { Invocation } from "../decorators/method";
-import { compiled } from "../decorators/compiled";
+import { computed, resultOf, type Invocation } from "../decorators/method";
 import { inputMessage } from "../decorators/prompt";
 import { LlmethodError } from "../errors";
 import { contextFor } from "../run/loop";
 import { configured } from "../run/configure";
 import { mergeOptions, type Options } from "../run/options";
 import type { Scope } from "../run/scope";
-import { resultCodec, resultType } from "../schema";
 
 /** `stays`: the producer sees to it. Otherwise: whether a value can be sent, and what to do if it cannot. */
 type Rule = "stays" | { sends(value: unknown): boolean; instead?: string };
@@ -68,15 +66,13 @@ async function examples(
   call: Invocation,
   context: Options["context"],
 ): Promise<Options["context"]> {
-  const { instance, declaration, args, encoded } = call;
-  const { name, signature } = declaration;
-  const given: unknown = scope.options.returns;
-  const computed = typeof given === "function" && !("~standard" in given);
-  const returns = (
-    computed ? await scope.callback(() => given(instance, ...args)) : given
-  ) as Options["returns"];
-  const result = returns ? resultCodec(resultType(signature), returns) : compiled(signature).reply;
-  return contextFor(scope, context, { name, args, input: inputMessage(encoded), result });
+  const { declaration, args, encoded } = call;
+  const { returns } = scope.options;
+  const result = resultOf(
+    declaration,
+    (await (computed(scope, call, returns) ?? returns)) as Options["returns"],
+  );
+  return contextFor(scope, context, { name: declaration.name, args, input: inputMessage(encoded), result });
 }
 
 /** The options of a call that a worker must be sent. Any that would be lost on the way is refused. */

@@ -65,7 +65,8 @@ class Attempt implements Site {
       try {
         outcome = "outcome" in prepared ? prepared.outcome : await this.#execute(prepared);
       } catch (error) {
-        if (scope.listeners.length > 0) void scope.post(end(describe(error), true));
+        if (scope.listeners.length > 0)
+          void scope.post({ ...end(describe(error), true), ...(error instanceof Pause && { paused: true }) });
         throw error;
       }
       const result = this.#finish(outcome);

@@ -1,7 +1,8 @@
 import { checkVersion, refuse } from "../errors";
 import type { Message } from "../models/model";
+import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
-import { copyJson, withoutOpaque } from "./state";
+import { withoutOpaque } from "./state";
 
 const CHAT_VERSION = 1;
 const DEFAULT_MAX_CHARS = 400_000;

@@ -1,12 +1,12 @@
 import { detailsOf, LlmethodError, messageOf, PausedError } from "../errors";
+import { asJson, copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import { outside } from "./ambient";
 import type { EventBody } from "./events";
 import { FAILED } from "./job";
 import type { Options } from "./options";
-import { asJson } from "./people";
 import { HandlerError, type Scope } from "./scope";
-import { copyJson, history, Pause } from "./state";
+import { history, Pause } from "./state";
 
 const MAX_DEPTH = 16;
 /** How long a run that was stopped waits for its listeners to hear so. */

@@ -38,6 +38,8 @@ export type EventBody =
       /** What the model is told, or why the call ended the run. */
       result: string;
       isError: boolean;
+      /** The call waits for a person, and goes on when the run is resumed. */
+      paused?: true;
     }
   | { type: "repair"; issues: Issue[] }
   | ({ type: "confirm"; callId: string } & ConfirmRequest)

@@ -1,11 +1,12 @@
 import { LlmethodError } from "../errors";
 import { formatIssues } from "../schema";
 import type { Codec } from "../schema/codec";
-import type { Checked, Encoded, Json } from "../schema/types";
+import { asJson, copyJson } from "../schema/json";
+import type { Checked, Encoded } from "../schema/types";
 import type { Lifetime } from "./lifetime";
 import type { ConfirmAnswer } from "./options";
 import type { Scope } from "./scope";
-import { copyJson, Pause, type ConfirmRequest, type Decision, type Pending } from "./state";
+import { Pause, type ConfirmRequest, type Decision, type Pending } from "./state";
 import type { Tool } from "./tool";
 
 /** The answer given to `resume`, else the handler's, else a pause. */
@@ -34,16 +35,6 @@ async function encodeGiven(codec: Codec, given: unknown): Promise<Checked<Encode
   if (encoded.ok && encoded.value.media?.length) return encoded;
   const decoded = await codec.decode(encoded.ok ? encoded.value.json : given);
   return decoded.ok ? codec.encode(decoded.value) : decoded;
-}
-
-/** What a program would mean by this value as JSON, where no type says. */
-export function asJson(value: unknown): Json {
-  const text = JSON.stringify(value, (_, item: unknown) => {
-    if (typeof item === "bigint") return String(item);
-    if (item instanceof Set) return [...item];
-    return item instanceof Map ? Object.fromEntries(item) : item;
-  });
-  return JSON.parse(text) as Json;
 }
 
 /** Asks whether a call may run. The decision comes back checked, and ready to store. */

@@ -1,7 +1,8 @@
-import { LlmethodError, noUsage } from "../errors";
+import { addUsage, LlmethodError, noUsage } from "../errors";
 import { resolveModel } from "../models";
 import type { Model, Reply, Usage } from "../models/model";
 import type { ResultCodec } from "../schema/codec";
+import { copyJson } from "../schema/json";
 import type { JsonObject } from "../schema/types";
 import { ambient, enter, outside, type Frame } from "./ambient";
 import { debugListener } from "./debug";
@@ -12,7 +13,7 @@ import { Lifetime } from "./lifetime";
 import { configured } from "./configure";
 import { mergeOptions, namesModel, OBSERVER, type Observed, type Options } from "./options";
 import { Secrets } from "./secrets";
-import { copyJson, STATE_VERSION, type Slot, type State } from "./state";
+import { STATE_VERSION, type Slot, type State } from "./state";
 
 const DEFAULT_MAX_STEPS = 20;
 const SETTINGS = [
@@ -228,13 +229,7 @@ export class Scope {
   }
 
   spend(spent: Usage): void {
-    const { usage } = this.state;
-    usage.inputTokens += spent.inputTokens;
-    usage.outputTokens += spent.outputTokens;
-    usage.totalTokens += spent.totalTokens;
-    usage.cachedTokens += spent.cachedTokens;
-    usage.reasoningTokens += spent.reasoningTokens;
-    if (spent.incomplete) usage.incomplete = true;
+    addUsage(this.state.usage, spent);
     this.parent?.spend(spent);
   }
 

@@ -1,5 +1,6 @@
 import { checkVersion, LlmethodError } from "../errors";
 import type { Message, ToolMessage, Usage } from "../models/model";
+import { copyJson } from "../schema/json";
 import type { Encoded, Json, JsonObject, Schema } from "../schema/types";
 
 export const STATE_VERSION = 1;
@@ -89,10 +90,6 @@ export type Pending = ({ type: "confirm" } & ConfirmRequest) | ({ type: "prompt"
 /** Unwinds a run that waits for people. It never reaches a user: the run's end makes it a `PausedError`. */
 export class Pause {
   constructor(readonly pending: Pending[]) {}
-}
-
-export function copyJson<T>(value: T): T {
-  return JSON.parse(JSON.stringify(value)) as T;
 }
 
 /** A private copy of stored state, or a clear refusal. */

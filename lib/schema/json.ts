@@ -1,4 +1,5 @@
 import { MAX_DEPTH } from "./limits";
+import type { Json } from "./types";
 
 export type Fields = Record<string, unknown>;
 
@@ -58,4 +59,18 @@ function visit(json: unknown, depth: number, found: Survey): void {
       visit((json as Fields)[key], depth + 1, found);
     }
   }
+}
+
+/** What a program would mean by this value as JSON, where no type says. */
+export function asJson(value: unknown): Json {
+  const text = JSON.stringify(value, (_, item: unknown) => {
+    if (typeof item === "bigint") return String(item);
+    if (item instanceof Set) return [...item];
+    return item instanceof Map ? Object.fromEntries(item) : item;
+  });
+  return JSON.parse(text) as Json;
+}
+
+export function copyJson<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value)) as T;
 }

@@ -1,6 +1,7 @@
 import { Chat } from "../run/chat";
 import type { Scope } from "../run/scope";
-import { copyJson, loadState, Pause, type State } from "../run/state";
+import { loadState, Pause, type State } from "../run/state";
+import { copyJson } from "../schema/json";
 import type { Json, JsonObject } from "../schema/types";
 import { isTurn } from "./conversation";
 import { memoryOf, type Credential } from "./session";

@@ -103,7 +103,7 @@ export function traced(options: TraceOptions = {}): Listener {
       }
       case "toolEnd": {
         const span = take(open, event.callId);
-        const code = event.result === "Paused." ? "paused" : "tool";
+        const code = event.paused ? "paused" : "tool";
         if (span) end(event, span, event.isError ? { code, message: event.result } : undefined);
         return;
       }

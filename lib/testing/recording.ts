@@ -1,7 +1,7 @@
 import { checkVersion, messageOf, refuse } from "../errors";
 import type { Message, ModelRequest, Reply } from "../models/model";
 import { digest } from "../run/fingerprint";
-import { copyJson } from "../run/state";
+import { copyJson } from "../schema/json";
 
 const RECORDING_VERSION = 1;
 

@@ -1,8 +1,8 @@
 import { refuse } from "../errors";
 import { resolveModel } from "../models";
-import { testDoubles } from "../models/cache/cached";
+import { unique } from "../models/identity";
 import type { Model, ModelRequest, Reply } from "../models/model";
-import { copyJson } from "../run/state";
+import { copyJson } from "../schema/json";
 import { checkSettings } from "../settings";
 import { difference, keyOf } from "./match";
 import { readRecording, recorder, storedRequest } from "./recording";
@@ -35,8 +35,7 @@ export function replay(file: string, options: ReplayOptions = {}): ReplayModel {
   // Not `configure`'s model, which may well be this one.
   const source = recording ? recordInto(file, resolveModel([{ model: options.model }])) : playFrom(file);
   const model = { id: `replay:${basename(file)}`, recording, recordedModel: source.id, reply: source.reply };
-  testDoubles.add(model);
-  return model;
+  return unique(model);
 }
 
 function recordInto(file: string, real: Model): Model {

@@ -1,8 +1,8 @@
 import timers from "node:timers/promises";
 import { LlmethodError, noUsage, refuse } from "../errors";
-import { testDoubles } from "../models/cache/cached";
+import { unique } from "../models/identity";
 import type { AssistantMessage, Model, ModelRequest, Reply, Usage } from "../models/model";
-import { asJson } from "../run/people";
+import { asJson } from "../schema/json";
 
 /** A reply spelt out. Every field may be left out. */
 export interface ScriptedReply {
@@ -97,6 +97,5 @@ export function scripted(script: readonly (Scripted | Responder)[] | Responder):
       return { message, finish: reply.finish ?? "stop", usage, thought };
     },
   };
-  testDoubles.add(model);
-  return model;
+  return unique(model);
 }

@@ -9,9 +9,9 @@ import { revivers, type Job } from "../run/job";
 import { checkOptions, type Options } from "../run/options";
 import { startJob } from "../run/run";
 import type { Scope } from "../run/scope";
-import { copyJson } from "../run/state";
 import type { ToolSet } from "../run/toolset";
 import type { Codec } from "../schema/codec";
+import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import type { ApiResponse, Appended, Definitions } from "./types";
 

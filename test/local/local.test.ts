@@ -3,7 +3,8 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { Validator } from "@cfworker/json-schema";
-import { local, type Message, type Model } from "llmethod";
+import { local, withOptions, type Message, type Model } from "llmethod";
+import { Reader } from "../providers/fixtures";
 import { folder, toyModel } from "./toy-model";
 
 type Request = Parameters<Model["reply"]>[0];
@@ -363,4 +364,16 @@ describe("a download", () => {
     await closed;
     expect(readdirSync(directory).filter((name) => name.endsWith(".gguf"))).toEqual([]);
   });
+});
+
+test("the cache tells two files of one name apart", async () => {
+  const cache = new Map<string, string>();
+  const [one, other] = [local(greeterFile), local(toyModel("leaver", { says: ["Bye"] }))].map((model) =>
+    Object.assign(model, { id: "local:m.gguf" }),
+  );
+  const say = (model: Model) => withOptions(new Reader(), { model, cache, maxTokens: 20 }).say("?");
+  expect(await say(one)).toBe("Hello wörld");
+  expect(await say(other)).toBe("Bye");
+  expect(await say(one)).toBe("Hello wörld");
+  expect(cache.size).toBe(2);
 });

@@ -282,7 +282,7 @@ describe("choosing a model", () => {
   test.each<[object, RegExp]>([
     [{ baseUrl: A }, /no option "baseUrl".*baseURL/],
     [{ maxRetries: -1 }, /maxRetries must be/],
-    [{ timeoutMs: Infinity }, /timeoutMs must be/],
+    [{ timeoutMs: Infinity }, /"timeoutMs" must be/],
   ])("a model refuses the options %j", (options, message) => {
     expect(() => openai("x", options)).toThrow(message);
     expect(() => anthropic("x", options)).toThrow(message);

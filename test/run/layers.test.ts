@@ -9,7 +9,6 @@ function rank(path: string): number {
   return place < 0 ? LAYERS.length : place;
 }
 
-// The linter sees neither require() nor the import of a folder's index.
 test("imports run one way", () => {
   const files = readdirSync(lib, { recursive: true, encoding: "utf8" }).filter((name) =>
     name.endsWith(".ts"),

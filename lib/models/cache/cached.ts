@@ -1,7 +1,6 @@
 import { LlmethodError, messageOf, noUsage } from "../../errors";
 import { parseObject } from "../calls";
-import { accessOf, readEnv } from "../hosted/access";
-import { recipes } from "../hosted/hosted";
+import { identities } from "../identity";
 import { memo, memoMessage } from "../memo";
 import type { Model, ModelRequest, Reply } from "../model";
 import { partsOf } from "../resolve";
@@ -95,27 +94,10 @@ function sha256(text: string): string {
 const digestOf = (part: object): string => sha256(JSON.stringify(part));
 const [digest, digestMessage] = [memo(digestOf), memoMessage(digestOf)];
 
-/** Models that a test made. Two may have one id, and the replies of one must never reach the other. */
-export const testDoubles = new WeakSet<Model>();
-const ownKey = memo((_double: Model) => crypto.randomUUID());
-
-/** A gateway may choose the model or its data by key or header, so one tenant's replies are not another's. */
-function credentialsOf(model: Model): unknown {
-  const recipe = recipes.get(model);
-  if (!recipe) return testDoubles.has(model) ? ownKey(model) : null;
-  const { vendor, options } = recipe;
-  const { apiKey, trusted } = accessOf(vendor, options);
-  return [
-    apiKey,
-    options.headers,
-    trusted && [vendor.variables.headers, ...vendor.variables.others].map(readEnv),
-  ];
-}
-
 function keyOf(model: Model, request: ModelRequest): string {
   const { system, messages, tools, result, temperature, maxTokens, providerOptions } = request;
   const parts = [messages.map(digestMessage), digest(tools), result && digest(result)];
-  const asked = [model.id, model.endpoint, partsOf(model).map(credentialsOf)];
+  const asked = [model.id, model.endpoint, partsOf(model).map((part) => identities.get(part)?.())];
   return sha256(JSON.stringify([asked, system, parts, temperature, maxTokens, providerOptions]));
 }
 

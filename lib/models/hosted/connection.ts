@@ -1,4 +1,4 @@
-import { LlmethodError } from "../../errors";
+import { addUsage, LlmethodError } from "../../errors";
 import type { Json } from "../../schema/types";
 import {
   bodyOf,
@@ -11,7 +11,7 @@ import {
 } from "../apis/api";
 import { loadApi } from "../apis/load";
 import { uniqueCalls } from "../calls";
-import type { AssistantMessage, Delta, ModelRequest, Reply, Usage } from "../model";
+import type { AssistantMessage, Delta, ModelRequest, Reply } from "../model";
 import { createClient, type Access } from "./access";
 import { explain, failureOf } from "./failures";
 import type { Recipe } from "./hosted";
@@ -186,22 +186,12 @@ function concede(failure: Failure, body: string, request: ModelRequest, target: 
 
 /** A paused reply and its continuation, as one. */
 function joined(first: Answer, rest: Answer): Omit<Answer, "finish"> {
-  const usage: Usage = { ...first.usage, ...rest.usage };
-  for (const count of [
-    "inputTokens",
-    "outputTokens",
-    "totalTokens",
-    "cachedTokens",
-    "reasoningTokens",
-  ] as const) {
-    usage[count] += first.usage[count];
-  }
   const plain = [{ type: "text", text: rest.content }, ...rest.calls.map(() => ({ type: "tool_use" }))];
   return {
     content: first.content + rest.content,
     thought: first.thought + rest.thought,
     calls: [...first.calls, ...rest.calls],
     opaque: [...(first.opaque as Json[]), ...((rest.opaque ?? plain) as Json[])],
-    usage,
+    usage: addUsage(first.usage, rest.usage),
   };
 }

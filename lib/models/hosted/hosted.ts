@@ -1,6 +1,8 @@
-import { LlmethodError } from "../../errors";
+import { refuse } from "../../errors";
+import { checkSettings } from "../../settings";
+import { identities } from "../identity";
 import type { Model } from "../model";
-import { accessOf, envStamp, type Access, type Settings, type Vendor } from "./access";
+import { accessOf, envStamp, readEnv, type Access, type Settings, type Vendor } from "./access";
 import type { Connection } from "./connection";
 
 /** What a hosted model was made from, so that an option can make the same model with another key. */
@@ -11,7 +13,6 @@ export interface Recipe {
 }
 
 const CONNECTION_SETTINGS = ["apiKey", "baseURL", "headers", "fetch", "maxRetries", "timeoutMs"] as const;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const recipes = new WeakMap<Model, Recipe>();
 
@@ -42,6 +43,12 @@ export function hostedModel(recipe: Recipe): Model {
     },
   };
   recipes.set(model, recipe);
+  // A gateway may choose the model or its data by key or header, so one tenant's replies are not another's.
+  identities.set(model, () => {
+    const { apiKey, trusted } = accessOf(vendor, options);
+    const { headers, others } = vendor.variables;
+    return [apiKey, options.headers, trusted && [headers, ...others].map(readEnv)];
+  });
   return model;
 }
 
@@ -50,21 +57,16 @@ function checkRecipe(
   id: unknown,
   options: Settings & { api?: unknown },
 ): void {
-  const fail = (problem: string): never => {
-    throw new LlmethodError("setup", `${name}(): ${problem}`);
-  };
+  const fail = (problem: string): never => refuse(`${name}()`, problem);
   if (typeof id !== "string" || !id.trim()) {
     fail(`the first argument is the model's id, as in ${name}("${defaultModel}", options).`);
   }
   // With a misspelt baseURL, the key and the conversation would go to the vendor.
   const known = [...CONNECTION_SETTINGS, "client", ...(name === "openai" ? ["api"] : [])];
-  const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown) fail(`there is no option "${unknown}". The options are ${known.join(", ")}.`);
-  // The SDKs retry until their count is exactly zero, and a timer that overflows fires at once.
-  const { maxRetries = 0, timeoutMs = 1 } = options;
+  checkSettings(`${name}()`, options, known);
+  // The SDKs retry until their count is exactly zero.
+  const { maxRetries = 0 } = options;
   if (!Number.isInteger(maxRetries) || maxRetries < 0) fail("maxRetries must be a whole number, 0 or more.");
-  if (!(timeoutMs > 0 && timeoutMs <= LONGEST_TIMER_MS))
-    fail(`timeoutMs must be from 1 to ${LONGEST_TIMER_MS}.`);
   if (options.apiKey !== undefined && typeof options.apiKey !== "string") fail("apiKey must be a string.");
   if (options.api !== undefined && options.api !== "responses" && options.api !== "chat") {
     fail('api must be "responses" or "chat".');

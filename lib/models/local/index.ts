@@ -1,5 +1,6 @@
 import { LlmethodError } from "../../errors";
 import { checkCounts, checkSettings } from "../../settings";
+import { identities } from "../identity";
 import type { Model } from "../model";
 
 export interface LocalOptions {
@@ -8,6 +9,8 @@ export interface LocalOptions {
   /** Where downloads are kept. Default: `~/.node-llama-cpp/models`. */
   directory?: string;
 }
+
+const stamps = new Map<string, number[]>();
 
 /**
  * A model that runs in this process, through node-llama-cpp. Nothing is downloaded or loaded until the
@@ -23,11 +26,24 @@ export function local(source?: string, options: LocalOptions = {}): Model {
       "local() takes the path of a GGUF file or hf:OWNER/REPOSITORY/FILE.gguf, not a URL or an empty name.",
     );
   }
-  return {
+  const model: Model = {
     id: source === undefined ? "local" : `local:${source}`,
     async reply(request) {
       const { reply } = require("./reply") as typeof import("./reply");
+      stampOf(source);
       return reply(source, options, request);
     },
   };
+  // Another project may have another file of this name, and training writes a new one in its place.
+  identities.set(model, () => stampOf(source));
+  return model;
+}
+
+/** Taken on first use, as a process loads each file only once. */
+function stampOf(source: string | undefined): unknown {
+  if (source === undefined || source.startsWith("hf:")) return undefined;
+  const { statSync } = require("node:fs") as typeof import("node:fs");
+  const file = stamps.has(source) ? undefined : statSync(source, { throwIfNoEntry: false });
+  if (file) stamps.set(source, [file.ino, file.size, file.mtimeMs]);
+  return stamps.get(source);
 }
