@@ -1,5 +1,5 @@
 // A terminal chat that streams its replies, and asks before it changes anything. An empty line ends it.
-import { input } from "@inquirer/prompts";
+import input from "@inquirer/input";
 import { Chat, llm, terminal, tool, withOptions } from "llmethod";
 import "./model";
 

@@ -1,4 +1,3 @@
-import type * as Prompts from "@inquirer/prompts";
 import { LlmethodError } from "../errors";
 import { formatIssues, userArgumentsCodec } from "../schema";
 import type { Schema } from "../schema/types";
@@ -6,17 +5,32 @@ import type { ConfirmAnswer, Withdrawable } from "./options";
 import { printable, spelt } from "./printable";
 import type { ConfirmRequest, Question } from "./state";
 
+interface Prompts {
+  confirm: typeof import("@inquirer/confirm").default;
+  input: typeof import("@inquirer/input").default;
+  password: typeof import("@inquirer/password").default;
+  select: typeof import("@inquirer/select").default;
+}
+
+/** One by one: the package that has them all would add 500 KB to every bundle. */
+const loadPrompts = (): Prompts => ({
+  confirm: require("@inquirer/confirm").default,
+  input: require("@inquirer/input").default,
+  password: require("@inquirer/password").default,
+  select: require("@inquirer/select").default,
+});
+
 let turn: Promise<unknown> = Promise.resolve();
 
 /** Concurrent calls share one keyboard, so they ask one after another. */
-function inTurn<T>(dialogue: (prompts: typeof Prompts) => Promise<T>): Promise<T> {
+function inTurn<T>(dialogue: (prompts: Prompts) => Promise<T>): Promise<T> {
   if (!process.stdin.isTTY) {
     throw new LlmethodError(
       "setup",
       'A person is needed, but standard input is not a terminal. Run this in one, or give your own "confirm" and "prompt" handlers.',
     );
   }
-  const answer = turn.then(() => dialogue(require("@inquirer/prompts") as typeof Prompts));
+  const answer = turn.then(() => dialogue(loadPrompts()));
   turn = answer.catch(() => undefined);
   return answer;
 }
@@ -36,7 +50,7 @@ function confirm({ name, args, detail, signal }: ConfirmRequest & Withdrawable):
 }
 
 async function askFor(
-  prompts: typeof Prompts,
+  prompts: Prompts,
   label: string,
   schema: Schema,
   question: Question & Withdrawable,

@@ -20,7 +20,10 @@ export async function checkRules(root: unknown, instances: Map<object, Shape>): 
   const types = new Set([...instances.keys()].map((instance) => instance.constructor));
   const rules = new Map([...types].map((type) => [type, rulesOf(type)]));
   if ([...rules.values()].every((list) => list.length === 0)) return [];
-  const { validate } = require("class-validator") as typeof import("class-validator");
+  // The package's index would add 500 KB of built-in rules to every bundle, even one that uses none.
+  const { Validator } =
+    require("class-validator/cjs/validation/Validator.js") as typeof import("class-validator");
+  const validator = new Validator();
   const checks: Promise<Issue[]>[] = [];
   const seen = new Set<unknown>();
 
@@ -31,7 +34,9 @@ export async function checkRules(root: unknown, instances: Map<object, Shape>): 
     const shape = instances.get(value);
     const own = (shape && rules.get(value.constructor)) ?? [];
     if (own.length > 0 && !covered) {
-      checks.push(validate(value, { forbidUnknownValues: false }).then((errors) => issuesOf(errors, path)));
+      checks.push(
+        validator.validate(value, { forbidUnknownValues: false }).then((errors) => issuesOf(errors, path)),
+      );
     }
     const name = builtinName(value);
     if (name === "Array" || name === "Set") {
