@@ -81,6 +81,27 @@ test("follows a package that is installed nearer, or linked to another version",
   }
 });
 
+test.each([
+  ["an interface", 'export type { Order } from "orders";'],
+  ["a base", 'import type * as o from "orders"; export interface Order extends o.Order {}'],
+  ["a mapped type", 'import type * as o from "orders"; export type Order = Record<keyof o.Order, 1>;'],
+])("follows what one package adds to %s of another, once any file imports it", async (_, order) => {
+  const { write, keys } = setUp({
+    "src/order.ts": order,
+    "package.json": { dependencies: { orders: "1" } },
+    "node_modules/orders/package.json": { name: "orders" },
+    "node_modules/orders/index.d.ts": "export interface Order { id: 1 }",
+  });
+  expect(await keys()).toEqual(["id"]);
+  write("package.json", { dependencies: { orders: "1", plugin: "1" } });
+  write("node_modules/plugin/package.json", { peerDependencies: { orders: "1" } });
+  write("node_modules/plugin/index.d.ts", 'export * from "./more";');
+  write("node_modules/plugin/more.d.ts", 'export {}; declare module "orders" { interface Order { one: 1 } }');
+  expect(await keys()).toEqual(["id"]);
+  write("src/idle.ts", 'import * as plugin from "plugin";');
+  expect(await keys()).toEqual(["id", "one"]);
+});
+
 test("an edit to a file that adds no types leaves the entry in use", async () => {
   const { at, write, keys } = setUp();
   const entries = () => {

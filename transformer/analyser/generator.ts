@@ -5,6 +5,7 @@ import { Definitions } from "./definitions";
 import { docOf } from "./docs";
 import { objectSchema } from "./objects";
 import { bothPatterns, INTEGER, patternOf } from "./patterns";
+import type { Compilation } from "./program";
 import { Refusal, within } from "./refusal";
 import { type Site, siteAt, Sites } from "./sites";
 import { annotate, describe } from "./tags";
@@ -31,6 +32,7 @@ const keptFor = new WeakMap<ts.Program, { sites: Sites; schemas: Map<string, Sch
  * lose value types, aliases' tags and unresolved names without a word, so this subclass takes those over.
  */
 export class Generator extends Base {
+  readonly checker: ts.TypeChecker;
   readonly sites: Sites;
   readonly unresolved: Unresolved;
   readonly definitions: Definitions;
@@ -38,17 +40,18 @@ export class Generator extends Base {
   incoming = false;
 
   constructor(
-    program: ts.Program,
-    readonly checker: ts.TypeChecker,
+    compilation: Compilation,
     /** Makes a class available at run time, and gives its key in `classes`. */
     readonly nameClass: (type: ts.Type) => string,
   ) {
+    const { program, checker } = compilation;
     super([], {}, {}, {}, checker, getDefaultArgs());
+    this.checker = checker;
     const kept = keptFor.get(program) ?? { sites: new Sites(program, checker), schemas: new Map() };
     keptFor.set(program, kept);
     this.sites = kept.sites;
     this.definitions = new Definitions(kept.schemas);
-    this.unresolved = new Unresolved(checker, this.sites);
+    this.unresolved = new Unresolved(compilation, this.sites);
   }
 
   /** With `optional`, the key can be left out, so `undefined` needs no form of its own. */

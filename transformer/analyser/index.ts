@@ -10,7 +10,9 @@ export type * from "./analysis";
 /** Each round adds the packages that the last one lacked, and these may need others. */
 const LEAN_ROUNDS = 3;
 
-const compilations = new Map<string | undefined, Partial<Record<Extent, Compilation>>>();
+type Kept = Partial<Record<Extent, Compilation>>;
+
+const compilations = new Map<string | undefined, Kept>();
 
 /** Finds our decorators in a file. Programs are kept between calls, and checked against the disk on each. */
 export function analyse(file: string, options: AnalyseOptions = {}): Analysis {
@@ -23,16 +25,20 @@ export function analyseAll(files: { file: string; text: string }[], tsconfig?: s
   if (!files[0]) return [];
   const project = projectOf(files[0].file, tsconfig);
   const texts = new Map(files.map(({ file, text }) => [normalise(file), text]));
-  const analyses = analyseWithLeast(project, texts);
+  const kept = compilations.get(project.tsconfig) ?? {};
+  compilations.set(project.tsconfig, kept);
+  let analyses = analyseWithLeast(kept, project, texts);
+  if (kept.lean?.mayLackPlugins || kept.full?.mayLackPlugins) {
+    if (!kept.whole?.serves(project, texts))
+      kept.whole = new Compilation(project, "whole", texts, kept.whole);
+    analyses = analyseIn(kept.whole, project, texts);
+  }
   saveCodeCache();
   return analyses;
 }
 
 /** Uses the smallest program that resolves all that the signatures mention. */
-function analyseWithLeast(project: Project, texts: Texts): Analysis[] {
-  const kept = compilations.get(project.tsconfig) ?? {};
-  compilations.set(project.tsconfig, kept);
-
+function analyseWithLeast(kept: Kept, project: Project, texts: Texts): Analysis[] {
   if (kept.full?.serves(project, texts)) return analyseIn(kept.full, project, texts);
   for (let round = 0; round < LEAN_ROUNDS; round++) {
     // A program that has met an error cannot tell whether a later file meets it too.
@@ -57,7 +63,7 @@ function analyseIn(compilation: Compilation, project: Project, texts: Texts): An
     if (!source) throw new Error(`llmethod cannot analyse ${file}: it is not a TypeScript file.`);
     const analysis = analyseSource(source, compilation);
     // A lean program met no unknown name, so no ambient type could make another library's decorator ours.
-    const isOurs = analysis.methods.length + analysis.problems.length > 0 || compilation.extent === "full";
+    const isOurs = analysis.methods.length + analysis.problems.length > 0 || compilation.extent !== "lean";
     const shared = [...project.configFiles, ...(isOurs ? [...project.folders, ...declarations] : [])];
     return { ...analysis, dependencies: [...new Set([...compilation.dependenciesOf(file), ...shared])] };
   });

@@ -1,5 +1,6 @@
 import path from "node:path";
 import { ts } from "../compiler";
+import { isAugmented, packageOf } from "./augmenters";
 import { isOwn, isOwnDetail, leanLibrary } from "./lean";
 import { augmentsModules, declaresGlobals, mightHaveDecorators } from "./precheck";
 import type { Project } from "./project";
@@ -8,8 +9,9 @@ import { Snapshot } from "./snapshot";
 /**
  * A `lean` program has the project's own modules, but no ambient types, no DOM, and only the packages that
  * the one before it turned out to need. The rest takes most of the time to load, and few signatures use it.
+ * A `full` one has all that the analysed files can see by themselves, and a `whole` one every file of the project.
  */
-export type Extent = "lean" | "full";
+export type Extent = "lean" | "full" | "whole";
 
 /** The files to analyse, and their text. */
 export type Texts = ReadonlyMap<string, string>;
@@ -26,12 +28,16 @@ const parsedFiles = new Map<string, ts.SourceFile>();
 export class Compilation {
   readonly program: ts.Program;
   readonly checker: ts.TypeChecker;
+  /** A signature has read an interface of a package to which another package adds. */
+  mayLackPlugins = false;
   readonly #snapshot = new Snapshot();
   readonly #imports = new Map<string, Map<string, string>>();
   readonly #roots: string[];
   readonly #misses: number;
   readonly #packages: ReadonlySet<string>;
   readonly #leftOut = new Set<string>();
+  /** The files and the packages that `noteUse` has dealt with. */
+  readonly #noted = new Set<string>();
   #shared: string[] | undefined;
 
   constructor(
@@ -47,6 +53,7 @@ export class Compilation {
       previous ? [...previous.#packages, ...previous.missingPackages()] : ["llmethod"],
     );
     const wanted = [...project.files].filter((file) => {
+      if (extent === "whole") return true;
       const { augments, global, decorated } = this.#snapshot.read("role", file, roleOf);
       return augments || (global && extent === "full") || (decorated && this.#misses >= MISSES_BEFORE_ALL);
     });
@@ -95,6 +102,19 @@ export class Compilation {
     );
   }
 
+  /** Hears of each declaration that a signature reads. */
+  noteUse(declaration: ts.Declaration): void {
+    const source = declaration.getSourceFile();
+    const isNew = (key: string): boolean => this.#noted.size < this.#noted.add(key).size;
+    const isOpen = ts.isInterfaceDeclaration(declaration) || ts.isClassLike(declaration);
+    if (!isOpen || !this.program.isSourceFileFromExternalLibrary(source)) return;
+    const name =
+      !isOwn(source.fileName) && isNew(source.fileName) && packageOf(source.fileName, this.#snapshot);
+    if (!name || !isNew(name)) return;
+    this.mayLackPlugins ||= isAugmented(name, this.#roots[0]!, this.#snapshot);
+    this.#shared = undefined;
+  }
+
   /** The file that each import specifier of a file leads to. */
   importsOf(file: string): ReadonlyMap<string, string> {
     return this.#imports.get(file) ?? new Map();
@@ -115,6 +135,7 @@ export class Compilation {
     return [
       ...ambient.map((file) => file.fileName),
       ...settings,
+      ...(this.extent === "whole" ? this.project.files : []),
       ...this.#snapshot.absences().filter((file) => !isOwn(file)),
     ];
   }

@@ -42,16 +42,17 @@ export class SignatureReader {
 
   constructor(
     { method, decorators, confirms, report }: Subject,
-    { program, checker }: Compilation,
+    compilation: Compilation,
     finder: ClassFinder,
   ) {
+    const { checker } = compilation;
     this.#method = method;
     this.#decorators = decorators;
     this.#demand = decorators.some((kind) => kind !== "tool") ? NEVER_RUNS : confirms ? UNSEEN : undefined;
     this.#report = report;
     this.#checker = checker;
     this.#doc = methodDoc(method, checker);
-    this.#generator = new Generator(program, checker, (type) => {
+    this.#generator = new Generator(compilation, (type) => {
       const { name, expression } = finder.find(type, method);
       const key =
         [...this.classes].find(([, known]) => known === expression)?.[0] ?? unusedName(name, this.classes);

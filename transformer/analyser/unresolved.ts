@@ -1,4 +1,5 @@
 import { ts } from "../compiler";
+import type { Compilation } from "./program";
 import { Refusal } from "./refusal";
 import { basesOf, type Sites } from "./sites";
 
@@ -10,7 +11,7 @@ export class Unresolved {
   readonly #checked = new Set<ts.Node>();
 
   constructor(
-    private readonly checker: ts.TypeChecker,
+    private readonly compilation: Compilation,
     private readonly sites: Sites,
   ) {}
 
@@ -19,8 +20,9 @@ export class Unresolved {
     if (!node || this.#checked.has(node) || ts.isTypeLiteralNode(node) || ts.isFunctionLike(node)) return;
     this.#checked.add(node);
     if (ts.isTypeReferenceNode(node) || ts.isImportTypeNode(node) || ts.isTypeQueryNode(node)) {
-      if (isError(this.checker.getTypeFromTypeNode(node))) throw unresolved(node.getText());
+      if (isError(this.compilation.checker.getTypeFromTypeNode(node))) throw unresolved(node.getText());
       for (const declaration of this.sites.target(node)?.declarations ?? []) {
+        if (!node.getSourceFile().isDeclarationFile) this.compilation.noteUse(declaration);
         if (declaration.getSourceFile().isDeclarationFile) continue;
         if (ts.isTypeAliasDeclaration(declaration)) this.checkNode(declaration.type);
         else this.#checkBases(declaration);
@@ -35,10 +37,11 @@ export class Unresolved {
   }
 
   #checkBases(declaration: ts.Declaration): void {
+    this.compilation.noteUse(declaration);
     for (const base of basesOf(declaration)) {
       if (this.#checked.has(base)) continue;
       this.#checked.add(base);
-      const type = this.checker.getTypeAtLocation(base);
+      const type = this.compilation.checker.getTypeAtLocation(base);
       if (type.flags & ts.TypeFlags.Any) throw unresolved(base.getText());
       base.typeArguments?.forEach((argument) => this.checkNode(argument));
       for (const part of type.isIntersection() ? type.types : [type]) this.checkType(part);
