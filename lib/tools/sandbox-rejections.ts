@@ -14,7 +14,13 @@ export const TRACKER = `(() => {
     return promise;
   };
   Object.defineProperty(Native.prototype, "constructor", { get() { handled.add(this); failed.delete(this); return Native; } });
-  Native.prototype.then = function (...handlers) { return track(then.apply(this, handlers)); };
+  // What a combinator derives from each of its promises cannot fail, and tracking it would double the memory.
+  let combining = 0;
+  for (const name of ["all", "allSettled", "any", "race"]) {
+    const combine = Native[name];
+    Native[name] = function (promises) { combining++; try { return combine.call(this, promises); } finally { combining--; } };
+  }
+  Native.prototype.then = function (...handlers) { const next = then.apply(this, handlers); return combining ? next : track(next); };
   globalThis.Promise = new Proxy(Native, { construct: (...how) => track(Reflect.construct(...how)) });
   globalThis.__track = track;
   return failed;
@@ -25,23 +31,36 @@ export function withTracking(code: string): string {
   if (!code.includes("async")) return code;
   const { parse } = require("acorn") as typeof import("acorn");
   const edits: [at: number, removed: number, added: string][] = [];
+  /** Where the token before each token ends. */
+  const endBefore = new Map<number, number>();
+  let lastEnd = 0;
   const visit = (node: AnyNode, parent?: AnyNode): void => {
     const { start, end } = node;
-    const isArrow = node.type === "ArrowFunctionExpression";
-    // In a wrapper, a method would lose its `super`.
-    const wraps =
-      "async" in node &&
-      node.async &&
-      !node.generator &&
-      (isArrow || !/\bsuper\b/.test(code.slice(start, end)));
-    if (wraps && isArrow) edits.push([start, 0, " (...__args) => { return __track(("]);
-    else if (wraps) {
-      // A method's node begins at its parameters.
-      edits.push([code.indexOf("async", code[start] === "(" ? parent!.start : start), "async".length, ""]);
-      edits.push([code.indexOf("(", start), 0, "() { return __track((async function "]);
+    let ending: string | undefined;
+    // An empty one cannot fail, and is how code gets at the `AsyncFunction` constructor.
+    if ("async" in node && node.async && !node.generator && !isEmpty(node.body)) {
+      const named = namesForLength(node.params);
+      if (node.type === "ArrowFunctionExpression") {
+        const all = [...named, "...__args"].join();
+        edits.push([start, 0, ` (${all}) => { return __track((`]);
+        ending = `)(${all})); }`;
+      } else {
+        // A method's node begins at its parameters. Without its `async`, it could continue a field before it.
+        const from = code[start] === "(" ? parent!.start : start;
+        const isMember = parent?.type === "MethodDefinition" && !parent.static;
+        edits.push([code.indexOf("async", from), "async".length, isMember ? ";" : ""]);
+        // The function becomes an arrow inside its wrapper, and so shares its `this`, `super` and `arguments`.
+        edits.push([
+          node.id?.end ?? code.indexOf("(", start),
+          0,
+          `(${named.join()}) { return __track((async `,
+        ]);
+        edits.push([endBefore.get(node.body.start)!, 0, " =>"]);
+        ending = ")(...arguments)); }";
+      }
     }
     for (const child of Object.values(node).flat() as (AnyNode | null)[]) if (child?.type) visit(child, node);
-    if (wraps) edits.push([end, 0, isArrow ? ")(...__args)); }" : ").apply(this, arguments)); }"]);
+    if (ending) edits.push([end, 0, ending]);
   };
   try {
     visit(
@@ -49,6 +68,10 @@ export function withTracking(code: string): string {
         ecmaVersion: "latest",
         allowAwaitOutsideFunction: true,
         allowReturnOutsideFunction: true,
+        onToken({ start, end }) {
+          endBefore.set(start, lastEnd);
+          lastEnd = end;
+        },
       }),
     );
   } catch {
@@ -61,4 +84,14 @@ export function withTracking(code: string): string {
     from = at + removed;
   }
   return result + code.slice(from);
+}
+
+function isEmpty(body: AnyNode): boolean {
+  return body.type === "BlockStatement" && body.body.length === 0;
+}
+
+/** Parameters that give a wrapper the `length` of its function. */
+function namesForLength(params: AnyNode[]): string[] {
+  const optional = params.findIndex(({ type }) => type === "AssignmentPattern" || type === "RestElement");
+  return params.slice(0, optional < 0 ? undefined : optional).map((_, index) => `__${index}`);
 }

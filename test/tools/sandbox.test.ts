@@ -20,6 +20,8 @@ test.each([
   "[1].forEach(async (x) => tools.save()); return 'done'",
   "class A { static async ['go']() { tools.save() } }; A.go().then(() => 1); 'done'",
   "new Promise(() => tools.save()); 'done'",
+  "({ async go() { super.toString(); tools.save() } }).go().finally(() => {}); 'done'",
+  "Promise.all([1, 2].map(async () => tools.save())); 'done'",
 ])("the model hears of an error that nothing awaits: %s", async (code) => {
   expect(await told(code)).toMatch(/nothing awaited failed.*The disk is full/);
 });
@@ -54,4 +56,14 @@ test("but not of one that is handled, however late, and async functions mean wha
     1,
     true,
   ]);
+});
+
+test.each([
+  ["async function f(a, b, c = 1) { a }; [f.length, (async (a, ...b) => a).length]", "[2,1]"],
+  ["async function f /* (sum) */ (a) // (one)\n{ return a }; await f(1)", "1"],
+  ["class A { x = 1\n async ['m']() { return this.x } }; await new A().m()", "1"],
+  ["await new (async function () {}).constructor('return await 3')()", "3"],
+  ["(await Promise.all(Array.from({ length: 30000 }, async (_, i) => i))).length", "30000"],
+])("watching for such errors leaves this as it is: %s", async (code, value) => {
+  expect(await told(code)).toBe(value);
 });
