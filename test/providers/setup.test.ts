@@ -336,11 +336,15 @@ describe("the connection", () => {
     expect(await say({ model: server().model("chat") })).toBe("Hi.");
   });
 
-  test.each(["identity", "gzip"])("refuses a response that has no end in sight (%s)", async (encoding) => {
+  test.each([
+    ["identity", "application/json"],
+    ["gzip", "application/json"],
+    ["gzip", "text/plain"],
+  ])("refuses a response that has no end in sight (%s %s)", async (encoding, type) => {
     const blanks = Buffer.alloc(2 ** 20, " ");
     const piece = encoding === "gzip" ? gzipSync(blanks) : blanks;
     server().play((_, response) => {
-      response.writeHead(200, { "content-type": "application/json", "content-encoding": encoding });
+      response.writeHead(200, { "content-type": type, "content-encoding": encoding });
       for (let count = 0; count < 300; count++) response.write(piece);
       response.end();
     });
