@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { addsTypes } from "./analyser/precheck";
+import { addsTypes, packagesImported } from "./analyser/precheck";
 import { hash } from "./cache-file";
 
 /** `stamp` saves reading what has not been touched; `hash` decides. */
@@ -31,7 +31,7 @@ export function recentFingerprint(dependency: string, known?: Fingerprint): Fing
   return recent && Date.now() - recent.at < REUSE_MS ? recent.print : fingerprint(dependency, known);
 }
 
-/** Of a file, its content and where it really is. Of a folder, what in it adds types that nothing imports. */
+/** Of a file, its content and where it really is. Of a folder, what in it can add types to a file that does not import it. */
 export function fingerprint(dependency: string, known = prints.get(dependency)): Fingerprint {
   try {
     const stats = fs.statSync(dependency, { throwIfNoEntry: false });
@@ -84,7 +84,7 @@ function readFolder(folder: string): Folder {
 function ambientTypes({ subfolders, sources }: Folder): string {
   const texts = sources.flatMap(({ file }) => {
     const text = fs.readFileSync(file, "utf8");
-    return addsTypes(file, text) ? `${file}\n${text}` : [];
+    return addsTypes(file, text) ? `${file}\n${text}` : packagesImported(text);
   });
-  return JSON.stringify([subfolders.sort(), texts.sort()]);
+  return JSON.stringify([subfolders.sort(), [...new Set(texts)].sort()]);
 }

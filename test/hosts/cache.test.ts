@@ -85,12 +85,16 @@ test.each([
   ["an interface", 'export type { Order } from "orders";'],
   ["a base", 'import type * as o from "orders"; export interface Order extends o.Order {}'],
   ["a mapped type", 'import type * as o from "orders"; export type Order = Record<keyof o.Order, 1>;'],
+  ["an alias", 'export type { Draft as Order } from "orders";'],
+  ["a third package's alias", 'export type { Order } from "shop";'],
 ])("follows what one package adds to %s of another, once any file imports it", async (_, order) => {
   const { write, keys } = setUp({
     "src/order.ts": order,
     "package.json": { dependencies: { orders: "1" } },
     "node_modules/orders/package.json": { name: "orders" },
-    "node_modules/orders/index.d.ts": "export interface Order { id: 1 }",
+    "node_modules/orders/index.d.ts": "export interface Order { id: 1 } export type Draft = Readonly<Order>;",
+    "node_modules/shop/package.json": { name: "shop" },
+    "node_modules/shop/index.d.ts": 'export type Order = Record<keyof import("orders").Order, 1>;',
   });
   expect(await keys()).toEqual(["id"]);
   write("package.json", { dependencies: { orders: "1", plugin: "1" } });
@@ -99,6 +103,39 @@ test.each([
   write("node_modules/plugin/more.d.ts", 'export {}; declare module "orders" { interface Order { one: 1 } }');
   expect(await keys()).toEqual(["id"]);
   write("src/idle.ts", 'import * as plugin from "plugin";');
+  expect(await keys()).toEqual(["id", "one"]);
+});
+
+test("follows a plugin that a preset brings, once a new file imports the preset", async () => {
+  const { write, keys } = setUp({
+    "src/order.ts": 'import type { Key } from "orders"; export type Order = Record<Key, 1>;',
+    "package.json": { dependencies: { orders: "1", preset: "1" } },
+    "node_modules/orders/package.json": { name: "orders" },
+    "node_modules/orders/index.d.ts": 'export enum Key { Id = "id" }',
+    "node_modules/preset/package.json": { dependencies: { orders: "1", plugin: "1" } },
+    "node_modules/preset/index.d.ts": 'import "plugin";',
+    "node_modules/preset/node_modules/plugin/package.json": { peerDependencies: { orders: "1" } },
+    "node_modules/preset/node_modules/plugin/index.d.ts":
+      'export {}; declare module "orders" { enum Key { One = "one" } }',
+  });
+  expect(await keys()).toEqual(["id"]);
+  write("src/server.ts", 'import "preset";');
+  expect(await keys()).toEqual(["id", "one"]);
+});
+
+test.each([
+  ["orders/more", 'import * as more from "orders/more";'],
+  ["unlisted/index", 'import "unlisted";'],
+])("follows what %s adds, though no package.json says so", async (file, line) => {
+  const { keys } = setUp({
+    "src/order.ts": 'export type { Order } from "orders";',
+    "src/server.ts": line,
+    "package.json": { dependencies: { orders: "1", unlisted: "1" } },
+    "node_modules/orders/package.json": { name: "orders" },
+    "node_modules/orders/index.d.ts": "export interface Order { id: 1 }",
+    "node_modules/unlisted/package.json": { name: "unlisted" },
+    [`node_modules/${file}.d.ts`]: 'export {}; declare module "orders" { interface Order { one: 1 } }',
+  });
   expect(await keys()).toEqual(["id", "one"]);
 });
 

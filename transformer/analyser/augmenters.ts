@@ -17,25 +17,44 @@ export function packageOf(file: string, snapshot: Snapshot): string | undefined 
 /**
  * Whether a package that `user`'s project depends on adds to the types of the package `name`, as a plugin does.
  * It takes effect if any file of the project imports it, so only a program of all of them can tell the rest.
+ * Reading every installed package would take seconds, so the search keeps to `name` itself, those that list it,
+ * and those that are `loaded`: imported only for their effect.
  */
-export function isAugmented(name: string, user: string, snapshot: Snapshot): boolean {
-  const folders = foldersAbove(user);
-  const installed = folders
-    .flatMap((folder) => dependenciesIn(folder, snapshot))
-    .map((each) =>
-      folders
-        .map((folder) => `${folder}/node_modules/${each}`)
-        .find((place) => snapshot.readFile(`${place}/package.json`) !== undefined),
-    );
-  return [...new Set(installed)].some(
-    (place) =>
-      place !== undefined &&
-      dependenciesIn(place, snapshot).some((each) => each.endsWith(name)) &&
-      ts.sys.readDirectory(place, [".ts", ".mts", ".cts"], ["**/node_modules"]).some((file) => {
-        const targets = ts.sys.readFile(file)?.match(/(?<=\bdeclare\s+module\s*["'])[^"']+/g) ?? [];
-        return targets.some((target) => `${target}/`.startsWith(`${name}/`));
-      }),
-  );
+export function isAugmented(name: string, user: string, loaded: string[], snapshot: Snapshot): boolean {
+  const pluginsOf = (folder: string): string[] => {
+    const folders = foldersAbove(`${folder}/package.json`);
+    return dependenciesIn(folder, snapshot).flatMap((each) => {
+      const place = folders
+        .map((above) => `${above}/node_modules/${each}`)
+        .find((candidate) => snapshot.readFile(`${candidate}/package.json`) !== undefined);
+      if (!place) return [];
+      const isPlugin =
+        [name, ...loaded].some((specifier) => isIn(each, specifier)) ||
+        dependenciesIn(place, snapshot).some((listed) => listed.endsWith(name));
+      return isPlugin ? snapshot.realpath(place) : [];
+    });
+  };
+  const plugins = new Set(foldersAbove(user).flatMap(pluginsOf));
+  for (const plugin of plugins) {
+    if (augments(plugin, name)) return true;
+    // A preset brings plugins of its own.
+    for (const brought of pluginsOf(plugin)) plugins.add(brought);
+  }
+  return false;
+}
+
+function augments(folder: string, name: string): boolean {
+  // An installed package may also ship its sources and tests. One of the workspace may have nothing else.
+  const kind = folder.includes("/node_modules/") ? ".d" : "";
+  const extensions = [`${kind}.ts`, `${kind}.mts`, `${kind}.cts`];
+  return ts.sys.readDirectory(folder, extensions, ["**/node_modules"]).some((file) => {
+    const targets = ts.sys.readFile(file)?.match(/(?<=\bdeclare\s+module\s*["'])[^"']+/g) ?? [];
+    return targets.some((target) => isIn(name, target));
+  });
+}
+
+function isIn(name: string, specifier: string): boolean {
+  return `${specifier}/`.startsWith(`${name}/`);
 }
 
 function foldersAbove(file: string): string[] {

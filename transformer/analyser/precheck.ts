@@ -15,6 +15,13 @@ export function declaresGlobals(text: string): boolean {
   return !/^\s*(import|export)\b/m.test(text) || /\bdeclare\s+global\b/.test(text);
 }
 
+/** The packages that a file imports, any of which may add to the types of another. */
+export function packagesImported(text: string): string[] {
+  return [...text.matchAll(/\b(?:from|import|require|types=)[\s(]*["']([@\w][^"'\s]*)["']/g)].map(
+    ([, name]) => name!,
+  );
+}
+
 /** Whether a TypeScript file can change the types of a file that does not import it. */
 export function addsTypes(file: string, text: string): boolean {
   return /\.d\.[cm]?ts$/.test(file) || augmentsModules(text) || declaresGlobals(text);

@@ -16,6 +16,16 @@ export type Extent = "lean" | "full" | "whole";
 /** The files to analyse, and their text. */
 export type Texts = ReadonlyMap<string, string>;
 
+/** Why a file that nothing imports may still belong in a program. */
+interface Role {
+  augments: boolean;
+  global: boolean;
+  merges: string[];
+  /** What it imports only for the effect. */
+  loads: string[];
+  decorated: boolean;
+}
+
 /** After this many programs that each lacked a file, the next has every decorated file of the project. */
 const MISSES_BEFORE_ALL = 4;
 
@@ -28,7 +38,7 @@ const parsedFiles = new Map<string, ts.SourceFile>();
 export class Compilation {
   readonly program: ts.Program;
   readonly checker: ts.TypeChecker;
-  /** A signature has read an interface of a package to which another package adds. */
+  /** A signature has read a type of a package to which another package adds. */
   mayLackPlugins = false;
   readonly #snapshot = new Snapshot();
   readonly #imports = new Map<string, Map<string, string>>();
@@ -93,26 +103,28 @@ export class Compilation {
   /** Whether the project declares a part of a global that this program knows, and may so know only in part. */
   mayLackMembers(): boolean {
     const meaning = ts.SymbolFlags.Type | ts.SymbolFlags.Namespace;
-    const merged = [...this.project.files].flatMap(
-      (file) => this.#snapshot.read("role", file, roleOf).merges,
-    );
+    const merged = this.#roles().flatMap(({ merges }) => merges);
     // A lean library lacks Uint8Array, to which packages add.
     return [...merged, "Uint8Array"].some((name) =>
       this.checker.resolveName(name, undefined, meaning, false),
     );
   }
 
-  /** Hears of each declaration that a signature reads. */
+  /** Hears of each declaration that a signature reads. An alias may stand for anything that its file imports. */
   noteUse(declaration: ts.Declaration): void {
-    const source = declaration.getSourceFile();
     const isNew = (key: string): boolean => this.#noted.size < this.#noted.add(key).size;
-    const isOpen = ts.isInterfaceDeclaration(declaration) || ts.isClassLike(declaration);
-    if (!isOpen || !this.program.isSourceFileFromExternalLibrary(source)) return;
-    const name =
-      !isOwn(source.fileName) && isNew(source.fileName) && packageOf(source.fileName, this.#snapshot);
-    if (!name || !isNew(name)) return;
-    this.mayLackPlugins ||= isAugmented(name, this.#roots[0]!, this.#snapshot);
-    this.#shared = undefined;
+    const { fileName, isDeclarationFile } = declaration.getSourceFile();
+    const isOpaque = isDeclarationFile && ts.isTypeAliasDeclaration(declaration);
+    if (isOwn(fileName) || (isOpaque && !isNew(`alias in ${fileName}`))) return;
+    for (const file of isOpaque ? this.#reachedFrom([fileName]) : [fileName]) {
+      const source = isNew(file) && !isOwn(file) && this.program.getSourceFile(file);
+      if (!source || !this.program.isSourceFileFromExternalLibrary(source)) continue;
+      const name = packageOf(file, this.#snapshot);
+      if (!name || !isNew(name)) continue;
+      const loaded = this.#roles().flatMap(({ loads }) => loads);
+      this.mayLackPlugins ||= isAugmented(name, this.#roots[0]!, [...new Set(loaded)], this.#snapshot);
+      this.#shared = undefined;
+    }
   }
 
   /** The file that each import specifier of a file leads to. */
@@ -121,7 +133,11 @@ export class Compilation {
   }
 
   dependenciesOf(file: string): string[] {
-    const reached = new Set([file, ...(this.#shared ??= this.#sharedDependencies())]);
+    return this.#reachedFrom([file, ...(this.#shared ??= this.#sharedDependencies())]);
+  }
+
+  #reachedFrom(files: string[]): string[] {
+    const reached = new Set(files);
     for (const name of reached) for (const imported of this.importsOf(name).values()) reached.add(imported);
     return [...reached];
   }
@@ -138,6 +154,10 @@ export class Compilation {
       ...(this.extent === "whole" ? this.project.files : []),
       ...this.#snapshot.absences().filter((file) => !isOwn(file)),
     ];
+  }
+
+  #roles(): Role[] {
+    return [...this.project.files].map((file) => this.#snapshot.read("role", file, roleOf));
   }
 
   #has(texts: Texts): boolean {
@@ -219,14 +239,14 @@ function isAmbient(file: ts.SourceFile): boolean {
   return !ts.isExternalModule(file) || Boolean(moduleAugmentations?.length);
 }
 
-/** Why a file that nothing imports may still belong in a program. */
-function roleOf(file: string): { augments: boolean; global: boolean; merges: string[]; decorated: boolean } {
+function roleOf(file: string): Role {
   const text = ts.sys.readFile(file) ?? "";
   const hasGlobals = /\.[cm]?tsx?$/.test(file) && declaresGlobals(text);
   return {
     augments: augmentsModules(text),
     global: hasGlobals || /\.d\.[cm]?ts$/.test(file),
     merges: hasGlobals ? (text.match(MERGING_NAME) ?? []).map((found) => found.split(/\s+/)[1]!) : [],
+    loads: text.match(/(?<=\bimport\s*["'])[@\w][^"']*/g) ?? [],
     decorated: mightHaveDecorators(text),
   };
 }

@@ -22,7 +22,7 @@ export class Unresolved {
     if (ts.isTypeReferenceNode(node) || ts.isImportTypeNode(node) || ts.isTypeQueryNode(node)) {
       if (isError(this.compilation.checker.getTypeFromTypeNode(node))) throw unresolved(node.getText());
       for (const declaration of this.sites.target(node)?.declarations ?? []) {
-        if (!node.getSourceFile().isDeclarationFile) this.compilation.noteUse(declaration);
+        this.compilation.noteUse(declaration);
         if (declaration.getSourceFile().isDeclarationFile) continue;
         if (ts.isTypeAliasDeclaration(declaration)) this.checkNode(declaration.type);
         else this.#checkBases(declaration);
