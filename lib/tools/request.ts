@@ -2,6 +2,7 @@ import type { LookupAddress } from "node:dns";
 import type { IncomingMessage } from "node:http";
 import type { LookupFunction } from "node:net";
 import { messageOf, ToolError } from "../errors";
+import { readLimited } from "../models/read-limited";
 import { hostOf } from "./address";
 import type { AddressRule } from "./address";
 
@@ -98,13 +99,7 @@ function send(url: URL, permits: AddressRule, signal: AbortSignal, post?: Post):
   });
 }
 
-async function readBody(response: IncomingMessage, maxBytes: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > maxBytes) throw new Error(`the response is larger than the limit of ${maxBytes} bytes`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+function readBody(response: IncomingMessage, maxBytes: number): Promise<Buffer> {
+  const tooLarge = (): Error => new Error(`the response is larger than the limit of ${maxBytes} bytes`);
+  return readLimited(response, maxBytes, tooLarge);
 }

@@ -1,4 +1,5 @@
 import type { Readable, Transform } from "node:stream";
+import { readLimited } from "../read-limited";
 import { Failure } from "../apis/api";
 
 /** What undici promises of the object under `GLOBAL_DISPATCHER`, whichever version put it there. */
@@ -95,7 +96,7 @@ export function dispatch(dispatcher: Dispatcher, url: string, init: RequestInit)
         stream = new Readable({ read: resume }).on("error", reject).on("close", () => abort?.());
         const codec = codecOf(encoding);
         const body = codec ? pipeline(stream, codec.stream(), () => {}) : stream;
-        respond(body, async () => utf8.decode(await readWhole(body)));
+        respond(body, async () => utf8.decode(await readLimited(body, MAX_BODY_BYTES, tooLarge)));
         return true;
       },
       onData(chunk) {
@@ -142,16 +143,6 @@ function unpacked(bytes: Buffer, encoding: string | undefined): Buffer {
   } catch (error) {
     throw (error as { code?: string }).code === "ERR_BUFFER_TOO_LARGE" ? tooLarge() : error;
   }
-}
-
-async function readWhole(body: Readable): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > MAX_BODY_BYTES) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks, size);
 }
 
 function tooLarge(): Failure {
