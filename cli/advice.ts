@@ -25,6 +25,6 @@ const EDITOR = `In VS Code, run "TypeScript: Select TypeScript Version" and choo
 /** What is left to do by hand, for the tools that a project has. */
 export function adviceFor(has: (name: string) => boolean, hasTsserver: boolean): string[] {
   const found = Object.entries(ADVICE).flatMap(([name, advice]) => (has(name) ? advice : []));
-  const general = "For a bundler, Next.js or jest, see node_modules/llmethod/docs/setup.md.";
+  const general = "For a bundler, Next.js or jest, see node_modules/llmethod/docs/reference/setup.md.";
   return [...(found.length > 0 ? found : [general]), hasTsserver ? EDITOR : NO_EDITOR];
 }

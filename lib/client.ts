@@ -1,8 +1,8 @@
 import type { ErrorCode } from "./errors";
 import { Channel } from "./run/channel";
 import type { Line } from "./run/response";
-import type { PartialReader } from "./schema/codec";
-import { partialReader, revive } from "./schema/partial";
+import type { PartialReader } from "./schema/codec/codec";
+import { partialReader, revive } from "./schema/reply/partial";
 import type { DeepPartial } from "./schema/types";
 
 export type { DeepPartial };

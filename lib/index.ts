@@ -3,7 +3,7 @@ export { LlmethodError, PausedError, ToolError, type ErrorCode } from "./errors"
 export { FewShot, type Embed, type StoredFewShot } from "./fewshot";
 export { anthropic, fallback, local, openai, promptedTools } from "./models";
 export type { AnthropicOptions, CacheOptions, OpenAIOptions, Store } from "./models";
-export type { LocalOptions } from "./models/local";
+export type { LocalOptions } from "./providers/local";
 export type {
   AssistantMessage,
   Call,

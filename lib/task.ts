@@ -6,7 +6,7 @@ import { checkOptions, type Options } from "./run/options";
 import { startRun, type Run } from "./run/run";
 import type { Scope } from "./run/scope";
 import { resultCodec } from "./schema";
-import type { ResultCodec } from "./schema/codec";
+import type { ResultCodec } from "./schema/codec/codec";
 import type { Schema, StandardSchema, UserSchema } from "./schema/types";
 
 export type TaskOutcome<T = unknown> =

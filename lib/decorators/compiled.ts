@@ -1,6 +1,6 @@
 import { fingerprint } from "../run/fingerprint";
 import { argumentsCodec, resultCodec, resultType, valueCodec } from "../schema";
-import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec";
+import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec/codec";
 import type { Signature } from "../schema/signature";
 
 /** What is derived from a signature. Each part is made once, when first needed. */

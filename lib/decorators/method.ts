@@ -7,7 +7,7 @@ import { startJob, startRun } from "../run/run";
 import type { Scope } from "../run/scope";
 import { iterate } from "../run/streams";
 import { resultCodec, resultType } from "../schema";
-import type { ResultCodec } from "../schema/codec";
+import type { ResultCodec } from "../schema/codec/codec";
 import type { Encoded } from "../schema/types";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";

@@ -1,5 +1,5 @@
 import type { UserMessage } from "../models/model";
-import { definitionName } from "../schema/shape";
+import { definitionName } from "../schema/codec/shape";
 import type { Signature } from "../schema/signature";
 import type { Encoded, Schema } from "../schema/types";
 

@@ -3,7 +3,7 @@ import type { Member } from "../decorators/store";
 import { refuse } from "../errors";
 import { positional } from "../fewshot/methods";
 import { accepted } from "../run/people";
-import type { Codec } from "../schema/codec";
+import type { Codec } from "../schema/codec/codec";
 import { asJson } from "../schema/json";
 import type { Encoded, Json } from "../schema/types";
 

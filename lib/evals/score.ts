@@ -13,7 +13,7 @@ import { aborted } from "../run/lifetime";
 import { checkOptions, mergeOptions, type Options } from "../run/options";
 import { accepted } from "../run/people";
 import { resultType, valueCodec } from "../schema";
-import type { Codec } from "../schema/codec";
+import type { Codec } from "../schema/codec/codec";
 import type { Json } from "../schema/types";
 import { checkCounts } from "../settings";
 import { prepare, type Case, type Prepared } from "./cases";

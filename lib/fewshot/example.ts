@@ -6,7 +6,7 @@ import { digest } from "../run/fingerprint";
 import { accepted } from "../run/people";
 import { toolContent, type Tool } from "../run/tool";
 import { toolsOf } from "../decorators/tools";
-import type { Codec, ResultCodec } from "../schema/codec";
+import type { Codec, ResultCodec } from "../schema/codec/codec";
 import type { Attachment, Encoded, Json } from "../schema/types";
 import { memberOf } from "./methods";
 

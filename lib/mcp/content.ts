@@ -1,6 +1,6 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { valueCodec } from "../schema";
-import type { Codec } from "../schema/codec";
+import type { Codec } from "../schema/codec/codec";
 import type { Attachment } from "../schema/types";
 
 /** What providers take. Any other attachment would fail the whole request. */

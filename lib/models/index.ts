@@ -1,8 +1,8 @@
-export { cached, type CacheOption, type CacheOptions, type Store } from "./cache/cached";
+export { cached, type CacheOption, type CacheOptions, type Store } from "../middleware/cache/cached";
 export { fallback } from "./fallback";
-export { anthropic, type AnthropicOptions } from "./hosted/anthropic";
-export { openai, type OpenAIOptions } from "./hosted/openai";
+export { anthropic, type AnthropicOptions } from "../providers/anthropic";
+export { openai, type OpenAIOptions } from "../providers/openai";
 export { listModels } from "./list";
-export { local } from "./local";
+export { local } from "../providers/local";
 export { promptedTools } from "./prompted";
 export { resolveModel, type ModelChoice } from "./resolve";

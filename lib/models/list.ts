@@ -1,6 +1,6 @@
 import { LlmethodError } from "../errors";
-import { accessOf, createClient } from "./hosted/access";
-import { recipes } from "./hosted/hosted";
+import { accessOf, createClient } from "../providers/http/access";
+import { recipes } from "../providers/http/hosted";
 import { resolveModel, type ModelChoice } from "./resolve";
 
 interface Page {
@@ -13,7 +13,8 @@ interface Page {
 export async function listModels(...layers: ModelChoice[]): Promise<string[]> {
   const model = resolveModel(layers);
   const recipe = recipes.get(model);
-  const { explain, failureOf } = require("./hosted/failures") as typeof import("./hosted/failures");
+  const { explain, failureOf } =
+    require("../providers/http/failures") as typeof import("../providers/http/failures");
   if (!recipe) {
     const fix = 'Pass { model: "openai" } or { model: "anthropic" }.';
     throw new LlmethodError("setup", `listModels: ${model.id} has no server to ask. ${fix}`);

@@ -1,9 +1,9 @@
 import { LlmethodError } from "../errors";
-import { baseURLOf, envKey, readEnv, type Settings, type Vendor } from "./hosted/access";
-import { ANTHROPIC } from "./hosted/anthropic";
-import { hostedModel, recipes, type Recipe } from "./hosted/hosted";
-import { OPENAI } from "./hosted/openai";
-import { local } from "./local";
+import { baseURLOf, envKey, readEnv, type Settings, type Vendor } from "../providers/http/access";
+import { ANTHROPIC } from "../providers/anthropic";
+import { hostedModel, recipes, type Recipe } from "../providers/http/hosted";
+import { OPENAI } from "../providers/openai";
+import { local } from "../providers/local";
 import { memo } from "./memo";
 import type { Model } from "./model";
 

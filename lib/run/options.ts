@@ -1,7 +1,7 @@
 import { refuse } from "../errors";
 import type { CacheOption, ModelChoice } from "../models";
 import type { Message, ProviderOptions, UserMessage } from "../models/model";
-import type { ResultCodec } from "../schema/codec";
+import type { ResultCodec } from "../schema/codec/codec";
 import type { UserSchema } from "../schema/types";
 import type { Chat } from "./chat";
 import type { Listener } from "./events";

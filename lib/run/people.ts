@@ -1,6 +1,6 @@
 import { LlmethodError } from "../errors";
 import { formatIssues } from "../schema";
-import type { Codec } from "../schema/codec";
+import type { Codec } from "../schema/codec/codec";
 import { asJson, copyJson } from "../schema/json";
 import type { Checked, Encoded } from "../schema/types";
 import type { Lifetime } from "./lifetime";

@@ -1,6 +1,6 @@
 import { LlmethodError } from "../errors";
-import type { Outline, PartialReader } from "../schema/codec";
-import { partialReader } from "../schema/partial";
+import type { Outline, PartialReader } from "../schema/codec/codec";
+import { partialReader } from "../schema/reply/partial";
 import type { Json, Schema } from "../schema/types";
 import { outputJson } from "./drive";
 import type { Scope } from "./scope";

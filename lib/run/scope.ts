@@ -1,7 +1,7 @@
 import { addUsage, LlmethodError, noUsage } from "../errors";
 import { resolveModel } from "../models";
 import type { Model, Reply, Usage } from "../models/model";
-import type { ResultCodec } from "../schema/codec";
+import type { ResultCodec } from "../schema/codec/codec";
 import { copyJson } from "../schema/json";
 import type { JsonObject } from "../schema/types";
 import { ambient, enter, outside, type Frame } from "./ambient";

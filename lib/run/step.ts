@@ -1,7 +1,7 @@
 import { LlmethodError } from "../errors";
 import type { AssistantMessage, Call, Message, UserMessage } from "../models/model";
 import { formatIssues } from "../schema";
-import type { ResultCodec } from "../schema/codec";
+import type { ResultCodec } from "../schema/codec/codec";
 import type { Checked } from "../schema/types";
 import { runCalls } from "./calls";
 import type { Verdict } from "./options";

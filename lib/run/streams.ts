@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { LlmethodError } from "../errors";
-import type { PartialReader, ResultCodec } from "../schema/codec";
-import { partialReader } from "../schema/partial";
+import type { PartialReader, ResultCodec } from "../schema/codec/codec";
+import { partialReader } from "../schema/reply/partial";
 import { currentFrame } from "./ambient";
 import { Channel } from "./channel";
 import { drive } from "./drive";

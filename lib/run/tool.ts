@@ -1,7 +1,7 @@
 import { LlmethodError } from "../errors";
 import type { ToolDefinition, ToolMessage } from "../models/model";
 import { userArgumentsCodec, valueCodec } from "../schema";
-import type { ArgumentsCodec, Codec } from "../schema/codec";
+import type { ArgumentsCodec, Codec } from "../schema/codec/codec";
 import type { Encoded, StandardSchema, UserSchema } from "../schema/types";
 import { checkSettings } from "../settings";
 import { fingerprint } from "./fingerprint";

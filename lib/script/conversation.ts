@@ -9,7 +9,7 @@ import { Pause } from "../run/state";
 import type { Tool } from "../run/tool";
 import { ToolSet } from "../run/toolset";
 import { resultCodec } from "../schema";
-import type { ResultCodec } from "../schema/codec";
+import type { ResultCodec } from "../schema/codec/codec";
 import type { ScriptTool } from "./directives";
 import type { Invocation } from "./session";
 

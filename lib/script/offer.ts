@@ -5,7 +5,7 @@ import { startJob } from "../run/run";
 import { Tool, type ToolParts } from "../run/tool";
 import type { ToolSet } from "../run/toolset";
 import { userArgumentsCodec } from "../schema";
-import type { ArgumentsCodec } from "../schema/codec";
+import type { ArgumentsCodec } from "../schema/codec/codec";
 import type { JsonObject } from "../schema/types";
 import { stringParameters } from "../tools/parameters";
 import { commandFailure } from "../tools/shell";

@@ -1,7 +1,7 @@
 import { resolveTools } from "../decorators";
 import { LlmethodError } from "../errors";
-import type { Answer, Api, ApiName } from "../models/apis/api";
-import { loadApi } from "../models/apis/load";
+import type { Answer, Api, ApiName } from "../providers/http/api";
+import { loadApi } from "../providers/http/load";
 import { uniqueCalls } from "../models/calls";
 import type { AssistantMessage } from "../models/model";
 import { runCalls } from "../run/calls";
@@ -10,7 +10,7 @@ import { checkOptions, type Options } from "../run/options";
 import { startJob } from "../run/run";
 import type { Scope } from "../run/scope";
 import type { ToolSet } from "../run/toolset";
-import type { Codec } from "../schema/codec";
+import type { Codec } from "../schema/codec/codec";
 import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import type { ApiResponse, Appended, Definitions } from "./types";

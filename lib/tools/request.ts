@@ -2,7 +2,7 @@ import type { LookupAddress } from "node:dns";
 import type { IncomingMessage } from "node:http";
 import type { LookupFunction } from "node:net";
 import { messageOf, ToolError } from "../errors";
-import { readLimited } from "../models/read-limited";
+import { readLimited } from "../providers/http/read-limited";
 import { hostOf } from "./address";
 import type { AddressRule } from "./address";
 

@@ -3,7 +3,10 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { basename, dirname, join } from "node:path";
 
 const root = join(__dirname, "../..");
-const pages = ["README.md", ...readdirSync(join(root, "docs")).map((name) => `docs/${name}`)]
+const pages = [
+  "README.md",
+  ...readdirSync(join(root, "docs"), { recursive: true }).map((name) => `docs/${name}`),
+]
   .filter((name) => name.endsWith(".md"))
   .map((name) => join(root, name));
 
@@ -23,7 +26,10 @@ test("every TypeScript block type-checks, as a module of its own", () => {
     const text = readFileSync(page, "utf8");
     for (const match of text.matchAll(/^```ts\n([^]*?)^```/gm)) {
       const line = text.slice(0, match.index).split("\n").length;
-      writeFileSync(join(folder, `${basename(page, ".md")}-${line}.mts`), match[1]);
+      writeFileSync(
+        join(folder, `${basename(dirname(page))}-${basename(page, ".md")}-${line}.mts`),
+        match[1],
+      );
     }
   }
   expect(readdirSync(folder).length).toBeGreaterThan(pages.length);

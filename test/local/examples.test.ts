@@ -3,7 +3,7 @@ import type { AddressInfo } from "node:net";
 import { runExample } from "./run-example";
 import { folder } from "./toy-model";
 
-// If a prompt has changed, record again as docs/local.md says.
+// If a prompt has changed, record again as docs/reference/local.md says.
 test("when the model does not download, the examples say so and play their recordings", async () => {
   const hub = createServer((_, response) => response.writeHead(403).end());
   await new Promise<void>((resolve) => hub.listen(0, "127.0.0.1", resolve));

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join, resolve } from "node:path";
 
 const DOWNLOAD = `
-  const { DEFAULT_SOURCE, modelFile } = require("./dist/lib/models/local/download");
+  const { DEFAULT_SOURCE, modelFile } = require("./dist/lib/providers/local/download");
   import("node-llama-cpp")
     .then((library) => modelFile(library, DEFAULT_SOURCE, { signal: new AbortController().signal }))
     .then(console.log, (error) => console.error(error.message));

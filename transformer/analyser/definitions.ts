@@ -1,4 +1,4 @@
-import { mapSubschemas } from "../../lib/schema/subschemas";
+import { mapSubschemas } from "../../lib/schema/json-schema/subschemas";
 import type { Schema } from "../../lib/schema/types";
 import { Refusal } from "./refusal";
 

@@ -1,4 +1,4 @@
-import { hasType } from "../../lib/schema/intersect";
+import { hasType } from "../../lib/schema/json-schema/intersect";
 import type { Json, Schema } from "../../lib/schema/types";
 import { type Doc, paragraphs } from "./docs";
 import { bothPatterns } from "./patterns";

@@ -1,0 +1,90 @@
+import { parseObject } from "../../models/calls";
+import type { Delta } from "../../models/model";
+import { Failure, type Collector } from "../http/api";
+
+// The parts of Anthropic's types that we read. Its SDK is optional, so our declarations cannot import them.
+
+export interface Block {
+  type: string;
+  text?: string;
+  thinking?: string;
+  signature?: string;
+  citations?: unknown[] | null;
+  /** Text while it streams, and afterwards if it does not parse. */
+  input?: unknown;
+  [field: string]: unknown;
+}
+
+type Count = "input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cache_creation_input_tokens";
+
+export interface MessageResponse {
+  content?: Block[];
+  stop_reason?: string | null;
+  stop_details?: { category?: string | null; explanation?: string | null } | null;
+  usage?: { [K in Count]?: number | null } & { output_tokens_details?: { thinking_tokens: number } | null };
+  error?: unknown;
+}
+
+type BlockDelta =
+  | { type: "text_delta"; text: string }
+  | { type: "thinking_delta"; thinking: string }
+  | { type: "signature_delta"; signature: string }
+  | { type: "input_json_delta"; partial_json: string }
+  | { type: "citations_delta"; citation: unknown };
+
+export type MessageEvent =
+  | { type: "message_start"; message: MessageResponse }
+  | { type: "content_block_start"; index: number; content_block: Block }
+  | { type: "content_block_delta"; index: number; delta: BlockDelta }
+  | { type: "message_delta"; delta: MessageResponse; usage?: MessageResponse["usage"] }
+  | { type: "content_block_stop" | "message_stop" | "ping" | "error" };
+
+export function collectMessage(onDelta: (delta: Delta) => void): Collector<MessageResponse, MessageEvent> {
+  const message: MessageResponse = {};
+  const blocks = new Map<number, Block>();
+  const inputs = new Map<Block, string>();
+
+  function extend(block: Block, delta: BlockDelta): void {
+    switch (delta.type) {
+      case "text_delta":
+        block.text = (block.text ?? "") + delta.text;
+        return onDelta({ type: "text", text: delta.text });
+      case "thinking_delta":
+        block.thinking = (block.thinking ?? "") + delta.thinking;
+        return onDelta({ type: "thought", text: delta.thinking });
+      case "signature_delta":
+        block.signature = delta.signature;
+        return;
+      case "input_json_delta":
+        inputs.set(block, (inputs.get(block) ?? "") + delta.partial_json);
+        return;
+      case "citations_delta":
+        (block.citations ??= []).push(delta.citation);
+    }
+  }
+
+  return {
+    push(event) {
+      if (event.type === "content_block_delta") {
+        const block = blocks.get(event.index);
+        if (!block)
+          throw new Failure("the stream continued a block that it had not begun", { transient: true });
+        extend(block, event.delta);
+      } else if (event.type === "content_block_start") {
+        const block = event.content_block;
+        blocks.set(event.index, block);
+        if (block.text) onDelta({ type: "text", text: block.text });
+      } else if (event.type === "message_start") {
+        message.usage = event.message.usage;
+      } else if (event.type === "message_delta") {
+        const counts = Object.entries(event.usage ?? {}).filter(([, count]) => count !== null);
+        Object.assign(message, event.delta, { usage: { ...message.usage, ...Object.fromEntries(counts) } });
+      } else if (event.type === "error" || "error" in event) throw Failure.from(event);
+    },
+
+    end() {
+      for (const [block, text] of inputs) if (text) block.input = parseObject(text) ?? text;
+      return message.stop_reason ? { ...message, content: [...blocks.values()] } : undefined;
+    },
+  };
+}

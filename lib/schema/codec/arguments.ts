@@ -1,0 +1,111 @@
+import type { ArgumentsCodec } from "./codec";
+import { setField, type Fields } from "../json";
+import { badSchema } from "../json-schema/normalise";
+import { readJson, readText, type Target } from "../reply/read";
+import { resolve } from "./shape";
+import type { Parameter, Signature } from "../signature";
+import type { Checked, Schema, UserSchema } from "../types";
+import { userType } from "../json-schema/user-schema";
+import { mapChecked, TypeCodec } from "./value";
+
+/** How a list of arguments becomes one object, and back. */
+interface Layout {
+  schema: Schema;
+  /** The name of a flattened parameter, which a model may wrap it in all the same. */
+  wrapper?: string;
+  pack(args: unknown[]): unknown;
+  unpack(value: unknown): unknown[];
+}
+
+function byName(parameters: Parameter[]): Layout {
+  const visible = parameters.filter(({ schema }) => schema);
+  const required = visible.filter(({ optional, rest }) => !optional && !rest).map(({ name }) => name);
+  const properties = Object.fromEntries(visible.map(({ name, schema }) => [name, schema!]));
+  return {
+    schema: { type: "object", properties, required, additionalProperties: false },
+    pack(args) {
+      const fields: Fields = {};
+      parameters.forEach(({ name, schema, rest }, index) => {
+        if (schema) setField(fields, name, rest ? args.slice(index) : args[index]);
+      });
+      return fields;
+    },
+    unpack: (fields) =>
+      parameters.flatMap(({ name, rest }) => {
+        const value = Object.hasOwn(fields as Fields, name) ? (fields as Fields)[name] : undefined;
+        return rest ? ((value as unknown[] | undefined) ?? []) : [value];
+      }),
+  };
+}
+
+/** Undefined unless the only visible parameter is an object with named properties. */
+function flattened({ parameters, $defs }: Signature): Layout | undefined {
+  const [sole, ...others] = parameters.filter(({ schema }) => schema);
+  if (!sole || others.length > 0) return undefined;
+  const { type, properties = {}, required = [], "x-type": special } = resolve(sole.schema!, $defs);
+  if (type !== "object" || special || Object.keys(properties).length === 0) return undefined;
+  // Flattened, it could not be left out, or a default of its own would apply unseen.
+  if (sole.optional && (required.length > 0 || Object.keys(sole.schema!.default ?? {}).length > 0))
+    return undefined;
+  const isLeftOut = (value: unknown): boolean =>
+    sole.optional === true && Object.keys(value as object).length === 0;
+  return {
+    schema: sole.schema!,
+    wrapper: sole.name,
+    pack: (args) => args[parameters.indexOf(sole)] ?? (sole.optional ? {} : undefined),
+    unpack: (value) =>
+      parameters.map((parameter) => (parameter === sole && !isLeftOut(value) ? value : undefined)),
+  };
+}
+
+function readArguments(target: Target, text: string): Checked | Promise<Checked> {
+  return /^\s*(?:null\s*)?$/.test(text) ? readJson(target, {}) : readText(target, text);
+}
+
+export function argumentsCodec(signature: Signature, use: "tool" | "llm"): ArgumentsCodec {
+  const { schema, wrapper, pack, unpack } =
+    (use === "tool" && flattened(signature)) || byName(signature.parameters);
+  const codec = new TypeCodec({ schema: { ...schema, $defs: signature.$defs }, classes: signature.classes });
+  const target = (): Target => ({
+    shape: codec.shape,
+    repair: "arguments",
+    wrapper: wrapper === undefined ? undefined : { key: wrapper, expected: false },
+  });
+  return {
+    get schema() {
+      return codec.schema;
+    },
+    encode: (args) => codec.encode(pack(args)),
+    restore: (encoded) => mapChecked(codec.restore(encoded), unpack),
+    decode: async (json) => mapChecked(await readJson(target(), json), unpack),
+    read: async (text) => mapChecked(await readArguments(target(), text), unpack),
+  };
+}
+
+/** The arguments of a tool that was defined by a schema. The list holds one object. */
+export function userArgumentsCodec(schema: UserSchema): ArgumentsCodec {
+  const user = userType(schema, { type: "object" });
+  if (user.source.type !== "object") {
+    throw badSchema(
+      "",
+      `a tool's parameters must have the type "object"; put the value under a named property`,
+    );
+  }
+  const codec = new TypeCodec({ schema: user.normal });
+  const target = (): Target => ({ shape: codec.shape, repair: "arguments" });
+  // A Standard Schema may transform its input, and only the input can be shown, edited and read again.
+  const inputs = new WeakMap<unknown[], unknown>();
+  const verify = async (checked: Checked): Promise<Checked<unknown[]>> =>
+    mapChecked(checked.ok ? await user.verify(checked.value) : checked, (value) => {
+      const args = [value];
+      inputs.set(args, checked.value);
+      return args;
+    });
+  return {
+    schema: { ...user.source, properties: user.source.properties ?? {} },
+    encode: (args) => codec.encode(inputs.get(args) ?? args[0] ?? {}),
+    restore: (encoded) => mapChecked(codec.restore(encoded), (value) => [value]),
+    decode: async (json) => verify(await readJson(target(), json)),
+    read: async (text) => verify(await readArguments(target(), text)),
+  };
+}

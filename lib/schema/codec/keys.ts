@@ -1,0 +1,57 @@
+import { Failure, showChoices } from "./issues";
+import type { Fields } from "../json";
+import type { Property, Shape } from "./shape";
+
+/** The same for `dryRun`, `dry_run` and `Dry-Run`. */
+function foldKey(key: string): string {
+  return key.toLowerCase().replace(/(?<=[^_ -])[_ -](?=[^_ -])/g, "");
+}
+
+const spellings = new WeakMap<Shape, Map<string, Property | undefined>>();
+
+/** The one property that `key` names in another case. */
+export function respelt(shape: Shape, key: string): Property | undefined {
+  let folded = spellings.get(shape);
+  if (!folded) {
+    spellings.set(shape, (folded = new Map()));
+    for (const property of shape.properties.values()) {
+      const spelling = foldKey(property.key);
+      folded.set(spelling, folded.has(spelling) ? undefined : property);
+    }
+  }
+  // In a dictionary every key is valid as it stands.
+  const property = folded.get(foldKey(key));
+  return property?.required || !shape.schema.additionalProperties ? property : undefined;
+}
+
+/** Whether `json` has a key that an object of this shape declares, in any case. */
+export function declaresSome(shape: Shape, json: Fields): boolean {
+  return (
+    shape.properties.size > 0 &&
+    Object.keys(json).some((key) => shape.properties.has(key) || respelt(shape, key))
+  );
+}
+
+/** A JSON Schema that is silent on other keys allows them, but `dry` was surely meant to be `dryRun`. */
+export function resemblesLacking(shape: Shape, key: string, lacking: Set<Property>): boolean {
+  if (lacking.size === 0 || shape.schema.additionalProperties !== undefined || shape.patterns.length > 0)
+    return false;
+  const given = foldKey(key);
+  return [...lacking].some((property) => {
+    const declared = foldKey(property.key);
+    return (
+      Math.min(given.length, declared.length) > 2 && (declared.includes(given) || given.includes(declared))
+    );
+  });
+}
+
+/** It counts double: a branch that knows the key is nearer, even if its value is wrong. */
+export function unknownKey({ properties, patterns }: Shape): Failure {
+  return new Failure(() => {
+    const allowed = [
+      showChoices(properties.keys()),
+      ...patterns.map(([pattern]) => `keys that match /${pattern.source}/`),
+    ];
+    return `unknown key; expected ${allowed.filter(Boolean).join(", ") || "no keys"}`;
+  }, 2);
+}

@@ -1,0 +1,239 @@
+import type { Outline, PartialReader } from "../codec/codec";
+import { setField, type Fields } from "../json";
+import { JsonParser, type ParserListener } from "./parser";
+import { admitting, children, containers, typeContainer, typeScalar, WITHHELD } from "../codec/revive";
+import { shapeOf, type Shape } from "../codec/shape";
+import { THINKING_TAG, ThinkingFilter } from "./thinking";
+import type { Json } from "../types";
+
+export { revive } from "../codec/revive";
+
+/** A snapshot copies the open containers. It may copy this much, and more for each character since the last. */
+const FREE_COPYING = 256;
+const COPYING_PER_CHARACTER = 8;
+/** Until a reply is this long, every snapshot is taken whatever it costs. */
+const SMALL_REPLY = 4096;
+/** What copying a key costs, in array items. */
+const KEY_COST = 8;
+
+const ENDS_IN_TAG = new RegExp(`${THINKING_TAG.source}$`, "i");
+const ONLY_A_FENCE = /^(?:```\w*)?$/;
+
+export function partialReader(outline: Outline): PartialReader {
+  const shape = shapeOf({ schema: outline.schema });
+  if (outline.form !== "text") return new JsonReader(shape, outline.form === "wrapped");
+  const filter = new ThinkingFilter();
+  let [text, half, shown] = ["", "", 0];
+  return {
+    push(piece) {
+      const fresh = half + filter.push(piece);
+      half = /[\ud800-\udbff]/.test(fresh.slice(-1)) ? fresh.slice(-1) : "";
+      const whole = half ? fresh.slice(0, -1) : fresh;
+      text += whole;
+      return whole;
+    },
+    snapshot() {
+      if (shown === text.length || shape.kind === "undefined") return undefined;
+      shown = text.length;
+      return { value: text };
+    },
+    takeItems: () => [],
+  };
+}
+
+/** An open object or array. It has no shapes if its place cannot hold it. */
+interface Frame {
+  shapes: Shape[];
+  /** Its finished parts, typed. */
+  parts: unknown[] | Fields;
+  /** Where the next part goes, and what it may be. */
+  key: string | number;
+  next: Shape[];
+  cost: number;
+}
+
+/** Builds the typed value of one piece of JSON, which may turn out not to be the answer. */
+class Draft implements ParserListener {
+  readonly parser = new JsonParser(this);
+  /** Unknown until a key shows that this is the answer, and whether it has a wrapper. */
+  layout: "unknown" | "bare" | "wrapped" = "unknown";
+  items: Json[] = [];
+  itemCount = 0;
+  changed = false;
+  /** How much of the open string the last snapshot had. */
+  shownString: number | undefined;
+  /** Of a snapshot. */
+  cost = 0;
+  private readonly frames: Frame[] = [];
+  private finished: unknown = WITHHELD;
+
+  constructor(
+    private readonly result: Shape,
+    private readonly wrapperExpected: boolean,
+  ) {}
+
+  private get top(): Frame | undefined {
+    return this.frames[this.frames.length - 1];
+  }
+
+  open(isArray: boolean): void {
+    const shapes = containers(this.top?.next ?? this.result.options, isArray);
+    const next = isArray ? children(shapes, 0) : [];
+    this.frames.push({ shapes, parts: isArray ? [] : {}, key: isArray ? 0 : "", next, cost: KEY_COST });
+    this.cost += KEY_COST;
+    this.changed ||= shapes.length > 0;
+  }
+
+  key(key: string): void {
+    const frame = this.top!;
+    frame.key = key;
+    frame.next = children(frame.shapes, key);
+    if (this.frames.length > 1 || this.layout === "bare") return;
+    const isDeclared = frame.next.length > 0 && !(key === "result" && this.wrapperExpected);
+    if (this.layout === "unknown" && (isDeclared || key === "result"))
+      this.layout = isDeclared ? "bare" : "wrapped";
+    if (this.layout === "wrapped") frame.next = key === "result" ? this.result.options : [];
+  }
+
+  value(json: unknown, closed: boolean): void {
+    const own = closed ? this.frames.pop()! : undefined;
+    const frame = this.top;
+    let value: unknown;
+    if (own) {
+      this.cost -= own.cost;
+      value = own.shapes.length > 0 ? typeContainer(own.shapes, own.parts) : WITHHELD;
+    } else {
+      value = typeScalar(frame!.next, json);
+      this.changed ||= value !== WITHHELD && (typeof value !== "string" || value.length !== this.shownString);
+      this.shownString = undefined;
+    }
+    if (this.frames.length === (this.layout === "wrapped" ? 1 : 0) && value !== WITHHELD)
+      this.finished = value;
+    if (frame) this.add(frame, json, value);
+  }
+
+  private add(frame: Frame, json: unknown, value: unknown): void {
+    const { key, parts } = frame;
+    frame.shapes = admitting(frame.shapes, key, json);
+    if (value !== WITHHELD) {
+      const cost = Array.isArray(parts) && !frame.shapes[0]?.isCollection ? 1 : KEY_COST;
+      frame.cost += cost;
+      this.cost += cost;
+      put(parts, key, value);
+    }
+    if (typeof key === "string") return;
+    // In a tuple, what follows a withheld item would land in the wrong place.
+    const isShifted =
+      (parts as unknown[]).length <= key && frame.shapes.some(({ prefix }) => prefix.length > 0);
+    frame.key = key + 1;
+    frame.next = isShifted ? [] : children(frame.shapes, key + 1);
+    if (frame.shapes.length === 0 || this.frames.length !== (this.layout === "wrapped" ? 2 : 1)) return;
+    this.items.push(json as Json);
+    // `[1]` may be a footnote.
+    if (++this.itemCount > 1 || typeof json !== "number")
+      this.layout = this.layout === "wrapped" ? "wrapped" : "bare";
+  }
+
+  /** The string that is still arriving, if its place takes any string. */
+  get openString(): string | undefined {
+    const text = this.parser.openString;
+    if (text === undefined) return undefined;
+    return this.top!.next.some(({ kind }) => kind === "string" || kind === "unknown") ? text : undefined;
+  }
+
+  /** The value so far, or `WITHHELD`. */
+  copy(): unknown {
+    if (this.finished !== WITHHELD) return this.finished;
+    let value: unknown = this.openString ?? WITHHELD;
+    for (let depth = this.frames.length - 1; depth >= (this.layout === "wrapped" ? 1 : 0); depth--) {
+      const { shapes, parts, key } = this.frames[depth]!;
+      if (shapes.length === 0) continue;
+      const copy = Array.isArray(parts) ? parts.slice() : { ...parts };
+      if (value !== WITHHELD) put(copy, key, value);
+      value = typeContainer(shapes, copy);
+    }
+    return value;
+  }
+}
+
+function put(parts: unknown[] | Fields, key: string | number, value: unknown): void {
+  if (Array.isArray(parts)) parts.push(value);
+  else setField(parts, key as string, value);
+}
+
+class JsonReader implements PartialReader {
+  private draft: Draft | undefined;
+  /** The text of a draft that is not yet known to be the answer. */
+  private held = "";
+  /** The end of the text outside JSON, without white space, for spotting tags and fences. */
+  private prose = "";
+  private proseBeforeThinking: string | undefined;
+  private followsProse = false;
+  private length = 0;
+  private lengthAtSnapshot = 0;
+
+  constructor(
+    private readonly result: Shape,
+    private readonly wrapperExpected: boolean,
+  ) {}
+
+  push(text: string): string {
+    this.length += text.length;
+    let at = 0;
+    while (at < text.length) {
+      if (!this.draft) {
+        at = this.skipProse(text, at);
+        continue;
+      }
+      const { draft } = this;
+      const end = draft.parser.push(text, at);
+      const own = this.held + text.slice(at, end);
+      this.held = draft.layout === "unknown" && draft.parser.status === "open" ? own : "";
+      if (draft.layout !== "unknown") return own;
+      if (draft.parser.status !== "open") [this.draft, this.prose] = [undefined, "…"];
+      at = end;
+    }
+    return "";
+  }
+
+  /** Reads up to the next bracket that may open the answer, and begins a draft there. */
+  private skipProse(text: string, at: number): number {
+    for (; at < text.length; at++) {
+      const char = text[at]!;
+      const isThinking = this.proseBeforeThinking !== undefined;
+      if (!isThinking && (char === "{" || (char === "[" && /^$|```\w*$/.test(this.prose)))) {
+        this.followsProse = !ONLY_A_FENCE.test(this.prose);
+        this.draft = new Draft(this.result, this.wrapperExpected);
+        break;
+      }
+      if (!/\s/.test(char)) this.prose = this.prose.slice(-24) + char;
+      const tag = char === ">" ? ENDS_IN_TAG.exec(this.prose) : null;
+      if (tag?.[0][1] === "/")
+        [this.prose, this.proseBeforeThinking] = [this.proseBeforeThinking ?? "", undefined];
+      else if (tag) this.proseBeforeThinking ??= this.prose.slice(0, tag.index);
+    }
+    return at;
+  }
+
+  snapshot(): { value: unknown } | undefined {
+    const { draft } = this;
+    if (!draft || draft.layout === "unknown") return undefined;
+    const stringLength = draft.openString?.length;
+    if (!draft.changed && (stringLength === undefined || stringLength === draft.shownString))
+      return undefined;
+    const allowance = FREE_COPYING + COPYING_PER_CHARACTER * (this.length - this.lengthAtSnapshot);
+    if (draft.cost > allowance && this.length > SMALL_REPLY) return undefined;
+    draft.changed = false;
+    draft.shownString = stringLength;
+    this.lengthAtSnapshot = this.length;
+    const value = draft.copy();
+    return value === WITHHELD ? undefined : { value };
+  }
+
+  takeItems(): Json[] {
+    const { draft } = this;
+    // After prose, JSON may be an example or a first try. Only the whole reply can tell.
+    if (!draft || draft.layout === "unknown" || this.followsProse) return [];
+    return draft.items.splice(0);
+  }
+}
