@@ -1,7 +1,7 @@
 import path from "node:path";
 import type * as TS from "typescript";
 import { ts } from "../transformer/compiler";
-import transformProgram from "../transformer/ts-patch";
+import transformProgram from "../transformer/hosts/ts-patch";
 import { nativeErrors } from "./native";
 import {
   compilerFor,

@@ -11,6 +11,6 @@ export function existingFile(file: string): string {
 /** Runs a user's TypeScript or JavaScript file in this process, and gives its exports. */
 export function loadFile(file: string): Promise<Record<string, unknown>> {
   const url = pathToFileURL(existingFile(file)).href;
-  require("../transformer/register");
+  require("../transformer/hosts/register");
   return import(url);
 }

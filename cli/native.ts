@@ -4,7 +4,7 @@ import path from "node:path";
 import { analyseAll } from "../transformer/analyser";
 import { mightHaveDecorators } from "../transformer/analyser/precheck";
 import { ts } from "../transformer/compiler";
-import { isSuperseded, SUPERSEDED_CODES } from "../transformer/superseded";
+import { isSuperseded, SUPERSEDED_CODES } from "../transformer/compile/superseded";
 import type { Installed } from "./installed";
 
 const PLACED = /^(.+?)\((\d+),(\d+)\): error TS(\d+):/;

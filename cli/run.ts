@@ -12,7 +12,7 @@ function isScript(file: string): boolean {
 export async function run(file: string, args: string[]): Promise<void> {
   if (isScript(file)) return require("./run-script").runScriptCommand([file, ...args]);
   process.argv.splice(1, Infinity, existingFile(file), ...args);
-  process.execArgv.push("--import", pathToFileURL(require.resolve("../transformer/register")).href);
+  process.execArgv.push("--import", pathToFileURL(require.resolve("../transformer/hosts/register")).href);
   // Not awaited: the file's own errors are for Node to report, with their stacks.
   void loadFile(file);
 }

@@ -2,7 +2,7 @@ import { compiled } from "../lib/decorators/compiled";
 import { systemPrompt, toolDescription } from "../lib/decorators/prompt";
 import type { Schema } from "../lib/schema/types";
 import { analyse, type AnalysedMethod } from "../transformer/analyser";
-import { CompileError } from "../transformer/compile-error";
+import { CompileError } from "../transformer/compile/compile-error";
 import { existingFile } from "./load";
 import { tsconfigAt } from "./tsconfig";
 

@@ -14,7 +14,7 @@ export async function bundleCompiler() {
   if (!textOf(bundle).startsWith(`// ${id}`)) await writeBundle(id);
 
   // In the bundle, each of the compiler's members is behind a chain of getters.
-  const loader = `const bundle = require("./code-cache").loadWithCodeCache(require.resolve("./compiler.bundle.js"), "${id}");
+  const loader = `const bundle = require("./cache/code-cache").loadWithCodeCache(require.resolve("./compiler.bundle.js"), "${id}");
 module.exports = { ...bundle, ts: { ...bundle.ts } };\n`;
   write("compiler.js", loader);
   await bundleLoader(id);

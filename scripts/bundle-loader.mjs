@@ -7,14 +7,20 @@ import writeFileAtomic from "write-file-atomic";
 export const root = path.resolve(import.meta.dirname, "..");
 export const output = path.join(root, "dist/transformer");
 
+const leaveCompiler = {
+  name: "leave-compiler",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /\/compile$/ }, () => ({ path: "../compile/compile", external: true })),
+};
+
 /** Much of a warm start is the finding and opening of our files, on each of two threads before Node 22.15. */
 export async function bundleLoader(compilerId) {
-  write("build-id.js", `exports.BUILD_ID = "${hashOfSources(compilerId)}";\n`);
-  const [transform, hooks] = await Promise.all(["transform.js", "node-import.js"].map(bundle));
-  write("transform.js", transform);
+  write("cache/build-id.js", `exports.BUILD_ID = "${hashOfSources(compilerId)}";\n`);
+  const [transform, hooks] = await Promise.all(["compile/transform.js", "hosts/node-import.js"].map(bundle));
+  write("compile/transform.js", transform);
   // An ES module, because to import CommonJS the hooks' thread would first have to start Node's lexer.
   write(
-    "node-import.mjs",
+    "hosts/node-import.mjs",
     `import { createRequire } from "node:module";
 const require = createRequire(import.meta.url), exports = {};
 (() => {\n${hooks}})();
@@ -37,7 +43,7 @@ async function bundle(name) {
     bundle: true,
     platform: "node",
     target: "node20",
-    external: ["./compile"],
+    plugins: [leaveCompiler],
     write: false,
   });
   return outputFiles[0].text;

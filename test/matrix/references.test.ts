@@ -3,8 +3,8 @@ import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { config, root, run, sources, tspc } from "../analyser/tspc";
-import { project } from "../hosts/project";
+import { config, root, run, sources, tspc } from "../transformer/analyser/tspc";
+import { project } from "../transformer/hosts/project";
 
 const typescript5 = path.dirname(
   require.resolve("typescript/package.json", {

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { saveCodeCache } from "../code-cache";
+import { saveCodeCache } from "../cache/code-cache";
 import type { AnalyseOptions, Analysis } from "./analysis";
 import { analyseSource } from "./file";
 import { Compilation, type Extent, type Texts } from "./program";

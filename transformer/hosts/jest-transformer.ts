@@ -1,5 +1,5 @@
-import { hash } from "./cache-file";
-import { transform, type Transformed } from "./transform";
+import { hash } from "../cache/cache-file";
+import { transform, type Transformed } from "../compile/transform";
 
 /** The part of jest's `TransformOptions` that matters here. */
 interface JestOptions {

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { transformForBundler, TS_LOADER, type BundlerOptions } from "./bundler";
-import { isTypeScript } from "./transform";
+import { isTypeScript } from "../compile/transform";
 
 /** The part of webpack's loader interface that Turbopack shares. */
 interface LoaderContext {

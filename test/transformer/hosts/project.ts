@@ -3,7 +3,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 
-const repository = path.resolve(__dirname, "../..");
+const repository = path.resolve(__dirname, "../../..");
 const made: string[] = [];
 
 afterAll(() => made.forEach((folder) => fs.rmSync(folder, { recursive: true })));

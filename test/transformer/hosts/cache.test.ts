@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import { setTimeout } from "node:timers/promises";
-import { transform } from "../../dist/transformer/transform";
+import { transform } from "../../../dist/transformer/compile/transform";
 import { project } from "./project";
 
 const app = `import { llm } from "llmethod"; import type { Order } from "@/order";

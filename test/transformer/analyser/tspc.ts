@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import path from "node:path";
 
-export const root = path.resolve(__dirname, "../..");
+export const root = path.resolve(__dirname, "../../..");
 export const tspc = path.join(root, "node_modules/ts-patch/bin/tspc.js");
 
 export const config = (options: object, more: object = {}) => ({

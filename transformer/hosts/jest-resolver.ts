@@ -1,5 +1,5 @@
 import path from "node:path";
-import { resolveSource } from "./resolve";
+import { resolveSource } from "../compile/resolve";
 
 interface ResolverOptions {
   basedir: string;

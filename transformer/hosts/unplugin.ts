@@ -2,9 +2,9 @@ import type { EventEmitter } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
 import { createUnplugin, type UnpluginOptions } from "unplugin";
-import { addsTypes } from "./analyser/precheck";
+import { addsTypes } from "../analyser/precheck";
 import { transformForBundler, TS_LOADER, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
-import { isFile, transform } from "./transform";
+import { isFile, transform } from "../compile/transform";
 
 interface Hook<T> {
   tap(name: string, listener: (value: T) => void): void;

@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { fingerprint } from "./fingerprint";
+import { fingerprint } from "../cache/fingerprint";
 
 /** Longer than the compiler's own wait, so that a build which it starts by itself comes first. */
 const INTERVAL_MS = 500;

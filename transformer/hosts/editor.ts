@@ -1,7 +1,7 @@
 import type * as TS from "typescript";
-import type { Analysis } from "./analyser/analysis";
-import { mightHaveDecorators } from "./analyser/precheck";
-import { isSuperseded } from "./superseded";
+import type { Analysis } from "../analyser/analysis";
+import { mightHaveDecorators } from "../analyser/precheck";
+import { isSuperseded } from "../compile/superseded";
 
 /** What tsserver passes. Untyped, so that these declarations need no particular compiler. */
 type Plugin = (modules: { typescript: unknown }) => { create(info: { languageService: object }): object };
@@ -10,7 +10,7 @@ const ERROR: TS.DiagnosticCategory = 1;
 
 function analysisOf(source: TS.SourceFile | undefined): Analysis | undefined {
   if (!source || !mightHaveDecorators(source.text)) return undefined;
-  const { analyse } = require("./analyser") as typeof import("./analyser");
+  const { analyse } = require("../analyser") as typeof import("../analyser");
   try {
     return analyse(source.fileName, { text: source.text });
   } catch {

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { addsTypes, packagesImported } from "./analyser/precheck";
+import { addsTypes, packagesImported } from "../analyser/precheck";
 import { hash } from "./cache-file";
 
 /** `stamp` saves reading what has not been touched; `hash` decides. */

@@ -1,13 +1,13 @@
-import type * as Analyser from "./analyser";
-import { inserter } from "./analyser/emit";
-import { isOwn } from "./analyser/lean";
-import { mightHaveDecorators } from "./analyser/precheck";
-import { hash } from "./cache-file";
-import type { ts as TypeScript } from "./compiler";
-import { analyse, analyseMeanwhile, analyseWithCache, type Analysed, type Sources } from "./program-analysis";
-import { isSuperseded } from "./superseded";
+import type * as Analyser from "../analyser";
+import { inserter } from "../analyser/emit";
+import { isOwn } from "../analyser/lean";
+import { mightHaveDecorators } from "../analyser/precheck";
+import { hash } from "../cache/cache-file";
+import type { ts as TypeScript } from "../compiler";
+import { analyse, analyseMeanwhile, analyseWithCache, type Analysed, type Sources } from "../compile/program-analysis";
+import { isSuperseded } from "../compile/superseded";
 import { touchWhenStale } from "./touch";
-import { isFile } from "./transform";
+import { isFile } from "../compile/transform";
 
 /** The code of our own compile errors, clear of the compiler's. */
 const PROBLEM_CODE = 770001;

@@ -4,8 +4,8 @@ import fs from "node:fs";
 import type { LoadFnOutput, LoadHookContext, ResolveFnOutput, ResolveHookContext } from "node:module";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { resolveSource } from "./resolve";
-import { isTypeScript, transform, watchMessage, withInlineMap, type Transformed } from "./transform";
+import { resolveSource } from "../compile/resolve";
+import { isTypeScript, transform, watchMessage, withInlineMap, type Transformed } from "../compile/transform";
 
 type Next<Context, Output> = (url: string, context: Context) => Output | Promise<Output>;
 

@@ -7,10 +7,10 @@ import {
   workerData,
   type MessagePort,
 } from "node:worker_threads";
-import type * as Analyser from "./analyser";
-import { BUILD_ID } from "./build-id";
-import { cached } from "./cache";
-import { hash } from "./cache-file";
+import type * as Analyser from "../analyser";
+import { BUILD_ID } from "../cache/build-id";
+import { cached } from "../cache/cache";
+import { hash } from "../cache/cache-file";
 
 /** The files of a compiler's program that may have our decorators. */
 export interface Sources {
@@ -29,7 +29,7 @@ const PATIENCE_MS = 60_000;
 
 export function analyse({ texts, tsconfig }: Sources): Analysed {
   if (texts.length === 0) return { analyses: [], dependencies: [] };
-  const analyses = (require("./analyser") as typeof Analyser).analyseAll(texts, tsconfig);
+  const analyses = (require("../analyser") as typeof Analyser).analyseAll(texts, tsconfig);
   return {
     analyses: analyses.map((analysis) => ({ ...analysis, dependencies: [] })),
     dependencies: [...new Set(analyses.flatMap(({ dependencies }) => dependencies))],

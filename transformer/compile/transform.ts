@@ -1,7 +1,7 @@
 import fs from "node:fs";
-import { BUILD_ID } from "./build-id";
-import { cached } from "./cache";
-import { fingerprint, recentFingerprint } from "./fingerprint";
+import { BUILD_ID } from "../cache/build-id";
+import { cached } from "../cache/cache";
+import { fingerprint, recentFingerprint } from "../cache/fingerprint";
 
 export interface TransformOptions {
   /**

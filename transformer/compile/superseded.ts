@@ -1,5 +1,5 @@
-import type { Analysis } from "./analyser/analysis";
-import { EMPTY_BODY_CODES, isEmptyBodyDiagnostic } from "./analyser/empty-bodies";
+import type { Analysis } from "../analyser/analysis";
+import { EMPTY_BODY_CODES, isEmptyBodyDiagnostic } from "../analyser/empty-bodies";
 
 /** The compiler's ways of saying that a decorator does not fit, as when it lacks its parentheses. */
 const MISFIT_CODES = [1241, 1270, 1329];

@@ -1,5 +1,5 @@
 import path from "node:path";
-import type { Problem } from "./analyser/analysis";
+import type { Problem } from "../analyser/analysis";
 
 /** A fault in the user's source. It has no stack, which would only show our own code. */
 export class CompileError extends Error {

@@ -23,7 +23,7 @@ export function hookRequire(): void {
   loader._resolveFilename = function (specifier, parent, ...rest) {
     const importer = parent?.filename;
     if (importer && compiled.has(importer) && !Module.isBuiltin(specifier)) {
-      const { resolveSource } = require("./resolve") as typeof import("./resolve");
+      const { resolveSource } = require("../compile/resolve") as typeof import("../compile/resolve");
       specifier = resolveSource(specifier, importer) ?? specifier;
     }
     return resolveFilename.call(this, specifier, parent, ...rest);
@@ -31,7 +31,7 @@ export function hookRequire(): void {
 }
 
 function codeOf(file: string): string {
-  const { transform, watchMessage, withInlineMap } = require("./transform") as typeof import("./transform");
+  const { transform, watchMessage, withInlineMap } = require("../compile/transform") as typeof import("../compile/transform");
   const result = transform(file, { output: "commonjs", once: true });
   if (!result.commonjs) {
     throw new Error(

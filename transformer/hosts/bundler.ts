@@ -1,6 +1,6 @@
-import { mightHaveDecorators } from "./analyser/precheck";
-import { CompileError } from "./compile-error";
-import { transform, type Transformed, type TransformOptions } from "./transform";
+import { mightHaveDecorators } from "../analyser/precheck";
+import { CompileError } from "../compile/compile-error";
+import { transform, type Transformed, type TransformOptions } from "../compile/transform";
 
 export interface BundlerOptions {
   /** The tsconfig to read. By default, the one that each file belongs to. */

@@ -1,8 +1,8 @@
 import path from "node:path";
 import type * as TS from "typescript";
-import { Snapshot } from "./analyser/snapshot";
+import { Snapshot } from "../analyser/snapshot";
 import { CompileError } from "./compile-error";
-import { ts } from "./compiler";
+import { ts } from "../compiler";
 import type { TransformOptions } from "./transform";
 
 type Output = TransformOptions["output"];

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
-import { analyse, type Analysis } from "../../dist/transformer/analyser";
-import { mightHaveDecorators } from "../../dist/transformer/analyser/precheck";
+import { analyse, type Analysis } from "../../../dist/transformer/analyser";
+import { mightHaveDecorators } from "../../../dist/transformer/analyser/precheck";
 import { project } from "../hosts/project";
 
 const string = { type: "string" };
@@ -294,7 +294,7 @@ describe("types", () => {
         export interface Holder { far: Deep.Far }`,
       "cases.ts": lines.join("\n"),
     });
-    fs.symlinkSync(path.resolve(__dirname, "../../node_modules/zod"), at("node_modules/zod"), "junction");
+    fs.symlinkSync(path.resolve(__dirname, "../../../node_modules/zod"), at("node_modules/zod"), "junction");
     analysis = analyse(at("cases.ts"));
   });
 

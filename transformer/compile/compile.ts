@@ -1,12 +1,12 @@
 import { parse as lexExports } from "cjs-module-lexer";
 import MagicString from "magic-string";
 import path from "node:path";
-import { analyse } from "./analyser";
-import { mightHaveDecorators } from "./analyser/precheck";
-import { projectOf, type Project } from "./analyser/project";
+import { analyse } from "../analyser";
+import { mightHaveDecorators } from "../analyser/precheck";
+import { projectOf, type Project } from "../analyser/project";
 import { adaptToCommonJs } from "./commonjs";
 import { CompileError } from "./compile-error";
-import { ts } from "./compiler";
+import { ts } from "../compiler";
 import { emit } from "./emit";
 import type { Aliases, SourceMap, Subpath, Transformed, TransformOptions } from "./transform";
 
