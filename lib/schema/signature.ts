@@ -33,4 +33,9 @@ export interface Parameter {
   optional?: true;
   /** `...name`; the schema is that of the array. */
   rest?: true;
+  /**
+   * For a `ToolContext<D>`, the names of the properties that `D` requires (that every member does, for a union).
+   * Absent when `D` admits `undefined`, as `unknown` and `any` do, and in libraries that an older release compiled.
+   */
+  injects?: string[];
 }

@@ -7,6 +7,7 @@ import { Defaults, type Demand, NEVER_RUNS, UNSEEN } from "./defaults";
 import { unusedName } from "./definitions";
 import { type Doc, docOf, type MethodDoc } from "./docs";
 import { Generator } from "./generator";
+import { injectsOf } from "./injects";
 import { refuseImplicitAny } from "./objects";
 import type { Compilation } from "./program";
 import { Refusal } from "./refusal";
@@ -155,7 +156,11 @@ export class SignatureReader {
   #parameter(node: ts.ParameterDeclaration, name: string): Parameter {
     const checker = this.#checker;
     const type = checker.getTypeAtLocation(node);
-    if (brandOf(checker.getNonNullableType(type), checker) === "context") return { name };
+    const present = checker.getNonNullableType(type);
+    if (brandOf(present, checker) === "context") {
+      const injects = injectsOf(present, checker);
+      return { name, ...(injects && { injects }) };
+    }
     refuseImplicitAny(node, type);
 
     const optional = Boolean(node.questionToken ?? node.initializer) || membersOf(type).some(isUndefined);
