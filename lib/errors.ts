@@ -5,6 +5,7 @@ import type { Issue } from "./schema/types";
 export type ErrorCode =
   | "setup"
   | "model"
+  | "context"
   | "tool"
   | "invalid_output"
   | "truncated"
@@ -24,6 +25,8 @@ export interface ErrorDetails {
   issues?: Issue[];
   status?: number;
   transient?: boolean;
+  retryAfterMs?: number;
+  window?: number;
 }
 
 /** Non-enumerable, so that logging an error prints none of the conversation. */
@@ -49,6 +52,10 @@ export class LlmethodError extends Error {
   declare readonly status: number | undefined;
   /** With `model`: an outage, a rate limit or a timeout, which another try or model may get past. */
   declare readonly transient: boolean | undefined;
+  /** With `model`: how long the server asked us to wait before another try, if it said. */
+  declare readonly retryAfterMs: number | undefined;
+  /** With `context`: the model's context window in tokens, if the server said. */
+  declare readonly window: number | undefined;
 
   constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
     super(message, cause === undefined ? undefined : { cause });
@@ -89,8 +96,9 @@ export function checkVersion(stored: unknown, known: number, what: string, fix =
 }
 
 /** What an error keeps when it is told again one level up. */
-export function detailsOf({ value, issues, status, transient }: LlmethodError): ErrorDetails {
-  return { value, issues, status, transient };
+export function detailsOf(error: LlmethodError): ErrorDetails {
+  const { value, issues, status, transient, retryAfterMs, window } = error;
+  return { value, issues, status, transient, retryAfterMs, window };
 }
 
 export function noUsage(): Usage {
@@ -104,6 +112,8 @@ export function addUsage(total: Usage, spent: Usage): Usage {
   total.totalTokens += spent.totalTokens;
   total.cachedTokens += spent.cachedTokens;
   total.reasoningTokens += spent.reasoningTokens;
+  if (spent.cacheWriteTokens) total.cacheWriteTokens = (total.cacheWriteTokens ?? 0) + spent.cacheWriteTokens;
+  if (spent.cost !== undefined) total.cost = (total.cost ?? 0) + spent.cost;
   if (spent.incomplete) total.incomplete = true;
   return total;
 }

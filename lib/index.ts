@@ -6,14 +6,21 @@ export type { AnthropicOptions, CacheOptions, OpenAIOptions, Store } from "./mod
 export type { LocalOptions } from "./providers/local";
 export type {
   AssistantMessage,
+  Attempt,
+  AttemptOutcome,
   Call,
   Delta,
+  HostedTool,
   Message,
   Model,
   ModelRequest,
+  Reasoning,
   Reply,
+  Source,
+  ToolChoice,
   ToolDefinition,
   ToolMessage,
+  Turn,
   Usage,
   UserMessage,
 } from "./models/model";

@@ -1,4 +1,5 @@
 import { LlmethodError } from "../errors";
+import { identityOf } from "./identity";
 import type { Delta, Model } from "./model";
 import { wrapModels } from "./resolve";
 
@@ -17,6 +18,11 @@ function inTurn(models: Model[]): Model {
     get endpoint() {
       return models.flatMap((model) => model.endpoint ?? []).join(", ") || undefined;
     },
+    get contextWindow() {
+      const windows = models.flatMap((model) => model.contextWindow ?? []);
+      return windows.length > 0 ? Math.min(...windows) : undefined;
+    },
+    identity: () => models.map(identityOf),
     async reply(request) {
       const failures: LlmethodError[] = [];
       let [sent, stopped, wasted] = [false, false, false];

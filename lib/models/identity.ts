@@ -1,14 +1,17 @@
+import { memo } from "./memo";
 import type { Model } from "./model";
 
-/**
- * What decides a model's replies besides its id and endpoint, as JSON: a key, say, or the file that it runs.
- * A cache keeps the replies of each identity apart.
- */
-export const identities = new WeakMap<Model, () => unknown>();
+const randomIdentity = memo((_model: Model) => crypto.randomUUID());
 
-/** For a model that a test made. Two may have one id, and the replies of one must never reach the other. */
-export function unique<M extends Model>(model: M): M {
-  let id: string | undefined;
-  identities.set(model, () => (id ??= crypto.randomUUID()));
-  return model;
+/**
+ * What decides a model's replies besides its id and endpoint, as JSON. A model that states no identity gets
+ * a random one, so that its replies never reach another model with the same id. Hash it before you store it.
+ */
+export function identityOf(model: Model): unknown {
+  return model.identity ? model.identity() : randomIdentity(model);
+}
+
+/** Adds `identity` as a hidden property, so that a wrapper made with `{ ...model, reply }` does not inherit it. */
+export function withIdentity(model: Model, identity: () => unknown): Model {
+  return Object.defineProperty(model, "identity", { value: identity });
 }

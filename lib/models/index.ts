@@ -1,5 +1,6 @@
 export { cached, type CacheOption, type CacheOptions, type Store } from "../middleware/cache/cached";
 export { fallback } from "./fallback";
+export { identityOf } from "./identity";
 export { anthropic, type AnthropicOptions } from "../providers/anthropic";
 export { openai, type OpenAIOptions } from "../providers/openai";
 export { listModels } from "./list";

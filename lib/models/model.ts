@@ -8,8 +8,16 @@ export interface Model {
   readonly id: string;
   /** Where requests go, without credentials. Saved runs and cache keys record it. */
   readonly endpoint?: string;
+  /** The most tokens in a request and its reply together, if the model knows. */
+  readonly contextWindow?: number;
   /**
-   * Rejects with an `LlmethodError` (code `model`, or `setup`) unless `signal` or `onDelta` stopped it.
+   * What decides the replies besides `id` and `endpoint`, as JSON: a key, say, or the file that the model runs.
+   * Two models share cache entries only if both have an identity and the two are equal. It may hold a
+   * credential, so hash it before you store it.
+   */
+  identity?(): unknown;
+  /**
+   * Rejects with an `LlmethodError` (code `model`, `context` or `setup`) unless `signal` or `onDelta` stopped it.
    * Must not change the request or anything in it.
    */
   reply(request: ModelRequest): Promise<Reply>;
@@ -25,16 +33,69 @@ export interface ModelRequest {
   /** How many of the first messages (examples, earlier turns) later calls are likely to repeat. */
   stablePrefix?: number;
   tools: readonly ToolDefinition[];
+  /** Whether the model may, must or must not call a tool. Default `auto`. It has no effect without `tools`. */
+  toolChoice?: ToolChoice;
   /** The schema of the final answer, always of an object. Absent when the answer is plain text. */
   result?: Schema;
   temperature?: number;
   maxTokens?: number;
+  /** How hard the model thinks before it answers. By default the provider decides. */
+  reasoning?: Reasoning;
   /** Further fields for the request body, under the vendor's name: `{ openai: { seed: 1 } }`. */
   providerOptions?: ProviderOptions;
+  /** Sensitive texts that may be in the messages. A model that stores requests or replies must hide them. */
+  secrets?: readonly string[];
+  /** Another model can take over, so it is better to fail soon than to wait out a rate limit. */
+  hasFallback?: boolean;
+  /**
+   * Paces the HTTP attempts of a hosted model. Each attempt, retries included, is sent once this has resolved.
+   * If it rejects, the request fails with that error.
+   */
+  admit?: (attempt: Attempt) => Turn | Promise<Turn>;
   /** Absent when nothing can stop the run. */
   signal?: AbortSignal;
   /** Present only when someone listens: stream if it is. If it throws, stop and reject with that error. */
   onDelta?: (delta: Delta) => void;
+}
+
+export type ToolChoice = "auto" | "none" | "required" | { name: string };
+
+export type Reasoning = "none" | "low" | "medium" | "high";
+
+/** One HTTP request that a hosted model is about to send. */
+export interface Attempt {
+  endpoint: string;
+  /** A hash of the credentials, so that each key can have its own pace. */
+  account: string;
+  /** Such as `openai:gpt-6-luna`. */
+  model: string;
+  /** The length of the body without its attachments, from which to estimate the input tokens. */
+  chars: number;
+  maxTokens?: number;
+  /** False with `maxRetries: 0` or a fallback, where the caller would rather fail than wait out a rate limit. */
+  patient: boolean;
+  signal?: AbortSignal;
+}
+
+/** Permission to send one attempt. */
+export interface Turn {
+  /**
+   * Called exactly once, when the attempt is over. Return true after a rate limit to take charge of the wait:
+   * a patient attempt then goes straight back to `admit`, and does not use up `maxRetries`.
+   */
+  end(outcome: AttemptOutcome): boolean | void;
+}
+
+export interface AttemptOutcome {
+  /** The HTTP status and headers, if the server answered. */
+  status?: number;
+  headers?: { get(name: string): string | null | undefined };
+  /** The server refused for a rate limit that waiting mends. A spent quota is not one. */
+  rateLimited: boolean;
+  /** How long the server asked us to wait. */
+  retryAfterMs?: number;
+  /** Present if the attempt gave a reply. */
+  usage?: Usage;
 }
 
 export type ProviderOptions = Record<string, Record<string, unknown> | undefined>;
@@ -44,6 +105,22 @@ export interface ToolDefinition {
   description?: string;
   /** The schema of an object. */
   parameters: Schema;
+  /** The vendor runs this tool on its own servers, so no call of it comes back. A model that cannot refuses. */
+  hosted?: HostedTool;
+}
+
+export interface HostedTool {
+  type: "web_search";
+  /** Search only these domains and their subdomains. */
+  allowedDomains?: readonly string[];
+  /** The most searches in one request. */
+  maxUses?: number;
+}
+
+/** A page that a reply cites. */
+export interface Source {
+  url: string;
+  title?: string;
 }
 
 /** `restart` withdraws the deltas so far, as when a fallback takes over. A model may also send none at all. */
@@ -56,6 +133,8 @@ export interface Reply {
   usage: Usage;
   /** Readable reasoning, if the provider shows any. */
   thought?: string;
+  /** The pages that the reply cites, each once. Absent when there are none. */
+  sources?: Source[];
   /** `result` was only described, because tools were on offer. A request without tools would enforce it. */
   unconstrained?: boolean;
   /** The id of the model that answered, where a wrapper chose among several. */
@@ -72,8 +151,12 @@ export interface Usage {
   totalTokens: number;
   /** The part of the input that the provider read from its cache. */
   cachedTokens: number;
+  /** The part of the input that the provider wrote to its cache. Absent means 0. */
+  cacheWriteTokens?: number;
   /** The part of the output spent on reasoning. */
   reasoningTokens: number;
+  /** In US dollars, if the model's price is known. */
+  cost?: number;
   /** A request broke off or reported no usage, so more was spent than these counts show. */
   incomplete?: true;
 }

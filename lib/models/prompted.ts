@@ -1,5 +1,6 @@
 import { callOf, parseArguments, parseObject, uniqueCalls } from "./calls";
 import { withResult } from "./describe";
+import { identityOf } from "./identity";
 import { memo, memoMessage } from "./memo";
 import type { Call, Delta, Message, Model, ToolDefinition } from "./model";
 import { wrapModels } from "./resolve";
@@ -19,6 +20,10 @@ function prompting(model: Model): Model {
     get endpoint() {
       return model.endpoint;
     },
+    get contextWindow() {
+      return model.contextWindow;
+    },
+    identity: () => identityOf(model),
     async reply(request) {
       const { tools, result, onDelta } = request;
       const prefix = asText(request.messages.slice(0, request.stablePrefix ?? 0));

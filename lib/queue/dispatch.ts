@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { compiled } from "../decorators/compiled";
 import type { Declaration } from "../decorators/store";
-import { LlmethodError, noUsage } from "../errors";
+import { LlmethodError } from "../errors";
 import type { Usage } from "../models/model";
 import { digest, newId } from "../run/fingerprint";
 import type { Options } from "../run/options";
@@ -144,8 +144,8 @@ export class Dispatch {
     const { state } = scope;
     const { usage, steps } = state;
     const spent: Usage = { ...theirs.usage };
-    for (const key of Object.keys(noUsage()) as Exclude<keyof Usage, "incomplete">[])
-      spent[key] -= usage[key];
+    for (const key of Object.keys(spent) as (keyof Usage)[])
+      if (key !== "incomplete") spent[key] = spent[key]! - (usage[key] ?? 0);
     scope.spend(spent);
     for (const outer of scope.lineage.slice(1)) {
       outer.state.steps += theirs.steps - steps;

@@ -1,6 +1,5 @@
 import { refuse } from "../errors";
 import { resolveModel } from "../models";
-import { unique } from "../models/identity";
 import type { Model, ModelRequest, Reply } from "../models/model";
 import { copyJson } from "../schema/json";
 import { checkSettings } from "../settings";
@@ -35,7 +34,7 @@ export function replay(file: string, options: ReplayOptions = {}): ReplayModel {
   // Not `configure`'s model, which may well be this one.
   const source = recording ? recordInto(file, resolveModel([{ model: options.model }])) : playFrom(file);
   const model = { id: `replay:${basename(file)}`, recording, recordedModel: source.id, reply: source.reply };
-  return unique(model);
+  return model;
 }
 
 function recordInto(file: string, real: Model): Model {

@@ -1,6 +1,5 @@
 import timers from "node:timers/promises";
 import { LlmethodError, noUsage, refuse } from "../errors";
-import { unique } from "../models/identity";
 import type { AssistantMessage, Model, ModelRequest, Reply, Usage } from "../models/model";
 import { asJson } from "../schema/json";
 
@@ -97,5 +96,5 @@ export function scripted(script: readonly (Scripted | Responder)[] | Responder):
       return { message, finish: reply.finish ?? "stop", usage, thought };
     },
   };
-  return unique(model);
+  return model;
 }

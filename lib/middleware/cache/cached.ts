@@ -1,9 +1,8 @@
 import { LlmethodError, messageOf, noUsage } from "../../errors";
 import { parseObject } from "../../models/calls";
-import { identities } from "../../models/identity";
+import { identityOf } from "../../models/identity";
 import { memo, memoMessage } from "../../models/memo";
 import type { Model, ModelRequest, Reply } from "../../models/model";
-import { partsOf } from "../../models/resolve";
 
 /** A key-value store in the style of Keyv. A `Map` will do. */
 export interface Store {
@@ -97,7 +96,7 @@ const [digest, digestMessage] = [memo(digestOf), memoMessage(digestOf)];
 function keyOf(model: Model, request: ModelRequest): string {
   const { system, messages, tools, result, temperature, maxTokens, providerOptions } = request;
   const parts = [messages.map(digestMessage), digest(tools), result && digest(result)];
-  const asked = [model.id, model.endpoint, partsOf(model).map((part) => identities.get(part)?.())];
+  const asked = [model.id, model.endpoint, identityOf(model)];
   return sha256(JSON.stringify([asked, system, parts, temperature, maxTokens, providerOptions]));
 }
 

@@ -1,6 +1,6 @@
 import { refuse } from "../../errors";
 import { checkSettings } from "../../settings";
-import { identities } from "../../models/identity";
+import { withIdentity } from "../../models/identity";
 import type { Model } from "../../models/model";
 import { accessOf, envStamp, readEnv, type Access, type Settings, type Vendor } from "./access";
 import type { Connection } from "./connection";
@@ -44,12 +44,11 @@ export function hostedModel(recipe: Recipe): Model {
   };
   recipes.set(model, recipe);
   // A gateway may choose the model or its data by key or header, so one tenant's replies are not another's.
-  identities.set(model, () => {
+  return withIdentity(model, () => {
     const { apiKey, trusted } = accessOf(vendor, options);
     const { headers, others } = vendor.variables;
     return [apiKey, options.headers, trusted && [headers, ...others].map(readEnv)];
   });
-  return model;
 }
 
 function checkRecipe(

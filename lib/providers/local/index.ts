@@ -1,6 +1,6 @@
 import { LlmethodError } from "../../errors";
 import { checkCounts, checkSettings } from "../../settings";
-import { identities } from "../../models/identity";
+import { withIdentity } from "../../models/identity";
 import type { Model } from "../../models/model";
 
 export interface LocalOptions {
@@ -35,8 +35,7 @@ export function local(source?: string, options: LocalOptions = {}): Model {
     },
   };
   // Another project may have another file of this name, and training writes a new one in its place.
-  identities.set(model, () => stampOf(source));
-  return model;
+  return withIdentity(model, () => stampOf(source));
 }
 
 /** Taken on first use, as a process loads each file only once. */
