@@ -1,0 +1,78 @@
+import type { Usage } from "./model";
+
+/** US dollars for a million tokens. */
+export interface Price {
+  input: number;
+  output: number;
+  /** For input that the provider read from its cache. Default: `input`. */
+  cacheRead?: number;
+  /** For input that the provider wrote to its cache. Default: `input`. */
+  cacheWrite?: number;
+}
+
+/** The rates for a whole request whose input is more than `above` tokens. */
+type Tier = [above: number, input: number, output: number, cacheRead: number, cacheWrite: number];
+/** `ids` is a regular expression. A window of 0 is unknown, and so is the price of a row with no tiers. */
+type Row = [ids: string, window: number, ...tiers: Tier[]];
+
+/** `names` (how our model ids begin) and `endpoint` are regular expressions. */
+interface Vendor {
+  names: string;
+  endpoint: string;
+  models: Row[];
+}
+
+/** More than any process uses at once. Ids may come from users, so the memory must be bounded. */
+const MAX_REMEMBERED = 1000;
+const remembered = new Map<string, Row | undefined>();
+let table: Vendor[] | undefined;
+
+/**
+ * The vendor's list price for a request of this size, or undefined if it is not known. With an `endpoint`, the
+ * server decides who the vendor is: a gateway or a local server may borrow a vendor's model id, but not its price.
+ * @param modelId A `Model`'s id, such as `openai:gpt-6-luna`.
+ */
+export function priceOf(modelId: string, endpoint?: string, inputTokens = 0): Price | undefined {
+  const [, , ...tiers] = rowOf(modelId, endpoint) ?? ["", 0];
+  const tier = tiers.findLast(([above]) => inputTokens > above) ?? tiers[0];
+  return tier && { input: tier[1], output: tier[2], cacheRead: tier[3], cacheWrite: tier[4] };
+}
+
+/**
+ * The most tokens in a request and its reply together, or undefined if that is not known. Unlike the price, the
+ * window belongs to the model, so it also holds behind a gateway.
+ */
+export function windowOf(modelId: string, endpoint?: string): number | undefined {
+  return rowOf(modelId, endpoint)?.[1] || rowOf(modelId, undefined)?.[1] || undefined;
+}
+
+/** What the tokens of one request cost, in US dollars. */
+export function costOf(usage: Usage, price: Price): number {
+  const { input, output, cacheRead = input, cacheWrite = input } = price;
+  const { cachedTokens, cacheWriteTokens = 0 } = usage;
+  const plainTokens = Math.max(0, usage.inputTokens - cachedTokens - cacheWriteTokens);
+  const inputCost = plainTokens * input + cachedTokens * cacheRead + cacheWriteTokens * cacheWrite;
+  return (inputCost + usage.outputTokens * output) / 1e6;
+}
+
+function rowOf(modelId: string, endpoint: string | undefined): Row | undefined {
+  const key = `${endpoint} ${modelId}`;
+  if (!remembered.has(key)) {
+    if (remembered.size >= MAX_REMEMBERED) remembered.clear();
+    remembered.set(key, findRow(modelId, endpoint));
+  }
+  return remembered.get(key);
+}
+
+function findRow(modelId: string, endpoint: string | undefined): Row | undefined {
+  const [, provider, id] = /^([^:]+):(.+)$/.exec(modelId.toLowerCase()) ?? [];
+  if (!provider || !id) return undefined;
+  table ??= JSON.parse((require("./price-table.generated") as { json: string }).json) as Vendor[];
+  const vendor = table.find((each) =>
+    endpoint === undefined
+      ? new RegExp(`^(${each.names})(\\.|$)`).test(provider)
+      : // The whole host must match, so that api.openai.com.example is not taken for OpenAI.
+        new RegExp(`^(?:${each.endpoint})$`).test(/^\w+:\/\/[^/]*/.exec(endpoint)?.[0] ?? ""),
+  );
+  return vendor?.models.find(([ids]) => new RegExp(ids).test(id));
+}
