@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import writeFileAtomic from "write-file-atomic";
+import { checkVersion, LlmethodError, messageOf, refuse } from "../../errors";
+import { endOf, expiryOf, isForever } from "../arguments";
+import type { Store } from "../store";
+import { claim, holderOf } from "./claim";
+import { appendEntry, deleteLog, hasLog, logExpiry, readEntries } from "./log";
+import { fileNameOf, ifPresent, PRIVATE_FILE, PRIVATE_FOLDER } from "./system";
+import { deleteValue, readValue, valueExpiry, writeValue } from "./value";
+
+// Files are read and written synchronously: each call takes microseconds, far less than a trip to the thread pool,
+// and a lock is then never held while other code runs.
+
+const LAYOUT_VERSION = 1;
+/** How long a key stays locked if a process on another machine dies while writing it. */
+const LOCK_MS = 30_000;
+/** The files of one key share a name, and differ in their ending. */
+const KEY_FILE = /^([0-9a-f]{32})\.(json|new|index|jsonl|claim|lock)$/;
+/** More than a write can add, so that expired keys are removed faster than they appear. */
+const SWEPT_PER_WRITE = 3;
+
+/** A store in a folder, which any number of processes may share. It is whole after a `kill -9` at any moment. */
+export function fileStore(dir: string): Store {
+  if (typeof dir !== "string" || dir === "") refuse("fileStore", "give the path of a folder.");
+  const root = path.resolve(dir);
+  const keys = path.join(root, "llmethod-keys");
+  const lockOwner = randomUUID();
+  /** The last operation on each key that is in use. Operations on a key happen in the order of the calls. */
+  const latest = new Map<string, Promise<unknown>>();
+  let versionChecked = false;
+  let unswept: string[] = [];
+
+  function checkLayout(): void {
+    const file = path.join(root, "llmethod-store.json");
+    const text = ifPresent(() => fs.readFileSync(file, "utf8"));
+    if (text) checkVersion(JSON.parse(text), LAYOUT_VERSION, `the store in ${root}`);
+    else {
+      fs.mkdirSync(root, { recursive: true, mode: PRIVATE_FOLDER });
+      writeFileAtomic.sync(file, JSON.stringify({ version: LAYOUT_VERSION }), {
+        mode: PRIVATE_FILE,
+        fsync: false,
+      });
+    }
+    versionChecked = true;
+  }
+
+  /** `action` gets the path of the key's files, without an ending. */
+  function onKey<T>(key: string, action: (base: string) => T | Promise<T>): Promise<T> {
+    const name = fileNameOf(key);
+    const perform = async (): Promise<T> => {
+      try {
+        if (!versionChecked) checkLayout();
+        return await action(path.join(keys, name.slice(0, 2), name));
+      } catch (cause) {
+        if (cause instanceof LlmethodError) throw cause;
+        throw new LlmethodError("setup", `the store in ${root} failed: ${messageOf(cause)}`, { cause });
+      }
+    };
+    const result = latest.get(name)?.then(perform, perform) ?? perform();
+    const forget = (): unknown => latest.get(name) === result && latest.delete(name);
+    latest.set(name, result);
+    result.then(forget, forget);
+    return result;
+  }
+
+  /** Undefined if another process has the lock. */
+  function ifUnlocked<T>(base: string, action: () => T): { result: T } | undefined {
+    if (!claim(`${base}.lock`, lockOwner, expiryOf(LOCK_MS))) return undefined;
+    try {
+      return { result: action() };
+    } finally {
+      claim(`${base}.lock`, lockOwner, 0);
+    }
+  }
+
+  async function locked<T>(base: string, action: () => T): Promise<T> {
+    for (;;) {
+      const done = ifUnlocked(base, action);
+      if (done) return done.result;
+      await sleep(1 + Math.random() * 4);
+    }
+  }
+
+  function remove(base: string): void {
+    deleteValue(base);
+    deleteLog(base);
+  }
+
+  /** Looks at a few files, and removes those that have expired or that a killed process left. */
+  function sweep(): void {
+    if (unswept.length === 0) {
+      const folders = fs.readdirSync(keys).filter((name) => /^[0-9a-f]{2}$/.test(name));
+      const folder = path.join(keys, folders[Math.floor(Math.random() * folders.length)]!);
+      unswept = fs.readdirSync(folder).map((name) => path.join(folder, name));
+    }
+    for (const file of unswept.splice(-SWEPT_PER_WRITE)) {
+      const [, name, ending] = KEY_FILE.exec(path.basename(file)) ?? [];
+      if (ending === "claim" || ending === "lock") holderOf(file);
+      else if (name) {
+        const base = path.join(path.dirname(file), name);
+        ifUnlocked(base, () => Math.max(valueExpiry(base), logExpiry(base)) <= Date.now() && remove(base));
+      } else if (file.endsWith(".draft")) {
+        const made = fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
+        if (made + LOCK_MS < Date.now()) fs.rmSync(file, { recursive: true, force: true });
+      }
+    }
+  }
+
+  function write(key: string, ttlMs: number | undefined, action: (base: string) => void): Promise<void> {
+    return onKey(key, async (base) => {
+      const isNew = !isForever(ttlMs) && !hasLog(base);
+      await locked(base, () => action(base));
+      if (isNew) sweep();
+    });
+  }
+
+  return {
+    get: (key) => onKey(key, readValue),
+    set: (key, value, ttlMs) => write(key, ttlMs, (base) => writeValue(base, value, expiryOf(ttlMs))),
+    append: (key, entry, ttlMs) => write(key, ttlMs, (base) => appendEntry(base, entry, expiryOf(ttlMs))),
+    read: (key, from = 0, count) =>
+      onKey(key, (base) => {
+        const end = endOf(from, count);
+        return hasLog(base) ? locked(base, () => readEntries(base, from, end)) : [];
+      }),
+    delete: (key) => onKey(key, (base) => locked(base, () => remove(base))),
+    claim: (key, owner, ttlMs) => onKey(key, (base) => claim(`${base}.claim`, owner, expiryOf(ttlMs))),
+  };
+}
