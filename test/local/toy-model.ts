@@ -1,7 +1,8 @@
+import { writeFileSync } from "node:fs";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type LlamaFile, type Tensor, writeGguf } from "./gguf";
+import { ggufHeader, padded, type Tensor } from "../../examples/smollm2/gguf";
 
 const WIDTH = 320;
 const [START, END] = [257, 258];
@@ -56,14 +57,14 @@ export function toyModel(
     name: string,
     shape: number[],
     at: (row: number, column: number) => number = () => 0,
-  ): Tensor => {
+  ): Tensor & { data: Buffer } => {
     const values = Float32Array.from({ length: shape[0] * (shape[1] ?? 1) }, (_, i) =>
       at(Math.floor(i / WIDTH), i % WIDTH),
     );
     return { name: `${name}.weight`, shape, type: "F32", data: Buffer.from(values.buffer) };
   };
   const path = join(folder, `${name}.gguf`);
-  writeGguf(path, {
+  const model = {
     ...{
       layers: 1,
       context: 4096,
@@ -85,6 +86,7 @@ export function toyModel(
       ...["ffn_gate", "ffn_up"].map((part) => tensor(`blk.0.${part}`, [32, WIDTH])),
       tensor("blk.0.ffn_down", [WIDTH, 32]),
     ],
-  });
+  };
+  writeFileSync(path, Buffer.concat([ggufHeader(model), ...model.tensors.map(({ data }) => padded(data))]));
   return path;
 }

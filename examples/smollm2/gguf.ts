@@ -1,11 +1,10 @@
-import { appendFileSync, writeFileSync } from "node:fs";
+// Writes GGUF, the file format that llama.cpp reads.
 
 export interface Tensor {
   name: string;
   /** Outermost first, as in PyTorch. */
   shape: number[];
-  type: "F32" | "BF16";
-  data: Buffer;
+  type: keyof typeof TENSOR_TYPES;
 }
 
 export interface LlamaFile {
@@ -27,14 +26,15 @@ export interface LlamaFile {
   tensors: Tensor[];
 }
 
-const TENSOR_TYPES = { F32: 0, BF16: 30 };
+const TENSOR_TYPES = { F32: { id: 0, bytesPerWeight: 4 }, Q8_0: { id: 8, bytesPerWeight: 34 / 32 } };
 const TOKEN_TYPES = { normal: 1, control: 3, whole: 4 };
 
 const u32 = (n: number): Buffer => Buffer.from(Uint32Array.of(n).buffer);
 const u64 = (n: number): Buffer => Buffer.from(BigUint64Array.of(BigInt(n)).buffer);
 const text = (s: string): Buffer => Buffer.concat([u64(Buffer.byteLength(s)), Buffer.from(s)]);
 const padding = (length: number): number => -length & 31;
-const padded = (data: Buffer): Buffer => Buffer.concat([data, Buffer.alloc(padding(data.length))]);
+/** Every part of the file is a multiple of 32 bytes long. */
+export const padded = (data: Buffer): Buffer => Buffer.concat([data, Buffer.alloc(padding(data.length))]);
 
 // A metadata value is the number of its type and then its bytes.
 const uint = (n: number): Buffer[] => [u32(4), u32(n)];
@@ -48,8 +48,11 @@ const list = (type: number, items: Buffer[]): Buffer[] => [
   Buffer.concat(items),
 ];
 
-/** Writes a model of the Llama architecture, with a byte-level tokenizer, as GGUF version 3. */
-export function writeGguf(path: string, model: LlamaFile): void {
+/**
+ * The header (GGUF version 3) for a model of the Llama architecture with a byte-level tokenizer.
+ * The `padded` data of each tensor must follow it, in order.
+ */
+export function ggufHeader(model: LlamaFile): Buffer {
   const texts = model.tokens.map((token) => text(token.text));
   const kinds = model.tokens.map((token) => u32(TOKEN_TYPES[token.kind]));
   const metadata = Object.entries({
@@ -78,16 +81,16 @@ export function writeGguf(path: string, model: LlamaFile): void {
   const header = [Buffer.from("GGUF"), u32(3), u64(model.tensors.length), u64(metadata.length)];
   for (const [key, value] of metadata) header.push(text(key), ...value);
   let offset = 0;
-  for (const { name, shape, type, data } of model.tensors) {
+  for (const { name, shape, type } of model.tensors) {
     header.push(
       text(name),
       u32(shape.length),
       ...[...shape].reverse().map(u64),
-      u32(TENSOR_TYPES[type]),
+      u32(TENSOR_TYPES[type].id),
       u64(offset),
     );
-    offset += data.length + padding(data.length);
+    const bytes = shape.reduce((product, side) => product * side) * TENSOR_TYPES[type].bytesPerWeight;
+    offset += bytes + padding(bytes);
   }
-  writeFileSync(path, padded(Buffer.concat(header)));
-  for (const { data } of model.tensors) appendFileSync(path, padded(data));
+  return padded(Buffer.concat(header));
 }
