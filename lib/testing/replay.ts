@@ -1,10 +1,13 @@
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
 import { refuse } from "../errors";
 import { resolveModel } from "../models";
-import type { Model, ModelRequest, Reply } from "../models/model";
-import { copyJson } from "../schema/json";
+import type { Model, ModelRequest } from "../models/model";
 import { checkSettings } from "../settings";
-import { difference, keyOf } from "./match";
-import { readRecording, recorder, storedRequest } from "./recording";
+import { readRecording } from "./recording/file";
+import { Player } from "./recording/player";
+import { Recorder } from "./recording/recorder";
+import { formsOf, keyOf } from "./recording/stored";
 import { scripted } from "./scripted";
 
 export interface ReplayOptions {
@@ -25,31 +28,31 @@ const RECORD = "run once with LLMETHOD_RECORD=1";
 /** A model that records a real one into `file` once, and from then on plays it back, in any order. */
 export function replay(file: string, options: ReplayOptions = {}): ReplayModel {
   checkSettings("replay", options, ["model", "record"]);
-  const { existsSync } = require("node:fs") as typeof import("node:fs");
-  const { basename } = require("node:path") as typeof import("node:path");
   const absent = !existsSync(file);
   const recording = options.record ?? (process.env.LLMETHOD_RECORD === "1" || (absent && !process.env.CI));
   if (absent && !recording)
     refuse("replay", `there is no recording at ${file}. To make it, ${RECORD}, and commit the file.`);
   // Not `configure`'s model, which may well be this one.
   const source = recording ? recordInto(file, resolveModel([{ model: options.model }])) : playFrom(file);
-  const model = { id: `replay:${basename(file)}`, recording, recordedModel: source.id, reply: source.reply };
-  return model;
+  return { id: `replay:${basename(file)}`, recording, recordedModel: source.id, reply: source.reply };
 }
 
 function recordInto(file: string, real: Model): Model {
-  const save = recorder(file, real.id);
-  /** Settles once the requests so far that have this key are saved. */
+  const recorder = Recorder.of(file);
+  /** Settles once the requests so far that end with this message are saved. */
   const underWay = new Map<string, Promise<unknown>>();
   return {
     id: real.id,
     async reply(request) {
       // Identical requests are played in the order of asking, so they are saved in it too.
-      const key = keyOf(storedRequest(request));
+      const key = request.messages
+        .slice(-1)
+        .map((last) => keyOf(formsOf(last, request.secrets).sent))
+        .join();
       const earlier = underWay.get(key);
       const saved = real.reply(request).then(async (reply) => {
         await earlier;
-        save(request, reply);
+        recorder.save(request, reply, real.id);
         return reply;
       });
       underWay.set(
@@ -62,18 +65,10 @@ function recordInto(file: string, real: Model): Model {
 }
 
 function playFrom(file: string): Model {
-  const { model, exchanges } = readRecording(file);
-  const known = new Map<string, { replies: Reply[]; asked: number }>();
-  for (const { request, reply } of exchanges) {
-    const key = keyOf(request);
-    if (!known.has(key)) known.set(key, { replies: [], asked: 0 });
-    known.get(key)!.replies.push(reply);
-  }
+  const recording = readRecording(file);
+  const player = new Player(recording);
   function mismatch(request: ModelRequest): never {
-    const diff = difference(
-      exchanges.map((exchange) => exchange.request),
-      storedRequest(request),
-    );
+    const diff = player.difference(request);
     refuse(
       "replay",
       diff === undefined
@@ -82,14 +77,12 @@ function playFrom(file: string): Model {
     );
   }
   return {
-    id: model,
+    id: recording.model,
     async reply(request) {
-      const entry = known.get(keyOf(storedRequest(request))) ?? mismatch(request);
-      // A request that was recorded several times gets each of its replies in turn.
-      const reply = entry.replies[entry.asked++ % entry.replies.length]!;
+      const reply = player.reply(request) ?? mismatch(request);
       // For its deltas.
       await scripted([{ text: reply.message.content, thought: reply.thought }]).reply(request);
-      return { model, ...copyJson(reply) };
+      return { model: recording.model, ...reply };
     },
   };
 }

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { Chat, FewShot, resume, withOptions } from "llmethod";
 import { replay, scripted } from "llmethod/testing";
 import { stored } from "../support/runs";
+import { errands } from "./errands";
 import { receipt, Shop, since } from "./shop";
 
 describe("what version 1 stored opens whole", () => {
@@ -31,6 +32,10 @@ describe("what version 1 stored opens whole", () => {
     expect(
       await withOptions(new Shop(), { model, confirm: () => true }).settle("My mug broke.", since),
     ).toEqual(receipt);
+  });
+
+  test("a recording with a repair, failed calls, a task and built-in tools", async () => {
+    expect(await errands(replay(file("errands.recording.json"), { record: false }))).toEqual([3, "well"]);
   });
 
   test.each(["events.jsonl", "report.json"])("%s", (name) => {

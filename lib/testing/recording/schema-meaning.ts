@@ -1,0 +1,67 @@
+import { memo } from "../../models/memo";
+import { digest } from "../../run/fingerprint";
+import { canonical } from "../../schema/json";
+import { pointerSteps } from "../../schema/json-schema/normalise";
+import { mapSubschemas } from "../../schema/json-schema/subschemas";
+import type { Schema } from "../../schema/types";
+import { isOurNote } from "./wording";
+
+/** A recursive type is unrolled this far, so that it does not matter where its references stand. */
+const DEPTH = 32;
+const LAYOUT_KEYWORDS = ["$schema", "$id", "$defs", "definitions", "title", "description"];
+
+/** What a schema says, whatever its layout: inline or by reference, `enum` or `anyOf`, in any order. */
+export interface Meaning {
+  /** A digest of the types and their constraints. */
+  type: string;
+  /** The lines of the doc comments in it. */
+  notes: Set<string>;
+}
+
+export const meaningOf = memo((root: Schema): Meaning => {
+  const notes = new Set<string>();
+  const digests = memo((_schema: Schema): string[] => []);
+
+  /** The alternatives that a schema allows, none of which is a reference or a union. */
+  function members(schema: Schema, open: Schema[] = []): Schema[] {
+    if (open.includes(schema)) return [];
+    for (const line of schema.description?.split("\n") ?? []) if (!isOurNote(line)) notes.add(line);
+    const { $ref, anyOf, oneOf, ...own } = schema as Schema & { oneOf?: Schema[] };
+    const parts = $ref === undefined ? (anyOf ?? oneOf) : [target(root, $ref)];
+    if (parts) {
+      const inner = parts.flatMap((part) => members(part, [...open, schema]));
+      return inner.map((member) => ({ ...member, ...own }));
+    }
+    const { type, enum: listed, const: only, ...rest } = own;
+    const values = only === undefined ? listed : [only];
+    if (values) return values.map((value) => ({ ...rest, const: value }));
+    return [type].flat().flatMap((each): Schema[] => {
+      if (each === "boolean") return [true, false].map((value) => ({ ...rest, const: value }));
+      return [each === "null" ? { ...rest, const: null } : { ...rest, type: each }];
+    });
+  }
+
+  function typeOf(schema: Schema, depth: number): string {
+    if (depth === DEPTH) return "";
+    return (digests(schema)[depth] ??= digest(
+      [...new Set(members(schema).map((member) => describe(member, depth)))].sort().join(),
+    ));
+  }
+
+  function describe(member: Schema, depth: number): string {
+    const said = Object.entries(member).filter(([keyword, value]) => !saysNothing(keyword, value));
+    const typed = mapSubschemas(Object.fromEntries(said), (child) => ({ is: typeOf(child, depth + 1) }));
+    return canonical({ ...typed, required: typed.required?.toSorted() });
+  }
+
+  return { type: typeOf(root, 0), notes };
+});
+
+function saysNothing(keyword: string, value: unknown): boolean {
+  if (keyword === "required" || keyword === "properties") return Object.keys(value ?? {}).length === 0;
+  return LAYOUT_KEYWORDS.includes(keyword) || (keyword === "additionalProperties" && value === false);
+}
+
+function target(root: Schema, reference: string): Schema {
+  return pointerSteps(reference).reduce((schema, key) => Object(schema[key]) as Schema, root);
+}

@@ -1,0 +1,57 @@
+// A recording holds a placeholder wherever a sensitive answer stood. Playing puts the run's own answers back.
+
+/** A shorter secret is hidden only as a whole word: "b[hidden]nk" would give it away. */
+const SHORT_SECRET = 4;
+const PLACEHOLDER = /\[hidden \d+(?: in JSON)?\]/g;
+
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+const inAscii = (json: string): string =>
+  json.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** Each way in which a secret may be written, with its placeholder. The longest is first, as it may contain another. */
+function spellings(secrets: readonly string[]): [text: string, placeholder: string][] {
+  return secrets
+    .flatMap((secret, index): [string, string][] => [
+      [secret, `[hidden ${index + 1}]`],
+      [inJson(secret), `[hidden ${index + 1} in JSON]`],
+      [inAscii(inJson(secret)), `[hidden ${index + 1} in JSON]`],
+    ])
+    .filter(([text]) => text !== "")
+    .sort(([a], [b]) => b.length - a.length);
+}
+
+function split(text: string, secret: string): string[] {
+  if (secret.length >= SHORT_SECRET) return text.split(secret);
+  const literal = secret.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  // In JSON, the letter of an escape such as \n is not part of the next word.
+  const before = /^\w/.test(secret) ? String.raw`(?<![a-zA-Z\d](?<!\\[nrt]))` : "";
+  const after = /\w$/.test(secret) ? String.raw`(?![a-zA-Z\d])` : "";
+  return text.split(new RegExp(before + literal + after));
+}
+
+/** A copy of JSON data with `change` applied to every string, except those that give the data its structure. */
+function mapTexts<T>(data: T, change: (text: string) => string): T {
+  const structure = ["role", "finish", "id", "name", "type"];
+  const replacer = (key: string, value: unknown): unknown =>
+    typeof value === "string" && !structure.includes(key) ? change(value) : value;
+  return JSON.parse(JSON.stringify(data, replacer)) as T;
+}
+
+export function hideSecrets<T>(data: T, secrets: readonly string[]): T {
+  const all = spellings(secrets);
+  // Piece by piece, so that no placeholder is searched for the next secret.
+  const hide = (text: string, from: number): string => {
+    const index = all.findIndex(([secret], place) => place >= from && text.includes(secret));
+    if (index < 0) return text;
+    const [secret, placeholder] = all[index]!;
+    const pieces = split(text, secret).map((piece) => hide(piece, index + 1));
+    return pieces.join(placeholder);
+  };
+  return mapTexts(data, (text) => hide(text, 0));
+}
+
+export function restoreSecrets<T>(data: T, secrets: readonly string[]): T {
+  // Of two spellings with one placeholder, the shorter comes last and wins.
+  const texts = new Map(spellings(secrets).map(([text, placeholder]) => [placeholder, text]));
+  return mapTexts(data, (text) => text.replace(PLACEHOLDER, (found) => texts.get(found) ?? found));
+}

@@ -1,0 +1,59 @@
+// The words that llmethod itself adds to a request. A recording is matched without them, so that it outlives
+// a change to them. When such a text changes, add its new form here and keep the old one.
+import type { Message, ToolDefinition } from "../../models/model";
+
+/** Sentences of the system prompt. What a group captures is the user's, and is kept. */
+const INSTRUCTIONS = [
+  /^Act as the function (.*\))\. The user sends its arguments as JSON\. Reply with only its result\.$/gm,
+  /^()Do the user's task, with the tools where they help\. When it is done, reply with its result\.$/gm,
+];
+
+/** How the request to repair an answer begins. */
+const REPAIRS = ["That answer was not accepted"];
+
+/** How the errors begin that a model hears in place of a tool's own result or `ToolError`. */
+const TOOL_ERRORS = [
+  "The tool did not run",
+  "The tool failed",
+  "There is no tool",
+  "The user denied",
+  "Error: ",
+];
+
+/** How the description of each built-in tool begins. */
+const BUILT_IN_TOOLS = new Map([
+  ["decline", ["Call this instead of answering if the job cannot be done."]],
+  ["read", ["Reads a text file."]],
+  ["write", ["Writes a text file, in place of any earlier content."]],
+  ["append", ["Adds text to the end of a file."]],
+  ["ls", ["Lists a folder. The names of folders end in /."]],
+  ["find", ["Finds files by name, in a folder and all beneath it."]],
+  ["stat", ["Gives the kind, mode, size and time of change of a file or folder."]],
+  ["remove", ["Removes a file."]],
+  ["httpGet", ["Gives the content of a URL as it is."]],
+  ["httpHtml2text", ["Gives a web page as plain text."]],
+  ["httpPost", ["Sends text to a URL with POST, and gives the response."]],
+  ["exec", ["Runs a command with "]],
+  ["javascript", ["Runs JavaScript, and gives what it printed with console.log"]],
+]);
+
+/** Descriptions that we put into schemas. */
+const SCHEMA_NOTES = ["What you did, in a sentence, for the user."];
+
+const startsWithAny = (text: string, starts: readonly string[]): boolean =>
+  starts.some((start) => text.startsWith(start));
+
+export function usersInstructions(system: string): string {
+  return INSTRUCTIONS.reduce((text, sentence) => text.replace(sentence, "$1"), system).trim();
+}
+
+export const isRepair = (message: Message | undefined): boolean =>
+  message?.role === "user" && startsWithAny(message.content, REPAIRS);
+
+export const isOurToolError = (message: Message): boolean =>
+  message.role === "tool" && message.isError === true && startsWithAny(message.content, TOOL_ERRORS);
+
+export const isBuiltIn = ({ name, description = "" }: ToolDefinition): boolean =>
+  startsWithAny(description, BUILT_IN_TOOLS.get(name) ?? []);
+
+export const isOurNote = (description: string): boolean => SCHEMA_NOTES.includes(description);
