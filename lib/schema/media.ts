@@ -10,8 +10,16 @@ const FORMATS: [mediaType: string, magic: RegExp, extension: RegExp][] = [
   ["application/pdf", /%PDF-/, /\.pdf$/i],
 ];
 
-function typeOfBytes(bytes: Buffer): string | undefined {
-  const start = bytes.toString("latin1", 0, 1024);
+/** One character for each byte. It goes in pieces, as a call takes a limited number of arguments. */
+function latin1(bytes: Uint8Array): string {
+  let text = "";
+  for (let at = 0; at < bytes.length; at += 8192)
+    text += Reflect.apply(String.fromCharCode, undefined, bytes.subarray(at, at + 8192));
+  return text;
+}
+
+function typeOfBytes(bytes: Uint8Array): string | undefined {
+  const start = latin1(bytes.subarray(0, 1024));
   return FORMATS.find(([, magic]) => magic.test(start))?.[0];
 }
 
@@ -51,9 +59,9 @@ export class Media {
   }
 
   static fromBytes(bytes: Uint8Array | ArrayBuffer, mediaType?: string): Media {
-    const buffer = Buffer.from(new Uint8Array(bytes));
+    const buffer = new Uint8Array(bytes);
     mediaType ??= typeOfBytes(buffer) ?? unknownType("Media.fromBytes: the data", "Pass its media type.");
-    return new Media({ mediaType, data: buffer.toString("base64") });
+    return new Media({ mediaType, data: btoa(latin1(buffer)) });
   }
 
   /** The provider fetches the URL; this process does not. A `data:` URL is sent as its bytes. */

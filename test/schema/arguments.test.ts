@@ -217,7 +217,7 @@ describe("what goes to the model", () => {
 
   test("is checked before any request", async () => {
     const { view, requests } = watched(new Desk(), []);
-    await expect(view.greet({ name: "Ann" }, 0)).rejects.toThrow("times: expected at least 1, got 0");
+    await expect(view.greet({ name: "Ann" }, 0)).rejects.toThrow("times: expected at least 1, got a number");
     await expect(view.greet({ name: "Ann" }, NaN)).rejects.toThrow("times: expected a number, got NaN");
     const link: Link = { next: [] };
     link.next.push(link, link);

@@ -1,6 +1,7 @@
 import type { Schema } from "../../lib/schema/types";
 import { ts } from "../compiler";
 import { docOf } from "./docs";
+import { isExcluded } from "./excluded";
 import type { Generator } from "./generator";
 import { literalValue } from "./literals";
 import { isMadeOptional } from "./mapped";
@@ -144,6 +145,7 @@ function propertySchema(
   // Symbol keys, #private names and brands.
   if (/^__[@#]/.test(property.escapedName as string) || /^__?brand$/.test(property.name)) return undefined;
   if (!isPublic(declaration)) return undefined;
+  if (isExcluded(property.declarations ?? [], generator.incoming, generator.checker)) return undefined;
   const inClass =
     declaration !== undefined && (ts.isClassLike(declaration.parent) || ts.isParameter(declaration));
   if (owner.isInstance && inClass) {

@@ -1,10 +1,10 @@
 import type { ArgumentsCodec } from "./codec";
 import { setField, type Fields } from "../json";
 import { badSchema } from "../json-schema/normalise";
-import { readJson, readText, type Target } from "../reply/read";
+import { readJson, readText, type Expectation } from "../reply/read";
 import { resolve } from "./shape";
 import type { Parameter, Signature } from "../signature";
-import type { Checked, Schema, UserSchema } from "../types";
+import type { Checked, Encoded, Schema, UserSchema } from "../types";
 import { userType } from "../json-schema/user-schema";
 import { mapChecked, TypeCodec } from "./value";
 
@@ -39,9 +39,20 @@ function byName(parameters: Parameter[]): Layout {
 }
 
 /** Undefined unless the only visible parameter is an object with named properties. */
-function flattened({ parameters, $defs }: Signature): Layout | undefined {
-  const [sole, ...others] = parameters.filter(({ schema }) => schema);
-  if (!sole || others.length > 0) return undefined;
+function flattened(signature: Signature): Layout | undefined {
+  const [sole, ...others] = signature.parameters.filter(({ schema }) => schema);
+  return sole && others.length === 0 ? flattenedTo(sole, signature) : undefined;
+}
+
+/** The layout that a tool had before optional parameters were added beside its one required object. */
+function formerlyFlattened(signature: Signature): Layout | undefined {
+  const [sole, ...others] = signature.parameters.filter(
+    ({ schema, optional, rest }) => schema && !optional && !rest,
+  );
+  return sole && others.length === 0 ? flattenedTo(sole, signature) : undefined;
+}
+
+function flattenedTo(sole: Parameter, { parameters, $defs }: Signature): Layout | undefined {
   const { type, properties = {}, required = [], "x-type": special } = resolve(sole.schema!, $defs);
   if (type !== "object" || special || Object.keys(properties).length === 0) return undefined;
   // Flattened, it could not be left out, or a default of its own would apply unseen.
@@ -54,19 +65,40 @@ function flattened({ parameters, $defs }: Signature): Layout | undefined {
     wrapper: sole.name,
     pack: (args) => args[parameters.indexOf(sole)] ?? (sole.optional ? {} : undefined),
     unpack: (value) =>
-      parameters.map((parameter) => (parameter === sole && !isLeftOut(value) ? value : undefined)),
+      parameters
+        .filter(({ rest }) => !rest)
+        .map((parameter) => (parameter === sole && !isLeftOut(value) ? value : undefined)),
   };
 }
 
-function readArguments(target: Target, text: string): Checked | Promise<Checked> {
-  return /^\s*(?:null\s*)?$/.test(text) ? readJson(target, {}) : readText(target, text);
+function readArguments(expectation: Expectation, text: string): Checked | Promise<Checked> {
+  return /^\s*(?:null\s*)?$/.test(text) ? readJson(expectation, {}) : readText(expectation, text);
 }
 
 export function argumentsCodec(signature: Signature, use: "tool" | "llm"): ArgumentsCodec {
-  const { schema, wrapper, pack, unpack } =
-    (use === "tool" && flattened(signature)) || byName(signature.parameters);
+  const flat = use === "tool" ? flattened(signature) : undefined;
+  const codec = layoutCodec(signature, flat ?? byName(signature.parameters));
+  const formerLayout = use === "tool" && !flat && formerlyFlattened(signature);
+  if (!formerLayout) return codec;
+  // A paused run may hold a call in the former layout.
+  const former = layoutCodec(signature, formerLayout);
+  const either = <T>(first: Checked<T>, second: Checked<T>): Checked<T> => (second.ok ? second : first);
+  const { restore, read } = codec;
+  return Object.assign(codec, {
+    restore(encoded: Encoded) {
+      const restored = restore(encoded);
+      return restored.ok ? restored : either(restored, former.restore(encoded));
+    },
+    async read(text: string) {
+      const args = await read(text);
+      return args.ok ? args : either(args, await former.read(text));
+    },
+  });
+}
+
+function layoutCodec(signature: Signature, { schema, wrapper, pack, unpack }: Layout): ArgumentsCodec {
   const codec = new TypeCodec({ schema: { ...schema, $defs: signature.$defs }, classes: signature.classes });
-  const target = (): Target => ({
+  const expectation = (): Expectation => ({
     shape: codec.shape,
     repair: "arguments",
     wrapper: wrapper === undefined ? undefined : { key: wrapper, expected: false },
@@ -77,8 +109,8 @@ export function argumentsCodec(signature: Signature, use: "tool" | "llm"): Argum
     },
     encode: (args) => codec.encode(pack(args)),
     restore: (encoded) => mapChecked(codec.restore(encoded), unpack),
-    decode: async (json) => mapChecked(await readJson(target(), json), unpack),
-    read: async (text) => mapChecked(await readArguments(target(), text), unpack),
+    decode: async (json) => mapChecked(await readJson(expectation(), json), unpack),
+    read: async (text) => mapChecked(await readArguments(expectation(), text), unpack),
   };
 }
 
@@ -92,7 +124,7 @@ export function userArgumentsCodec(schema: UserSchema): ArgumentsCodec {
     );
   }
   const codec = new TypeCodec({ schema: user.normal });
-  const target = (): Target => ({ shape: codec.shape, repair: "arguments" });
+  const expectation = (): Expectation => ({ shape: codec.shape, repair: "arguments" });
   // A Standard Schema may transform its input, and only the input can be shown, edited and read again.
   const inputs = new WeakMap<unknown[], unknown>();
   const verify = async (checked: Checked): Promise<Checked<unknown[]>> =>
@@ -105,7 +137,7 @@ export function userArgumentsCodec(schema: UserSchema): ArgumentsCodec {
     schema: { ...user.source, properties: user.source.properties ?? {} },
     encode: (args) => codec.encode(inputs.get(args) ?? args[0] ?? {}),
     restore: (encoded) => mapChecked(codec.restore(encoded), (value) => [value]),
-    decode: async (json) => verify(await readJson(target(), json)),
-    read: async (text) => verify(await readArguments(target(), text)),
+    decode: async (json) => verify(await readJson(expectation(), json)),
+    read: async (text) => verify(await readArguments(expectation(), text)),
   };
 }

@@ -4,11 +4,14 @@ import type { Checked, Encoded, Json, Schema } from "../types";
 export interface Codec<T = unknown> {
   /** Plain JSON Schema, with only the `$defs` that it uses and none of our own keywords. */
   readonly schema: Schema;
-  /** Checks a program's value against the type, and keeps only its declared properties. */
+  /** Checks a program's value against the type, and keeps only its declared properties. Issues quote no value. */
   encode(value: T): Checked<Encoded>;
   /** Checks JSON from a model or a person: repairs what has one reading, builds classes, applies their rules. */
   decode(json: unknown): Promise<Checked<T>>;
-  /** The inverse of `encode`, for what was stored. It repairs nothing and skips class rules. */
+  /**
+   * The inverse of `encode`, for what was stored, perhaps under an earlier version of the type. It checks the
+   * value against today's type, repairs nothing and skips class rules. Issues quote no value.
+   */
   restore(encoded: Encoded): Checked<T>;
 }
 

@@ -1,10 +1,10 @@
 import { LlmethodError, messageOf } from "../../errors";
 import { checkBigint, checkConstraints, checkKey, checkScalar } from "../json-schema/constraints";
-import { describe, Failure, formatIssues, mismatch, show } from "./issues";
+import { describe, IssueTree, formatIssues, mismatch, show } from "./issues";
 import { builtinName, isObject, setField, type Fields } from "../json";
-import { declaresSome, resemblesLacking, respelt, unknownKey } from "./keys";
+import { declaresSome, resemblesLacking, matchKeyLoosely, unknownKey } from "./keys";
 import { Media } from "../media";
-import { parseWhole } from "../reply/reply";
+import { parseWhole } from "../reply/scan";
 import { coerce, parseBigint, parseDate } from "./scalars";
 import { UNKNOWN, type Property, type Shape } from "./shape";
 import type { Attachment, Json } from "../types";
@@ -28,6 +28,13 @@ interface Reading {
   grade: number;
 }
 
+/** A setter's own message may quote the value, so it is shown only where the value is. */
+function mismatchOfSetter(error: unknown, value: unknown): IssueTree {
+  return new IssueTree(
+    (quote) => `${quote === show ? messageOf(error) : "its setter threw"}, got ${quote(value)}`,
+  );
+}
+
 /** One walk from JSON to a program's value. The JSON must be within the depth limit. */
 export class Decoder {
   /** The class instances that were built, for their rules to be checked. */
@@ -44,7 +51,7 @@ export class Decoder {
     return this.grade === REPAIRED;
   }
 
-  /** The value, or a `Failure`. */
+  /** The value, or a `IssueTree`. */
   decode(shape: Shape, json: unknown): unknown {
     switch (shape.kind) {
       case "object":
@@ -114,12 +121,12 @@ export class Decoder {
 
   private array(shape: Shape, json: unknown[]): unknown {
     const items: unknown[] = [];
-    let failure: Failure | undefined;
+    let failure: IssueTree | undefined;
     for (let index = 0; index < json.length; index++) {
       const child = shape.child(index);
       const item = child ? this.decode(child, json[index]) : mismatch("no more items", json[index]);
-      if (item instanceof Failure)
-        (failure ??= checkConstraints(shape, json) ?? new Failure()).add(index, item);
+      if (item instanceof IssueTree)
+        (failure ??= checkConstraints(shape, json) ?? new IssueTree()).add(index, item);
       else items.push(item);
     }
     if (failure) return failure;
@@ -129,7 +136,7 @@ export class Decoder {
 
   private object(shape: Shape, json: Fields): unknown {
     const fields: Fields = {};
-    let failure: Failure | undefined;
+    let failure: IssueTree | undefined;
     let undeclared: string[] | undefined;
     let needed = shape.neededCount;
     // The hottest loop of a call, and `for…in` reads a field much faster than a list of keys does.
@@ -153,14 +160,14 @@ export class Decoder {
     property: Property,
     json: unknown,
     fields: Fields,
-    failure?: Failure,
-  ): Failure | undefined {
+    failure?: IssueTree,
+  ): IssueTree | undefined {
     const { key, shape, required } = property;
     const isNullForAbsent =
       json === null && (!required || shape.schema.default !== undefined) && !shape.takesNull;
     if (isNullForAbsent) this.grade = Math.max(this.grade, NULL_FOR_ABSENT);
     const value = json === undefined || isNullForAbsent ? this.absent(property) : this.decode(shape, json);
-    if (value instanceof Failure) return (failure ?? new Failure()).add(key, value);
+    if (value instanceof IssueTree) return (failure ?? new IssueTree()).add(key, value);
     if (value !== undefined || required) setField(fields, key, value);
     return failure;
   }
@@ -169,11 +176,11 @@ export class Decoder {
     const fallback = shape.schema.default;
     if (fallback === undefined || (this.options.repair === "none" && !required)) {
       const isNeeded = required && !shape.options.some(({ kind }) => kind === "undefined");
-      return isNeeded ? new Failure(() => `missing; expected ${describe(shape)}`) : undefined;
+      return isNeeded ? new IssueTree(() => `missing; expected ${describe(shape)}`) : undefined;
     }
     // A copy, since the caller may change what it is given.
     const value = new Decoder({ repair: "arguments" }).decode(shape, JSON.parse(JSON.stringify(fallback)));
-    if (!(value instanceof Failure)) return value;
+    if (!(value instanceof IssueTree)) return value;
     const problem = formatIssues(value.issues());
     throw new LlmethodError(
       "setup",
@@ -187,15 +194,15 @@ export class Decoder {
     json: Fields,
     undeclared: string[] | undefined,
     fields: Fields,
-    failure: Failure | undefined,
-  ): Failure | undefined {
+    failure: IssueTree | undefined,
+  ): IssueTree | undefined {
     const lacking = new Set<Property>();
     for (const property of shape.properties.values()) {
       if (!Object.hasOwn(json, property.key) || json[property.key] === undefined) lacking.add(property);
     }
     const others: string[] = [];
     for (const key of undeclared ?? []) {
-      const meant = lacking.size > 0 ? respelt(shape, key) : undefined;
+      const meant = lacking.size > 0 ? matchKeyLoosely(shape, key) : undefined;
       if (meant && this.mayRepair() && lacking.delete(meant))
         failure = this.property(meant, json[key], fields, failure);
       else others.push(key);
@@ -205,7 +212,7 @@ export class Decoder {
       const child = isMisspelt ? undefined : shape.child(key);
       if (!child && lacking.size === 0 && this.mayDrop(shape, key)) continue;
       const value = child ? (checkKey(shape, key) ?? this.decode(child, json[key])) : unknownKey(shape);
-      if (value instanceof Failure) (failure ??= new Failure()).add(key, value);
+      if (value instanceof IssueTree) (failure ??= new IssueTree()).add(key, value, child !== undefined);
       else setField(fields, key, value);
     }
     for (const property of lacking) failure = this.property(property, undefined, fields, failure);
@@ -216,7 +223,7 @@ export class Decoder {
   private mayDrop(shape: Shape, key: string): boolean {
     const isDictionary = shape.patterns.length > 0 || shape.properties.size === 0;
     if (this.options.repair !== "result" || this.contests > 0 || isDictionary) return false;
-    return !respelt(shape, key) && this.mayRepair();
+    return !matchKeyLoosely(shape, key) && this.mayRepair();
   }
 
   private build(shape: Shape, fields: Fields): unknown {
@@ -228,7 +235,7 @@ export class Decoder {
         setField(instance as Fields, key, value);
       } catch (error) {
         // A setter may refuse a value.
-        return new Failure().add(key, new Failure(() => `${messageOf(error)}, got ${show(value)}`));
+        return new IssueTree().add(key, mismatchOfSetter(error, value));
       }
     }
     (this.instances ??= new Map()).set(instance, shape);
@@ -245,7 +252,9 @@ export class Decoder {
       if (isPlain && !checkScalar(branch, json)) return json;
     }
     const value = this.choose(scalars, json, union);
-    return value instanceof Failure && scalars.length < union.branches.length && /^\s*[[{]/.test(String(json))
+    return value instanceof IssueTree &&
+      scalars.length < union.branches.length &&
+      /^\s*[[{]/.test(String(json))
       ? this.unquote(union, json)
       : value;
   }
@@ -256,7 +265,7 @@ export class Decoder {
     if (builtinName(json) === "Date") return this.choose(plan.scalars, json, union);
     const branches =
       Array.isArray(json) || plan.objects.length === 0 ? plan.arrays : taggedBranches(plan, json as Fields);
-    if (branches instanceof Failure) return branches;
+    if (branches instanceof IssueTree) return branches;
     if (branches.length === 1 && this.contests === 0) return this.decode(branches[0]!, json);
     const results = (this.memo ??= new UnionMemo()).of(union);
     let reading = results.get(json);
@@ -276,7 +285,7 @@ export class Decoder {
   /** The most exact reading among the branches, provided that there is only one. */
   private choose(branches: Shape[], json: unknown, union: Shape): unknown {
     const outer = this.grade;
-    const failures: Failure[] = [];
+    const failures: IssueTree[] = [];
     let best = Infinity;
     let values: unknown[] = [];
     for (const branch of branches) {
@@ -284,7 +293,7 @@ export class Decoder {
       if (best === EXACT && !branch.getClass) continue;
       this.grade = EXACT;
       const value = this.decode(branch, json);
-      if (value instanceof Failure) {
+      if (value instanceof IssueTree) {
         if (isObject(json) || Array.isArray(json) || branch.kind === typeof json) failures.push(value);
       } else if (this.grade < best) [best, values] = [this.grade, [value]];
       else if (this.grade === best) values.push(value);
@@ -300,8 +309,8 @@ export class Decoder {
     }
     const classes = new Set(values.flatMap((value) => this.shapeOf(value)?.getClass ?? []));
     if (classes.size > 1 || (best !== EXACT && !values.every((value) => isSame(value, values[0])))) {
-      return new Failure(
-        () => `${show(json)} can be read in more than one way; give exactly ${describe(union)}`,
+      return new IssueTree(
+        (quote) => `it can be read in more than one way; give exactly ${describe(union)}, got ${quote(json)}`,
       );
     }
     this.grade = Math.max(outer, best);

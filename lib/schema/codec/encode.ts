@@ -1,5 +1,6 @@
 import { checkBigint, checkConstraints, checkKey, checkScalar } from "../json-schema/constraints";
-import { Failure, mismatch } from "./issues";
+import { IssueTree, mismatch } from "./issues";
+import { excludedKeys } from "./excluded";
 import { builtinName, isObject, setField, type Fields } from "../json";
 import { MAX_DEPTH, TOO_DEEP } from "../limits";
 import { Media } from "../media";
@@ -16,7 +17,7 @@ interface Writing {
 export function encode(shape: Shape, value: unknown): Checked<Encoded> {
   const encoder = new Encoder();
   const json = encoder.encode(shape, value);
-  if (json instanceof Failure) return { ok: false, issues: json.issues(), value };
+  if (json instanceof IssueTree) return { ok: false, issues: json.redactedIssues(), value };
   return { ok: true, value: encoder.metMedia ? detachMedia(json) : { json: json as Json } };
 }
 
@@ -34,13 +35,14 @@ class Encoder {
   private size = 0;
   private readonly ancestors: unknown[] = [];
   /** Ends the walk, which a cycle with two ways round would otherwise make endless. */
-  private overflow: Failure | undefined;
+  private overflow: IssueTree | undefined;
   private memo: UnionMemo<Writing> | undefined;
 
-  /** The JSON, with `Media` still in it, or a `Failure`. */
+  /** The JSON, with `Media` still in it, or a `IssueTree`. */
   encode(shape: Shape, value: unknown): unknown {
     this.size++;
     if (shape.callsToJson) value = jsonOf(value);
+    else if (isDictionary(shape) && isObject(value)) value = publicFormOf(value);
     switch (shape.kind) {
       case "object":
       case "array":
@@ -73,11 +75,7 @@ class Encoder {
       this.metMedia = true;
       return value;
     }
-    // An error's own properties leave out its message, and often hold a request with its credentials.
-    const isError = value instanceof Error || builtinName(value) === "Error";
-    const plain = isError
-      ? { name: (value as Error).name, message: (value as Error).message }
-      : jsonOf(value);
+    const plain = publicFormOf(value);
     if (typeof (plain as Fields | undefined)?.then === "function") return mismatch("an awaited value", plain);
     if (typeof plain === "bigint") return String(plain);
     if (typeof plain === "number") return Number.isFinite(plain) ? plain : mismatch("a finite number", plain);
@@ -96,7 +94,7 @@ class Encoder {
     }
     if (this.ancestors.length >= MAX_DEPTH) {
       const isCycle = new Set(this.ancestors).size < this.ancestors.length;
-      return (this.overflow = new Failure(() =>
+      return (this.overflow = new IssueTree(() =>
         isCycle ? "contains itself, and JSON cannot hold a cycle" : TOO_DEEP,
       ));
     }
@@ -113,7 +111,7 @@ class Encoder {
 
   private array(shape: Shape, list: unknown[]): unknown {
     const json: unknown[] = [];
-    let failure: Failure | undefined;
+    let failure: IssueTree | undefined;
     let { length } = list;
     // The optional items of a tuple may be there as undefined.
     while (
@@ -125,7 +123,7 @@ class Encoder {
     for (let index = 0; index < length && !this.overflow; index++) {
       const child = shape.child(index);
       const item = child ? this.encode(child, list[index]) : mismatch("no more items", list[index]);
-      if (item instanceof Failure) (failure ??= new Failure()).add(index, item);
+      if (item instanceof IssueTree) (failure ??= new IssueTree()).add(index, item);
       else json.push(item);
     }
     return failure ?? checkConstraints(shape, json) ?? json;
@@ -133,8 +131,11 @@ class Encoder {
 
   private object(shape: Shape, value: Fields): unknown {
     const json: Fields = {};
-    let failure: Failure | undefined;
+    let failure: IssueTree | undefined;
+    // An instance that a model filled is stored whole. The analyser has left out what a model may not fill.
+    const isExcluded = shape.getClass ? undefined : excludedKeys(value);
     for (const { key, shape: child, required } of shape.properties.values()) {
+      if (isExcluded?.(key)) continue;
       const field = key in Object.prototype && !Object.hasOwn(value, key) ? undefined : value[key];
       // Without strictNullChecks, and in database rows, null stands for an optional property that is absent.
       const isAbsent = field === undefined || (field === null && !child.takesNull);
@@ -143,15 +144,16 @@ class Encoder {
       const part = fallback === undefined ? this.encode(child, field) : fallback;
       // What the value lacks must not make this branch of a union look fuller.
       if (field === undefined && fallback === undefined) this.size--;
-      if (part instanceof Failure) (failure ??= new Failure()).add(key, part);
+      if (part instanceof IssueTree) (failure ??= new IssueTree()).add(key, part);
       else setField(json, key, part);
       if (this.overflow) return failure;
     }
     for (const key of shape.rest || shape.patterns.length > 0 ? Object.keys(value) : []) {
       const child = shape.properties.has(key) ? undefined : shape.child(key);
-      if (!child || value[key] === undefined || typeof value[key] === "function") continue;
+      if (!child || isExcluded?.(key) || value[key] === undefined || typeof value[key] === "function")
+        continue;
       const part = checkKey(shape, key) ?? this.encode(child, value[key]);
-      if (part instanceof Failure) (failure ??= new Failure()).add(key, part);
+      if (part instanceof IssueTree) (failure ??= new IssueTree()).add(key, part, true);
       else setField(json, key, part);
       if (this.overflow) return failure;
     }
@@ -163,9 +165,9 @@ class Encoder {
     const own = hasToJson(value) ? union.branches.filter(({ callsToJson }) => callsToJson) : [];
     // What `toJSON` hides must not come back through a branch that keeps more.
     const json = own.length > 0 ? this.among(own, own[0]!, value) : undefined;
-    if (json !== undefined && (this.overflow || !(json instanceof Failure))) return json;
+    if (json !== undefined && (this.overflow || !(json instanceof IssueTree))) return json;
     const branches = branchesFor(union, value);
-    return branches instanceof Failure ? branches : this.among(branches, union, value);
+    return branches instanceof IssueTree ? branches : this.among(branches, union, value);
   }
 
   private among(branches: Shape[], union: Shape, value: unknown): unknown {
@@ -179,13 +181,13 @@ class Encoder {
   }
 
   private fullest(branches: Shape[], value: unknown): Writing {
-    const failures: Failure[] = [];
+    const failures: IssueTree[] = [];
     let best: Writing | undefined;
     for (const branch of branches) {
       this.size = 0;
       const json = this.encode(branch, value);
       if (this.overflow) return { json, size: 0 };
-      if (json instanceof Failure) failures.push(json);
+      if (json instanceof IssueTree) failures.push(json);
       else if (!best || this.size > best.size) best = { json, size: this.size };
     }
     return best ?? { json: nearest(failures), size: 0 };
@@ -200,6 +202,17 @@ function jsonOf(value: unknown): unknown {
   return hasToJson(value) ? value.toJSON() : value;
 }
 
+/** What may be sent of a value whose type names no properties. */
+function publicFormOf(value: unknown): unknown {
+  // An error's own properties leave out its message, and often hold a request with its credentials.
+  const isError = value instanceof Error || builtinName(value) === "Error";
+  return isError ? { name: (value as Error).name, message: (value as Error).message } : jsonOf(value);
+}
+
+function isDictionary({ kind, isCollection, properties }: Shape): boolean {
+  return kind === "object" && !isCollection && properties.size === 0;
+}
+
 /** Whether the value is the right sort of container. `name` is its `builtinName`. */
 function holds({ kind, isCollection }: Shape, value: unknown, name: string): boolean {
   if (kind === "array") return name === (isCollection ? "Set" : "Array");
@@ -207,7 +220,7 @@ function holds({ kind, isCollection }: Shape, value: unknown, name: string): boo
   return isObject(value) && !["Map", "Set", "Date", "Promise"].includes(name) && !(value instanceof Media);
 }
 
-function branchesFor(union: Shape, value: unknown): Shape[] | Failure {
+function branchesFor(union: Shape, value: unknown): Shape[] | IssueTree {
   const plan = planOf(union);
   if (plan.unknown) return [plan.unknown];
   const name = builtinName(value);

@@ -7,36 +7,57 @@ export type Key = string | number;
 const MOST_LINES = 200;
 const MOST_CHOICES = 50;
 
+/** Writes the value that came: `show` quotes it, and `showType` does not. */
+type Quote = (value: unknown) => string;
+
 /**
- * What a walk returns in place of a value. It is a tree of relative paths with messages made on demand,
+ * What encoding or decoding returns in place of a value that does not fit. Its messages are made on demand,
  * because most failures belong to a branch of a union that is then discarded.
  */
-export class Failure {
-  private readonly children: [Key, Failure][] = [];
+export class IssueTree {
+  private readonly children: [key: Key, child: IssueTree, isData: boolean][] = [];
 
   /** `distance` grows with each failing path, and ranks the branches of a union by how near they came. */
   constructor(
-    private readonly message?: () => string,
+    readonly message?: (quote: Quote) => string,
     public distance = message ? 1 : 0,
   ) {}
 
-  add(key: Key, failure: Failure): this {
-    this.children.push([key, failure]);
-    this.distance += failure.distance;
+  /** `isData` says that the key is part of the value, as in a dictionary, and not a name from the type. */
+  add(key: Key, child: IssueTree, isData = false): this {
+    this.children.push([key, child, isData]);
+    this.distance += child.distance;
     return this;
   }
 
-  issues(path = "", into: Issue[] = []): Issue[] {
-    if (this.message) into.push({ path, message: this.message() });
-    for (const [key, child] of this.children) child.issues(joinPath(path, key), into);
+  /** For the model or person who wrote the value. The messages quote it. */
+  issues(): Issue[] {
+    return this.collect(show, "", []);
+  }
+
+  /** For errors that a program may log. They name the type of each value, and write a dictionary's key as `[*]`. */
+  redactedIssues(): Issue[] {
+    return this.collect(showType, "", []);
+  }
+
+  private collect(quote: Quote, path: string, into: Issue[]): Issue[] {
+    if (this.message) into.push({ path, message: this.message(quote) });
+    for (const [key, child, isData] of this.children)
+      child.collect(quote, isData && quote === showType ? `${path}[*]` : joinPath(path, key), into);
     return into;
   }
 }
 
-export function mismatch(expected: Shape | string, actual: unknown): Failure {
-  return new Failure(
-    () => `expected ${typeof expected === "string" ? expected : describe(expected)}, got ${show(actual)}`,
+export function mismatch(expected: Shape | string, actual: unknown): IssueTree {
+  return new IssueTree(
+    (quote) =>
+      `expected ${typeof expected === "string" ? expected : describe(expected)}, got ${quote(actual)}`,
   );
+}
+
+/** Takes the quoted values out of the issues of `decode` or `read`, for an error that a program may log. */
+export function withoutValues(issues: readonly Issue[]): Issue[] {
+  return issues.map(({ path, message }) => ({ path, message: message.replace(/, got .*/s, "") }));
 }
 
 export function rejected(message: string, value?: unknown): Checked<never> {
@@ -59,6 +80,11 @@ export function show(value: unknown): string {
   const name = builtinName(value);
   if (name === "Date" && Number.isNaN(Number(value))) return "an invalid Date";
   return name === "Object" ? "an object" : `a ${name}`;
+}
+
+function showType(value: unknown): string {
+  const isData = ["string", "boolean", "bigint", "symbol"].includes(typeof value) || Number.isFinite(value);
+  return isData ? `a ${typeof value}` : show(value);
 }
 
 export function plural(count: number, noun: string): string {

@@ -1,4 +1,4 @@
-import { Failure, showChoices } from "./issues";
+import { IssueTree, showChoices } from "./issues";
 import type { Fields } from "../json";
 import type { Property, Shape } from "./shape";
 
@@ -10,7 +10,7 @@ function foldKey(key: string): string {
 const spellings = new WeakMap<Shape, Map<string, Property | undefined>>();
 
 /** The one property that `key` names in another case. */
-export function respelt(shape: Shape, key: string): Property | undefined {
+export function matchKeyLoosely(shape: Shape, key: string): Property | undefined {
   let folded = spellings.get(shape);
   if (!folded) {
     spellings.set(shape, (folded = new Map()));
@@ -28,7 +28,7 @@ export function respelt(shape: Shape, key: string): Property | undefined {
 export function declaresSome(shape: Shape, json: Fields): boolean {
   return (
     shape.properties.size > 0 &&
-    Object.keys(json).some((key) => shape.properties.has(key) || respelt(shape, key))
+    Object.keys(json).some((key) => shape.properties.has(key) || matchKeyLoosely(shape, key))
   );
 }
 
@@ -46,8 +46,8 @@ export function resemblesLacking(shape: Shape, key: string, lacking: Set<Propert
 }
 
 /** It counts double: a branch that knows the key is nearer, even if its value is wrong. */
-export function unknownKey({ properties, patterns }: Shape): Failure {
-  return new Failure(() => {
+export function unknownKey({ properties, patterns }: Shape): IssueTree {
+  return new IssueTree(() => {
     const allowed = [
       showChoices(properties.keys()),
       ...patterns.map(([pattern]) => `keys that match /${pattern.source}/`),

@@ -106,7 +106,7 @@ function checkProperties(
 function verifier(user: UserType): (json: unknown) => Promise<Checked> {
   const own = new TypeCodec({ schema: user.normal });
   return async (json) => {
-    const fits = own.restore({ json } as Encoded);
+    const fits = own.check(json);
     return fits.ok ? user.verify(json) : fits;
   };
 }

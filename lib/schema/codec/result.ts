@@ -1,7 +1,7 @@
 import type { Codec, Outline, ResultCodec } from "./codec";
 import { rejected } from "./issues";
 import { NarrowedCodec } from "./narrow";
-import { readText, tooLong, type Target } from "../reply/read";
+import { readText, tooLong, type Expectation } from "../reply/read";
 import { resolve } from "./shape";
 import type { Signature } from "../signature";
 import { ThinkingFilter } from "../reply/thinking";
@@ -30,7 +30,7 @@ class ReplyCodec implements ResultCodec {
   readonly item: Codec | undefined;
   private readonly narrowed: NarrowedCodec | undefined;
   private readonly form: Outline["form"];
-  private readonly target: Target;
+  private readonly expectation: Expectation;
   private madeSchema: Schema | undefined;
   private madeOutline: Outline | undefined;
 
@@ -40,7 +40,7 @@ class ReplyCodec implements ResultCodec {
     // A narrowed string is wrapped, since plain text has no schema to put on the wire.
     const isText = shape.kind === "undefined" || (shape.kind === "string" && !narrowed);
     this.form = isText ? "text" : shape.kind === "object" ? "object" : "wrapped";
-    this.target = {
+    this.expectation = {
       shape: narrowed?.jsonShape ?? shape,
       repair: "result",
       wrapper: { key: "result", expected: this.form === "wrapped" },
@@ -74,7 +74,7 @@ class ReplyCodec implements ResultCodec {
 
   async read(text: string): Promise<Checked> {
     if (this.form === "text") return this.readPlain(text);
-    const checked = readText(this.target, text);
+    const checked = readText(this.expectation, text);
     return this.narrowed ? this.narrowed.finish(await checked) : checked;
   }
 
@@ -86,8 +86,8 @@ class ReplyCodec implements ResultCodec {
     const [start, end] = [filter.push(reply), filter.end()];
     if (end === undefined) return rejected("the reply ends before its thinking does", reply);
     const text = start + end;
-    const exact = this.value.restore({ json: text });
-    const trimmed = exact.ok ? exact : this.value.restore({ json: text.trim() });
+    const exact = this.value.check(text);
+    const trimmed = exact.ok ? exact : this.value.check(text.trim());
     return trimmed.ok ? trimmed : exact;
   }
 

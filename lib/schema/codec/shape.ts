@@ -1,3 +1,4 @@
+import { compilePattern, mergeConstraints } from "../json-schema/merge";
 import type { Classes, Json, Schema, Type } from "../types";
 
 export type Kind =
@@ -75,24 +76,15 @@ UNKNOWN.rest = UNKNOWN;
 const NEVER = new Shape({ not: {} });
 NEVER.kind = "never";
 
-/** Schemas in the wild hold patterns, such as `\-`, that only the older syntax takes. */
-export function compilePattern(pattern: string): RegExp {
-  try {
-    return new RegExp(pattern, "u");
-  } catch {
-    return new RegExp(pattern);
-  }
-}
-
 export function definitionName(ref: string): string {
   return ref.slice("#/$defs/".length);
 }
 
-/** Follows `$ref`. Keywords beside a reference override those of its target. */
+/** Follows `$ref`. Constraints beside a reference add to those of the definition. */
 export function resolve(schema: Schema, defs: Schema["$defs"]): Schema {
   if (schema.$ref === undefined) return schema;
   const { $ref, ...own } = schema;
-  return { ...resolve(defs![definitionName($ref)]!, defs), ...own };
+  return mergeConstraints(resolve(defs![definitionName($ref)]!, defs), own);
 }
 
 function kindOf(schema: Schema): Kind {

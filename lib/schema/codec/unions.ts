@@ -1,4 +1,4 @@
-import { Failure, mismatch, showChoices } from "./issues";
+import { IssueTree, mismatch, showChoices } from "./issues";
 import { builtinName, canonical, type Fields } from "../json";
 import { coerce } from "./scalars";
 import type { Shape } from "./shape";
@@ -47,18 +47,18 @@ function tagOf(objects: Shape[]): UnionPlan["tag"] {
 }
 
 /** The objects that `value` may be, going by its tag; or the failure of a tag that none of them has. */
-export function taggedBranches({ objects, tag }: UnionPlan, value: Fields): Shape[] | Failure {
+export function taggedBranches({ objects, tag }: UnionPlan, value: Fields): Shape[] | IssueTree {
   const given = tag && value[tag.key];
   if (!tag || given === undefined) return objects;
   const exact = tag.branches.get(given);
   if (exact) return exact;
   const near = objects.filter((object) => coerce(object.child(tag.key)!, given) !== undefined);
   if (near.length > 0) return near;
-  return new Failure().add(tag.key, mismatch(`one of ${showChoices(tag.branches.keys())}`, given));
+  return new IssueTree().add(tag.key, mismatch(`one of ${showChoices(tag.branches.keys())}`, given));
 }
 
 /** Of the failures of several branches, the one that came nearest. */
-export function nearest(failures: Failure[]): Failure {
+export function nearest(failures: IssueTree[]): IssueTree {
   return failures.reduce((best, failure) => (failure.distance < best.distance ? failure : best));
 }
 

@@ -1,12 +1,12 @@
 import type { Codec } from "./codec";
 import { Decoder } from "./decode";
 import { encode } from "./encode";
-import { Failure, rejected } from "./issues";
+import { IssueTree, rejected } from "./issues";
 import { survey } from "../json";
 import { TOO_DEEP } from "../limits";
 import { readJson } from "../reply/read";
 import { shapeOf, type Shape } from "./shape";
-import type { Checked, Encoded, Schema, Type } from "../types";
+import type { Checked, Encoded, Issue, Schema, Type } from "../types";
 import { wireSchema } from "../json-schema/wire";
 
 /** Does no work until it is used, so that declaring a method costs nothing. */
@@ -32,11 +32,20 @@ export class TypeCodec implements Codec {
     return readJson({ shape: this.shape, repair: "result" }, json);
   }
 
-  restore({ json, media }: Encoded): Checked {
+  restore(encoded: Encoded): Checked {
+    return this.decodeExactly(encoded, (failure) => failure.redactedIssues());
+  }
+
+  /** Checks JSON from a model with no repair. Unlike those of `restore`, its issues quote the value. */
+  check(json: unknown): Checked {
+    return this.decodeExactly({ json } as Encoded, (failure) => failure.issues());
+  }
+
+  private decodeExactly({ json, media }: Encoded, issuesOf: (failure: IssueTree) => Issue[]): Checked {
     if (survey(json).tooDeep) return rejected(`the value is ${TOO_DEEP}`);
     const value = new Decoder({ repair: "none", media }).decode(this.shape, json);
-    return value instanceof Failure
-      ? { ok: false, issues: value.issues(), value: json }
+    return value instanceof IssueTree
+      ? { ok: false, issues: issuesOf(value), value: json }
       : { ok: true, value };
   }
 }

@@ -1,6 +1,7 @@
-import { Failure, mismatch, plural } from "../codec/issues";
+import { IssueTree, mismatch, plural } from "../codec/issues";
 import { canonical } from "../json";
-import { compilePattern, type Constraint, type Shape } from "../codec/shape";
+import type { Constraint, Shape } from "../codec/shape";
+import { compilePattern } from "./merge";
 import type { Schema } from "../types";
 
 /** The keywords that limit a value without changing its type, by the JSON type that they apply to. */
@@ -82,12 +83,12 @@ function keywordsOf({ kind, isCollection, schema }: Shape): readonly string[] {
 }
 
 /** `value` is of the shape's kind: a number, string, array or plain object. */
-export function checkConstraints(shape: Shape, value: unknown): Failure | undefined {
+export function checkConstraints(shape: Shape, value: unknown): IssueTree | undefined {
   const constraints = (shape.constraints ??= compile(shape.schema, keywordsOf(shape)));
   return constraints.length === 0 ? undefined : applyConstraints(constraints, value);
 }
 
-function applyConstraints(constraints: Constraint[], value: unknown): Failure | undefined {
+function applyConstraints(constraints: Constraint[], value: unknown): IssueTree | undefined {
   let broken: string | undefined;
   for (let index = 0; index < constraints.length; index++) {
     const expected = constraints[index]!(value as never);
@@ -97,7 +98,7 @@ function applyConstraints(constraints: Constraint[], value: unknown): Failure | 
 }
 
 /** Checks a value that is the same in a program and in JSON, converting nothing. */
-export function checkScalar(shape: Shape, value: unknown): Failure | undefined {
+export function checkScalar(shape: Shape, value: unknown): IssueTree | undefined {
   switch (shape.kind) {
     case "string":
       return typeof value === "string" ? checkConstraints(shape, value) : mismatch(shape, value);
@@ -117,13 +118,13 @@ export function checkScalar(shape: Shape, value: unknown): Failure | undefined {
 }
 
 /** Checks a key that no property declares against `propertyNames`. */
-export function checkKey({ keys }: Shape, key: string): Failure | undefined {
+export function checkKey({ keys }: Shape, key: string): IssueTree | undefined {
   const failures = keys?.options.map((option) => checkScalar(option, key));
   if (!failures?.every(Boolean)) return undefined;
-  return new Failure(() => `as a key, ${(failures[0] ?? mismatch(keys!, key)).issues()[0]!.message}`);
+  return new IssueTree((quote) => `as a key, ${(failures[0] ?? mismatch(keys!, key)).message!(quote)}`);
 }
 
-export function checkBigint(shape: Shape, value: bigint): Failure | undefined {
+export function checkBigint(shape: Shape, value: bigint): IssueTree | undefined {
   const literal = shape.schema.const;
   return literal === undefined || literal === String(value) ? undefined : mismatch(shape, String(value));
 }

@@ -1,13 +1,11 @@
 import { Decoder } from "../codec/decode";
-import { Failure } from "../codec/issues";
+import { IssueTree } from "../codec/issues";
 import { shapeOf } from "../codec/shape";
+import { mergeConstraints } from "./merge";
 import { expand, joinDescriptions } from "./subschemas";
 import type { Json, Schema } from "../types";
 
 type Part = Schema | boolean | undefined;
-
-const LOWER_BOUNDS = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
-const UPPER_BOUNDS = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
 
 export function hasType(value: Json, type: Schema["type"]): boolean {
   if (type === undefined) return true;
@@ -22,7 +20,7 @@ function isEmpty(schema: Schema): boolean {
 
 /**
  * Writes two schemas in normal form as one, for the model to read and for repairs to aim at. It may allow
- * more than both do (of two patterns it keeps one), so a value must still be checked against each.
+ * more than both do (of two formats it keeps one), so a value must still be checked against each.
  */
 export class Intersection {
   /** The references being expanded. Meeting one again means that both sides are recursive. */
@@ -40,12 +38,8 @@ export class Intersection {
     const types = new Set([a.type, b.type].filter(Boolean));
     if (types.has("integer")) types.delete("number");
     if (types.size > 1) return undefined;
-    const { description, ...both }: Schema = { ...a, ...b };
+    const { description, ...both } = mergeConstraints(a, b);
     Object.assign(both, joinDescriptions(a, b), types.size > 0 && { type: [...types][0] });
-    for (const keyword of [...LOWER_BOUNDS, ...UPPER_BOUNDS]) {
-      const tighter = LOWER_BOUNDS.includes(keyword) ? Math.max : Math.min;
-      if (keyword in a && keyword in b) both[keyword] = tighter(a[keyword] as number, b[keyword] as number);
-    }
     if (both.enum || both.const !== undefined) return this.literals(a, b, both);
     if (both.type === "object") return this.objects(a, b, both);
     return both.type === "array" ? this.arrays(a, b, both) : both;
@@ -115,7 +109,7 @@ export class Intersection {
   private defaultFits(schema: Schema): boolean {
     if (schema.default === undefined) return true;
     const shape = shapeOf({ schema: { ...schema, $defs: this.defs } });
-    return !(new Decoder({ repair: "arguments" }).decode(shape, schema.default) instanceof Failure);
+    return !(new Decoder({ repair: "arguments" }).decode(shape, schema.default) instanceof IssueTree);
   }
 
   private arrays(a: Schema, b: Schema, both: Schema): Schema | undefined {

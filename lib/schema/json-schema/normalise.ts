@@ -4,7 +4,8 @@ import { hasType, Intersection } from "./intersect";
 import { joinPath, show } from "../codec/issues";
 import { isObject } from "../json";
 import { MAX_DEPTH, TOO_DEEP } from "../limits";
-import { compilePattern, definitionName } from "../codec/shape";
+import { definitionName } from "../codec/shape";
+import { compilePattern } from "./merge";
 import type { Json, JsonType, Schema } from "../types";
 
 const TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"];
@@ -198,11 +199,19 @@ export class Normaliser {
 
 /** The keys in a reference such as `#/a/b`. */
 export function pointerSteps(pointer: string): string[] {
-  const { unescape } = require("node:querystring") as typeof import("node:querystring");
   return pointer
     .split("/")
     .slice(1)
-    .map((step) => unescape(step).replaceAll("~1", "/").replaceAll("~0", "~"));
+    .map((step) => percentDecoded(step).replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+/** Hand-written schemas have references such as `#/$defs/100%`, in which the sign is not an escape. */
+function percentDecoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
 }
 
 function literals(values: Json[]): Schema {

@@ -1,5 +1,6 @@
 import { isObject } from "../json";
 import { definitionName } from "../codec/shape";
+import { mergeConstraints } from "./merge";
 import type { Schema } from "../types";
 
 const SINGLE_OR_LIST = [
@@ -27,7 +28,7 @@ export function mapSubschemas(schema: Schema, change: (child: Schema, keyword: s
 /** Replaces one reference by its target, keeping the descriptions of both. */
 export function expand({ $ref, ...own }: Schema, defs: Record<string, Schema>): Schema {
   const target = defs[definitionName($ref!)]!;
-  return { ...target, ...own, ...joinDescriptions(own, target) };
+  return { ...mergeConstraints(target, own), ...joinDescriptions(own, target) };
 }
 
 export function joinDescriptions(...schemas: Schema[]): Schema {

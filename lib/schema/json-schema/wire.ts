@@ -1,5 +1,5 @@
 import { Intersection } from "./intersect";
-import { ruleSchemas } from "../codec/rules";
+import { ruleSchemas } from "../codec/class-rules";
 import { definitionName, resolve } from "../codec/shape";
 import { expand, mapSubschemas } from "./subschemas";
 import type { Schema, Type } from "../types";

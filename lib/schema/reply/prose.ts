@@ -9,7 +9,7 @@ export function unfence(text: string): string {
 }
 
 /** A word or number without the markup, lead-in and full stop round it. */
-export function undress(text: string): string {
+export function stripMarkup(text: string): string {
   const plain = text.replace(EMPHASIS, "$2").trim().replace(LEAD_IN, "").trim().replace(/[.!]$/, "");
   return /^(["'])(.*)\1$/.exec(plain)?.[2] ?? plain;
 }
@@ -26,5 +26,5 @@ export function standaloneLabel(shape: Shape, text: string): string | undefined 
   const [label, ...others] = labels.filter((each) => all.includes(words(String(each))));
   if (typeof label !== "string" || others.length > 0 || all.split(words(label)).length > 2) return undefined;
   const places = [text.split("\n", 1)[0]!, text.split(/[.!]\s|\n/).pop()!];
-  return places.map(undress).find((place) => place.toLowerCase() === label.toLowerCase());
+  return places.map(stripMarkup).find((place) => place.toLowerCase() === label.toLowerCase());
 }

@@ -1,16 +1,16 @@
 import { Decoder, type DecodeOptions } from "../codec/decode";
-import { describe, Failure, rejected, show, showChoices } from "../codec/issues";
+import { describe, IssueTree, rejected, show, showChoices } from "../codec/issues";
 import { canonical, isObject, survey } from "../json";
 import { declaresSome } from "../codec/keys";
 import { MAX_LENGTH, TOO_DEEP } from "../limits";
-import { standaloneLabel, undress, unfence } from "./prose";
-import { parseExact, parseWhole, scanReply, type Candidate, type Scan } from "./reply";
-import { checkRules } from "../codec/rules";
+import { standaloneLabel, stripMarkup, unfence } from "./prose";
+import { parseExact, parseWhole, scanReply, type Candidate, type Scan } from "./scan";
+import { checkRules } from "../codec/class-rules";
 import type { Shape } from "../codec/shape";
 import type { Checked } from "../types";
 
 /** What a reply should hold. */
-export interface Target {
+export interface Expectation {
   shape: Shape;
   repair: DecodeOptions["repair"];
   /** A key that the value may come under, and whether the model was asked to put it there. */
@@ -19,7 +19,7 @@ export interface Target {
 
 interface Attempt {
   json: unknown;
-  /** Or a `Failure`. */
+  /** Or a `IssueTree`. */
   value: unknown;
   decoder: Decoder;
 }
@@ -34,48 +34,48 @@ export function tooLong(text: string): Checked<never> | undefined {
 }
 
 /** Decodes JSON that is already parsed. */
-export function readJson(target: Target, json: unknown): Outcome {
+export function readJson(expectation: Expectation, json: unknown): Outcome {
   const { tooDeep, hugeNumbers } = survey(json);
-  return tooDeep ? rejected(`the value is ${TOO_DEEP}`) : settle(unwrap(target, json, hugeNumbers));
+  return tooDeep ? rejected(`the value is ${TOO_DEEP}`) : settle(unwrap(expectation, json, hugeNumbers));
 }
 
 /** Decodes the one answer in a model's text. */
-export function readText(target: Target, text: string): Outcome {
+export function readText(expectation: Expectation, text: string): Outcome {
   const refusal = tooLong(text);
   if (refusal) return refusal;
   const exact = parseExact(text);
-  if (exact !== undefined) return settle(unwrap(target, exact, false));
+  if (exact !== undefined) return settle(unwrap(expectation, exact, false));
 
   const quoted = parseString(text);
-  if (quoted !== undefined) return settle(readQuoted(target, quoted));
-  const listExpected = target.shape.options.some(({ kind }) => kind === "array" || kind === "unknown");
+  if (quoted !== undefined) return settle(readQuoted(expectation, quoted));
+  const listExpected = expectation.shape.options.some(({ kind }) => kind === "array" || kind === "unknown");
   const reply = scanReply(text, listExpected);
   if (reply.problem) return rejected(reply.problem, text);
 
-  const answers = answersAmong(target, reply.candidates, listExpected);
+  const answers = answersAmong(expectation, reply.candidates, listExpected);
   if (answers.length > 0) return agreed(answers) ? settle(answers[0]!) : rejected(AMBIGUOUS, text);
-  const bare = target.wrapper?.expected ? readBare(target, reply) : undefined;
+  const bare = expectation.wrapper?.expected ? readBare(expectation, reply) : undefined;
   if (bare) return settle(bare);
   const other = reply.candidates.find(({ inline }) => !inline);
-  if (other) return settle(unwrap(target, other.json, true));
-  return rejected(`expected JSON: ${describeReply(target)}, got ${show(reply.text.trim())}`, text);
+  if (other) return settle(unwrap(expectation, other.json, true));
+  return rejected(`expected JSON: ${describeReply(expectation)}, got ${show(reply.text.trim())}`, text);
 }
 
-function describeReply({ shape, wrapper }: Target): string {
+function describeReply({ shape, wrapper }: Expectation): string {
   return (wrapper?.expected ? `{"${wrapper.key}": …} holding ` : "") + describe(shape);
 }
 
-function attempt({ shape, repair }: Target, json: unknown, hugeNumbers: boolean): Attempt {
+function attempt({ shape, repair }: Expectation, json: unknown, hugeNumbers: boolean): Attempt {
   const decoder = new Decoder({ repair, hugeNumbers });
   return { json, value: decoder.decode(shape, json), decoder };
 }
 
 function succeeded({ value }: Attempt): boolean {
-  return !(value instanceof Failure);
+  return !(value instanceof IssueTree);
 }
 
 function settle({ json, value, decoder }: Attempt): Outcome {
-  if (value instanceof Failure) return { ok: false, issues: value.issues(), value: withoutBigints(json) };
+  if (value instanceof IssueTree) return { ok: false, issues: value.issues(), value: withoutBigints(json) };
   if (!decoder.instances) return { ok: true, value };
   return checkRules(value, decoder.instances).then((issues) =>
     issues.length === 0 ? { ok: true, value } : { ok: false, issues, value: withoutBigints(json) },
@@ -90,44 +90,44 @@ function withoutBigints(json: unknown): unknown {
   );
 }
 
-function wrapperKey({ wrapper }: Target, json: unknown): string | undefined {
+function wrapperKey({ wrapper }: Expectation, json: unknown): string | undefined {
   if (!wrapper || !isObject(json)) return undefined;
   if (Object.hasOwn(json, wrapper.key)) return wrapper.key;
   return wrapper.expected ? Object.keys(json).find((key) => key.toLowerCase() === wrapper.key) : undefined;
 }
 
 /** Reads the value with or without its wrapper. The form that was asked for wins if it is exact. */
-function unwrap(target: Target, json: unknown, hugeNumbers: boolean): Attempt {
-  const key = wrapperKey(target, json);
-  if (key === undefined) return withoutWrapper(target, json, hugeNumbers);
-  const { expected } = target.wrapper!;
+function unwrap(expectation: Expectation, json: unknown, hugeNumbers: boolean): Attempt {
+  const key = wrapperKey(expectation, json);
+  if (key === undefined) return withoutWrapper(expectation, json, hugeNumbers);
+  const { expected } = expectation.wrapper!;
   const others = Object.keys(json as object).filter((other) => other !== key);
   const inner = (json as Record<string, unknown>)[key];
-  const asked = attempt(target, expected ? inner : json, hugeNumbers);
+  const asked = attempt(expectation, expected ? inner : json, hugeNumbers);
   if (expected ? others.length === 0 && succeeded(asked) : others.length > 0) return asked;
   if (!expected && succeeded(asked) && !asked.decoder.repaired) return asked;
 
-  const unasked = attempt(target, expected ? json : inner, hugeNumbers);
+  const unasked = attempt(expectation, expected ? json : inner, hugeNumbers);
   const isRepeated = others.some((other) => other.toLowerCase() === key.toLowerCase());
   if (isRepeated || (succeeded(asked) && succeeded(unasked) && !agreed([asked, unasked]))) {
-    return { ...asked, value: new Failure(() => AMBIGUOUS) };
+    return { ...asked, value: new IssueTree(() => AMBIGUOUS) };
   }
   return succeeded(unasked) ? unasked : asked;
 }
 
-function withoutWrapper(target: Target, json: unknown, hugeNumbers: boolean): Attempt {
-  const direct = attempt(target, json, hugeNumbers);
+function withoutWrapper(expectation: Expectation, json: unknown, hugeNumbers: boolean): Attempt {
+  const direct = attempt(expectation, json, hugeNumbers);
   if (
     succeeded(direct) ||
-    !target.wrapper?.expected ||
+    !expectation.wrapper?.expected ||
     !isObject(json) ||
-    mentionsProperty(target.shape, json)
+    mentionsProperty(expectation.shape, json)
   )
     return direct;
   const keys = showChoices(Object.keys(json)) || "no keys";
   return {
     ...direct,
-    value: new Failure(() => `expected ${describeReply(target)}, got an object with ${keys}`),
+    value: new IssueTree(() => `expected ${describeReply(expectation)}, got an object with ${keys}`),
   };
 }
 
@@ -138,13 +138,13 @@ function agreed(attempts: Attempt[]): boolean {
 }
 
 /** The candidates that were meant as the answer, even if they fail: a valid one may be only an example. */
-function answersAmong(target: Target, candidates: Candidate[], listExpected: boolean): Attempt[] {
+function answersAmong(expectation: Expectation, candidates: Candidate[], listExpected: boolean): Attempt[] {
   const answers = candidates.flatMap(({ json, inline }) => {
-    const reading = unwrap(target, json, true);
+    const reading = unwrap(expectation, json, true);
     const isMeant = isObject(json)
-      ? wrapperKey(target, json) !== undefined || mentionsProperty(target.shape, json)
+      ? wrapperKey(expectation, json) !== undefined || mentionsProperty(expectation.shape, json)
       : listExpected ||
-        (json as unknown[]).some((item) => isObject(item) && mentionsProperty(target.shape, item));
+        (json as unknown[]).some((item) => isObject(item) && mentionsProperty(expectation.shape, item));
     // `[1]`, `[ ]` and `{}` are common in prose.
     const parts = Object.values(json as object);
     const isSlight =
@@ -174,28 +174,29 @@ function parseString(text: string): string | undefined {
 }
 
 /** The whole reply is a JSON string: the reply encoded twice, or a value that lacks its wrapper. */
-function readQuoted(target: Target, quoted: string): Attempt {
+function readQuoted(expectation: Expectation, quoted: string): Attempt {
   const inner = parseWhole(quoted);
-  return wrapperKey(target, inner) === undefined
-    ? attempt(target, quoted, true)
-    : unwrap(target, inner, true);
+  return wrapperKey(expectation, inner) === undefined
+    ? attempt(expectation, quoted, true)
+    : unwrap(expectation, inner, true);
 }
 
 /** A scalar that came with no JSON round it. Undefined unless it is the whole of what the model said. */
-function readBare(target: Target, reply: Scan): Attempt | undefined {
-  const { shape } = target;
+function readBare(expectation: Expectation, reply: Scan): Attempt | undefined {
+  const { shape } = expectation;
   const text = unfence(reply.text.trim());
   const quoted = parseString(text);
-  if (quoted !== undefined) return readQuoted(target, quoted);
-  if (shape.kind === "string") return reply.candidates.length === 0 ? attempt(target, text, true) : undefined;
-  if (text === "null") return attempt(target, null, true);
+  if (quoted !== undefined) return readQuoted(expectation, quoted);
+  if (shape.kind === "string")
+    return reply.candidates.length === 0 ? attempt(expectation, text, true) : undefined;
+  if (text === "null") return attempt(expectation, null, true);
   // Any prose, even an apology, would pass for such a value.
   if (shape.options.some(({ kind }) => kind === "string" || kind === "unknown")) {
     const scalar = parseWhole(`[${text}]`) as unknown[] | undefined;
-    return scalar?.length === 1 && !/^[A-Z]/.test(text) ? attempt(target, scalar[0], true) : undefined;
+    return scalar?.length === 1 && !/^[A-Z]/.test(text) ? attempt(expectation, scalar[0], true) : undefined;
   }
-  const readings = [text, undress(text), standaloneLabel(shape, text)].map((each) =>
-    attempt(target, each ?? text, true),
+  const readings = [text, stripMarkup(text), standaloneLabel(shape, text)].map((each) =>
+    attempt(expectation, each ?? text, true),
   );
   return (
     readings.find(succeeded) ??

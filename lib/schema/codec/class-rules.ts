@@ -4,14 +4,14 @@ import { builtinName, type Fields } from "../json";
 import type { Shape } from "./shape";
 import type { Issue, Schema } from "../types";
 
-type Rule = ReturnType<MetadataStorage["getTargetValidationMetadatas"]>[number];
+type ClassRule = ReturnType<MetadataStorage["getTargetValidationMetadatas"]>[number];
 
 /** class-validator keeps its rules in a global, so a program that has none never pays for loading it. */
 function storage(): MetadataStorage | undefined {
   return (globalThis as { classValidatorMetadataStorage?: MetadataStorage }).classValidatorMetadataStorage;
 }
 
-function rulesOf(type: object): Rule[] {
+function rulesOf(type: object): ClassRule[] {
   return storage()?.getTargetValidationMetadatas(type as () => void, "", false, false) ?? [];
 }
 

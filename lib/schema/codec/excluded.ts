@@ -1,0 +1,46 @@
+/*
+ * class-transformer's `@Exclude()`. The analyser leaves such fields out of a class's schema. This covers the
+ * instances that it cannot see: those declared `unknown`, as a dictionary, or as an interface or base class.
+ */
+
+/** The part of class-transformer's metadata storage that is read. */
+interface Storage {
+  getStrategy(type: object): "excludeAll" | "exposeAll" | "none";
+  getExcludedProperties(type: object, direction: number): string[];
+  getExposedProperties(type: object, direction: number): string[];
+}
+
+type KeyTest = (key: string) => boolean;
+
+const CLASS_TO_PLAIN = 1;
+const STORAGE_FILE = /[\\/]class-transformer[\\/](?:cjs[\\/])?storage\.js$/;
+const tests = new WeakMap<object, KeyTest | undefined>();
+
+/** It looks among the loaded modules, so it finds the program's own copies and loads nothing. */
+function loadedStorages(): Storage[] {
+  const modules = (typeof require === "function" && require.cache) || {};
+  return Object.keys(modules)
+    .filter((file) => STORAGE_FILE.test(file))
+    .map((file) => (modules[file]!.exports as { defaultMetadataStorage: Storage }).defaultMetadataStorage);
+}
+
+function testOf(type: object): KeyTest | undefined {
+  const found = loadedStorages().flatMap((storage): KeyTest[] => {
+    const excluded = new Set(storage.getExcludedProperties(type, CLASS_TO_PLAIN));
+    const exposed = new Set(storage.getExposedProperties(type, CLASS_TO_PLAIN));
+    for (let each: object | null = type; each; each = Object.getPrototypeOf(each) as object | null) {
+      if (storage.getStrategy(each) === "excludeAll")
+        return [(key) => excluded.has(key) || !exposed.has(key)];
+    }
+    return excluded.size > 0 ? [(key) => excluded.has(key)] : [];
+  });
+  return found.length > 0 ? (key) => found.some((test) => test(key)) : undefined;
+}
+
+/** Tells which keys of the value its class excludes. Undefined if it excludes none. */
+export function excludedKeys(value: object): KeyTest | undefined {
+  const type = (Object.getPrototypeOf(value) as object | null)?.constructor;
+  if (type === Object || typeof type !== "function") return undefined;
+  if (!tests.has(type)) tests.set(type, testOf(type));
+  return tests.get(type);
+}
