@@ -259,10 +259,18 @@ describe("the prompt", () => {
 
   test("is never erased: a full context is an error", async () => {
     const small = local(noiseFile, { contextSize: 100 });
-    await expect(ask(small, { system: "x".repeat(100) })).rejects.toMatchObject(
-      failure("model", /100 tokens is full.*contextSize/),
-    );
-    await expect(ask(small)).rejects.toMatchObject(failure("model", /reply so far/));
+    await expect(ask(small, { system: "x".repeat(100) })).rejects.toMatchObject({
+      ...failure("context", /100 tokens is full.*contextSize/),
+      window: 100,
+    });
+    await expect(ask(small)).rejects.toMatchObject(failure("context", /reply so far/));
+  });
+
+  test("has a window that is known once the model is loaded", async () => {
+    const model = local(greeterFile);
+    expect(model.contextWindow).toBeUndefined();
+    await ask(model);
+    expect(model.contextWindow).toBe(4096);
   });
 });
 

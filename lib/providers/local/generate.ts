@@ -2,8 +2,8 @@ import { randomInt } from "node:crypto";
 import type { LlamaGrammarEvaluationState, Token } from "node-llama-cpp" with { "resolution-mode": "import" };
 import { LlmethodError } from "../../errors";
 import { Position, type Rule } from "./grammar";
-import { type Lease, SHORT } from "./lanes";
 import type { Engine } from "./load";
+import { SHORT, type Slot } from "./slots";
 import { textOf } from "./text";
 
 /** Without `maxTokens`, a reply ends here, or sooner if its last `LOOP` tokens go round in a circle. */
@@ -35,7 +35,7 @@ export class Generation {
   private position: Position | undefined;
   /** llama.cpp's copy of `position`. It follows sampled tokens, and is made again after fixed ones. */
   private constraint: LlamaGrammarEvaluationState | undefined;
-  private lease: Lease | undefined;
+  private slot: Slot | undefined;
 
   constructor(
     private readonly engine: Engine,
@@ -50,24 +50,24 @@ export class Generation {
     return this.tokens.length - this.options.prompt.length;
   }
 
-  async run(): Promise<"stop" | "length"> {
+  run(): Promise<"stop" | "length"> {
+    return this.engine.slots.inTurn(() => this.write(), this.options.signal);
+  }
+
+  private async write(): Promise<"stop" | "length"> {
     const { maxTokens, onText } = this.options;
     const limit = maxTokens ?? DEFAULT_MAX_TOKENS;
-    try {
-      for (;;) {
-        this.writeFixed(limit - this.outputTokens);
-        // Even a reply that the grammar fixes whole is shown.
-        onText?.(this.text);
-        if (this.position?.ended) return "stop";
-        if (this.outputTokens >= limit || (maxTokens === undefined && this.looping())) return "length";
-        const token = await this.sample();
-        if (token !== undefined) this.tokens.push(token);
-        const piece = this.pieceOf(this.tokens.slice(this.decoded));
-        if (token === undefined || !piece.endsWith("\ufffd")) this.append(piece);
-        if (token === undefined) return "stop";
-      }
-    } finally {
-      this.lease?.release();
+    for (;;) {
+      this.writeFixed(limit - this.outputTokens);
+      // Even a reply that the grammar fixes whole is shown.
+      onText?.(this.text);
+      if (this.position?.ended) return "stop";
+      if (this.outputTokens >= limit || (maxTokens === undefined && this.looping())) return "length";
+      const token = await this.sample();
+      if (token !== undefined) this.tokens.push(token);
+      const piece = this.pieceOf(this.tokens.slice(this.decoded));
+      if (token === undefined || !piece.endsWith("\ufffd")) this.append(piece);
+      if (token === undefined) return "stop";
     }
   }
 
@@ -102,9 +102,9 @@ export class Generation {
 
   /** Undefined when the model ends its turn. */
   private async sample(): Promise<Token | undefined> {
-    const { library, model, threads, lanes } = this.engine;
+    const { library, model, threads } = this.engine;
     const { signal, temperature, seed } = this.options;
-    const { sequence, filled } = await this.room();
+    const sequence = await this.room();
     if (this.position && !this.constraint) {
       const grammar = await model.llama.createGrammar({ grammar: this.position.toGbnf() });
       this.constraint = new library.LlamaGrammarEvaluationState({ model, grammar });
@@ -114,7 +114,7 @@ export class Generation {
       threads.adjust();
       const unread = this.tokens.slice(sequence.nextTokenIndex);
       if (unread.length > PART) {
-        await lanes.alone(() => sequence.evaluateWithoutGeneratingNewTokens(unread.slice(0, PART)));
+        await sequence.evaluateWithoutGeneratingNewTokens(unread.slice(0, PART));
         continue;
       }
       const samples = sequence.evaluate(unread, {
@@ -122,36 +122,34 @@ export class Generation {
         seed: seed === undefined ? randomInt(2 ** 31) : (seed * 65_537 + this.outputTokens) >>> 1,
         grammarEvaluationState: this.constraint,
       });
-      const { value } = await lanes.alone(() => samples.next());
+      const { value } = await samples.next();
       await samples.return();
-      filled();
       return value ?? undefined;
     }
   }
 
-  /** A lane with room for the tokens so far. node-llama-cpp would erase the oldest once the last cell is reached. */
-  private async room(): Promise<Lease> {
-    const { contextSize, prompt, signal } = this.options;
+  /** A slot with room for the tokens so far. node-llama-cpp would erase the oldest once the last cell is reached. */
+  private async room(): Promise<Slot> {
+    const { contextSize, prompt } = this.options;
     const needed = this.tokens.length + 1;
     if (needed > contextSize) {
       const most = this.engine.model.trainContextSize;
       throw new LlmethodError(
-        "model",
+        "context",
         `The embedded model's context of ${contextSize} tokens is full: the request takes ${prompt.length}` +
-          `${this.lease ? ` and the reply so far ${this.outputTokens}` : ""}. Send less` +
+          `${this.slot ? ` and the reply so far ${this.outputTokens}` : ""}. Send less` +
           `${contextSize < most ? `, or raise contextSize in local(source, { contextSize }), up to ${most}` : ""}.`,
+        { window: contextSize },
       );
     }
-    if (this.lease && needed <= this.lease.sequence.contextSize) return this.lease;
-    const moving = this.lease !== undefined;
-    this.lease?.release();
-    this.lease = undefined;
+    if (this.slot && needed <= this.slot.contextSize) return this.slot;
+    const moving = this.slot !== undefined;
     const short = Math.min(SHORT, contextSize);
-    // A prompt that nearly fills a short lane would soon have to move, and be evaluated again.
+    // A prompt that nearly fills a short slot would soon have to move, and be evaluated again.
     const size = needed + LOOP <= short ? short : contextSize;
-    this.lease = await this.engine.lanes.take(size, [...this.tokens], signal);
-    if (!moving) this.cachedTokens = Math.min(this.lease.sequence.nextTokenIndex, prompt.length);
-    return this.lease;
+    this.slot = await this.engine.slots.take(size, this.tokens);
+    if (!moving) this.cachedTokens = Math.min(this.slot.nextTokenIndex, prompt.length);
+    return this.slot;
   }
 
   private looping(): boolean {

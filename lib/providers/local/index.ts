@@ -26,12 +26,16 @@ export function local(source?: string, options: LocalOptions = {}): Model {
       "local() takes the path of a GGUF file or hf:OWNER/REPOSITORY/FILE.gguf, not a URL or an empty name.",
     );
   }
+  let contextWindow: number | undefined;
   const model: Model = {
     id: source === undefined ? "local" : `local:${source}`,
+    get contextWindow() {
+      return contextWindow;
+    },
     async reply(request) {
       const { reply } = require("./reply") as typeof import("./reply");
       stampOf(source);
-      return reply(source, options, request);
+      return reply({ ...options, source, onWindow: (tokens) => (contextWindow = tokens) }, request);
     },
   };
   // Another project may have another file of this name, and training writes a new one in its place.

@@ -1,7 +1,7 @@
 import type * as Library from "node-llama-cpp" with { "resolution-mode": "import" };
 import { LlmethodError, messageOf, missingPeer } from "../../errors";
 import { modelFile } from "./download";
-import { Lanes } from "./lanes";
+import { Slots } from "./slots";
 import { Threads } from "./threads";
 
 /** A model in memory, shared by every call for as long as the process lives. */
@@ -9,7 +9,7 @@ export interface Engine {
   library: typeof Library;
   model: Library.LlamaModel;
   template: Library.ChatWrapper;
-  lanes: Lanes;
+  slots: Slots;
   threads: Threads;
 }
 
@@ -98,7 +98,7 @@ async function load(source: string, directory: string | undefined, signal: Abort
       functionCallMessageTemplate: "noJinja",
     });
     signal.throwIfAborted();
-    return { library, model, template, threads, lanes: new Lanes(model, threads) };
+    return { library, model, template, threads, slots: new Slots(model, threads) };
   } catch (error) {
     await model?.dispose();
     throw new LlmethodError(

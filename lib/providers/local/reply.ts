@@ -4,17 +4,20 @@ import type { ModelRequest, Reply } from "../../models/model";
 import { DEFAULT_SOURCE } from "./download";
 import { ReplyForm } from "./form";
 import { Generation } from "./generate";
-import type { LocalOptions } from ".";
 import { type Engine, loadEngine } from "./load";
 import { history } from "./prompt";
 
 const DEFAULT_CONTEXT_SIZE = 8192;
 
-export async function reply(
-  source: string | undefined,
-  options: LocalOptions,
-  request: ModelRequest,
-): Promise<Reply> {
+interface Setup {
+  source: string | undefined;
+  contextSize?: number;
+  directory?: string;
+  /** Told the size of the context, which is known once the model is loaded. */
+  onWindow(tokens: number): void;
+}
+
+export async function reply(setup: Setup, request: ModelRequest): Promise<Reply> {
   const { signal, onDelta, temperature, maxTokens } = request;
   signal?.throwIfAborted();
   if (request.messages.some((message) => message.role !== "assistant" && message.media?.length)) {
@@ -24,7 +27,9 @@ export async function reply(
     );
   }
   const seed = seedOf(request);
-  const engine = await loadEngine(source ?? DEFAULT_SOURCE, options.directory, signal);
+  const engine = await loadEngine(setup.source ?? DEFAULT_SOURCE, setup.directory, signal);
+  const contextSize = Math.min(setup.contextSize ?? DEFAULT_CONTEXT_SIZE, engine.model.trainContextSize);
+  setup.onWindow(contextSize);
 
   let shown = 0;
   let listening = false;
@@ -42,7 +47,7 @@ export async function reply(
     const generation = new Generation(engine, {
       prompt,
       grammar: form.grammar,
-      contextSize: Math.min(options.contextSize ?? DEFAULT_CONTEXT_SIZE, engine.model.trainContextSize),
+      contextSize,
       maxTokens,
       temperature,
       seed,
