@@ -2,19 +2,26 @@ import { findNodeAtLocation, getNodeValue, parseTree, printParseErrorCode } from
 import type { Node, ParseError } from "jsonc-parser";
 import fs from "node:fs";
 import path from "node:path";
+import { decodeText } from "../lib/text";
 
 /** A tsconfig or package.json. An edit touches nothing else: not comments, indentation, line ends or a BOM. */
 export class JsonFile {
   readonly name: string;
   readonly #file: string;
   readonly #saved: string;
+  readonly #byteOrderMark: string = "";
   #text: string;
 
   /** With `text`, a file that is yet to be made. */
   constructor(file: string, text?: string) {
     this.name = path.relative("", file);
     this.#file = file;
-    this.#saved = text === undefined ? fs.readFileSync(file, "utf8") : "";
+    this.#saved = "";
+    if (text === undefined) {
+      const bytes = fs.readFileSync(file);
+      this.#saved = decodeText(bytes, this.name);
+      if (bytes.toString("utf8", 0, 3) === "\uFEFF") this.#byteOrderMark = "\uFEFF";
+    }
     this.#text = text ?? this.#saved;
     this.#find([]);
   }
@@ -40,12 +47,12 @@ export class JsonFile {
   }
 
   save(): void {
-    if (this.#text !== this.#saved) fs.writeFileSync(this.#file, this.#text);
+    if (this.#text !== this.#saved) fs.writeFileSync(this.#file, this.#byteOrderMark + this.#text);
   }
 
   #find(keys: string[]): Node | undefined {
     const errors: ParseError[] = [];
-    const root = parseTree(this.#text.replace(/^\uFEFF/, " "), errors, { allowTrailingComma: true });
+    const root = parseTree(this.#text, errors, { allowTrailingComma: true });
     if (errors[0] || root?.type !== "object") {
       const line = this.#text.slice(0, errors[0]?.offset ?? 0).split("\n").length;
       const cause = errors[0] ? printParseErrorCode(errors[0].error) : "not an object";

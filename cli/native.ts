@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
-import fs from "node:fs";
 import path from "node:path";
 import { analyseAll } from "../transformer/analyser";
 import { mightHaveDecorators } from "../transformer/analyser/precheck";
 import { ts } from "../transformer/compiler";
 import { isSuperseded, SUPERSEDED_CODES } from "../transformer/compile/superseded";
+import { readSource } from "../transformer/files";
 import type { Installed } from "./installed";
 
 const PLACED = /^(.+?)\((\d+),(\d+)\): error TS(\d+):/;
@@ -27,7 +27,7 @@ export function nativeErrors(typescript: Installed, tsconfig: string): string[] 
     return SUPERSEDED_CODES.has(place.code) ? place : [];
   });
   const files = [...new Set(suspects.map(({ file }) => file))]
-    .map((file) => ({ file, text: fs.readFileSync(file, "utf8").replace(/^\uFEFF/, "") }))
+    .map((file) => ({ file, text: readSource(file) }))
     .filter(({ text }) => mightHaveDecorators(text));
   const known = new Map(
     analyseAll(files, tsconfig).map((analysis, index) => {

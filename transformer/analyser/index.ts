@@ -1,5 +1,5 @@
-import { readFileSync } from "node:fs";
 import { saveCodeCache } from "../cache/code-cache";
+import { readSource } from "../files";
 import type { AnalyseOptions, Analysis } from "./analysis";
 import { analyseSource } from "./file";
 import { Compilation, type Extent, type Texts } from "./program";
@@ -16,7 +16,7 @@ const compilations = new Map<string | undefined, Kept>();
 
 /** Finds our decorators in a file. Programs are kept between calls, and checked against the disk on each. */
 export function analyse(file: string, options: AnalyseOptions = {}): Analysis {
-  const text = options.text ?? readFileSync(file, "utf8");
+  const text = options.text ?? readSource(file);
   return analyseAll([{ file, text }], options.tsconfig)[0]!;
 }
 

@@ -1,8 +1,6 @@
 import { statSync } from "node:fs";
 import { ts } from "../compiler";
-
-/** File systems round their times, so a file this young could change again and keep its stamp. */
-const SETTLING_MS = 2000;
+import { checkEncoding, stampOf } from "../files";
 
 const WITHIN_PACKAGE = /\/node_modules\/(?:@[^/]+\/)?[^@/][^/]*(?:\/|\.[jt]sx?$)/;
 
@@ -17,7 +15,7 @@ interface Reading {
 export class Snapshot {
   readonly #readings = new Map<string, Reading>();
 
-  readonly readFile = (path: string): string | undefined => this.read("text", path, ts.sys.readFile);
+  readonly readFile = (path: string): string | undefined => this.read("text", path, readText);
   readonly fileExists = (path: string): boolean => this.read("file", path, ts.sys.fileExists);
   readonly directoryExists = (path: string): boolean => this.read("folder", path, ts.sys.directoryExists);
   readonly realpath = (path: string): string => this.read("link", path, ts.sys.realpath!);
@@ -27,7 +25,7 @@ export class Snapshot {
     const key = `${kind} ${path}`;
     let reading = this.#readings.get(key);
     if (!reading) {
-      reading = { path, read, stamp: stampOf(path), value: read(path) };
+      reading = { path, read, stamp: stampAt(path), value: read(path) };
       this.#readings.set(key, reading);
     }
     return reading.value as T;
@@ -49,7 +47,7 @@ export class Snapshot {
 
   isFresh(): boolean {
     for (const reading of this.#readings.values()) {
-      const stamp = stampOf(reading.path);
+      const stamp = stampAt(reading.path);
       if (stamp !== undefined && stamp === reading.stamp) continue;
       const value = reading.read(reading.path);
       if (value !== reading.value && JSON.stringify(value) !== JSON.stringify(reading.value)) return false;
@@ -59,13 +57,17 @@ export class Snapshot {
   }
 }
 
+function readText(path: string): string | undefined {
+  // The user cannot fix an installed package.
+  if (/\.[cm]?tsx?$/.test(path) && !path.includes("/node_modules/")) checkEncoding(path);
+  return ts.sys.readFile(path);
+}
+
 /** Undefined when a stamp cannot be trusted. */
-function stampOf(path: string): string | undefined {
+function stampAt(path: string): string | undefined {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
-    if (!stats) return "absent";
-    if (Date.now() - stats.ctimeMs < SETTLING_MS) return undefined;
-    return `${stats.ino} ${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
+    return stats ? stampOf(stats) : "absent";
   } catch {
     return undefined;
   }

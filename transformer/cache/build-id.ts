@@ -1,5 +1,8 @@
+/** The build defines this. */
+declare const HASH_OF_SOURCES: string;
+
 /**
- * The build replaces this with a hash of our own code and declarations. They are an input to every cached
- * result, and a version number misses an install from git.
+ * Identifies this build of llmethod, which is an input to every cached result. A version number would not do,
+ * since two installs from git can share one.
  */
-export const BUILD_ID: string = "";
+export const BUILD_ID: string = HASH_OF_SOURCES;

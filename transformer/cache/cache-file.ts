@@ -6,7 +6,7 @@ export function hash(content: string | Buffer): string {
   return createHash("sha256").update(content).digest("hex").slice(0, 32);
 }
 
-/** It shows damage but not identity. A warm start uses it to avoid node:crypto, which is slow to load. */
+/** A checksum, not a cryptographic hash. A warm start uses it to avoid node:crypto, which is slow to load. */
 function checksum(data: Buffer): string {
   const words = new Int32Array(Math.ceil(data.length / 4));
   new Uint8Array(words.buffer).set(data);
@@ -18,8 +18,8 @@ function checksum(data: Buffer): string {
   return (sum >>> 0).toString(16);
 }
 
-/** Where the entry called `name` is kept for the project that holds `file`. Two names may share a place. */
-export function placeOf(file: string, name: string): string {
+/** Where the entry called `name` is kept for the project that holds `file`. Two names may share a path. */
+export function entryPath(file: string, name: string): string {
   return path.join(cacheFolder(file), checksum(Buffer.from(name)));
 }
 
@@ -33,11 +33,11 @@ function cacheFolder(file: string): string {
   return path.join(homedir(), ".cache", "llmethod", "compiled");
 }
 
-/** What was written under this `version`. An entry that is damaged, or is not ours alone, reads as none. */
-export function readEntry(place: string, version: string): Buffer | undefined {
+/** The data written under this `version`. Undefined if the entry is damaged, or if another user could change it. */
+export function readEntry(location: string, version: string): Buffer | undefined {
   let descriptor: number | undefined;
   try {
-    descriptor = fs.openSync(place, "r");
+    descriptor = fs.openSync(location, "r");
     if (!isTrusted(fs.fstatSync(descriptor))) return undefined;
     const entry = fs.readFileSync(descriptor);
     const end = entry.indexOf("\n") + 1;
@@ -51,12 +51,12 @@ export function readEntry(place: string, version: string): Buffer | undefined {
 }
 
 /** Always a new file, so that it has our permissions and no link is followed. */
-export function writeEntry(place: string, version: string, data: Buffer): void {
+export function writeEntry(location: string, version: string, data: Buffer): void {
   try {
-    fs.mkdirSync(path.dirname(place), { recursive: true });
-    fs.rmSync(place, { force: true });
+    fs.mkdirSync(path.dirname(location), { recursive: true });
+    fs.rmSync(location, { force: true });
     const entry = Buffer.concat([Buffer.from(headerOf(version, data)), data]);
-    fs.writeFileSync(place, entry, { flag: "wx", mode: 0o644 });
+    fs.writeFileSync(location, entry, { flag: "wx", mode: 0o644 });
   } catch {
     // A read-only project only starts more slowly.
   }

@@ -1,7 +1,7 @@
-import { placeOf, readEntry, writeEntry } from "./cache-file";
+import { entryPath, readEntry, writeEntry } from "./cache-file";
 import { changedSince, fingerprint, type Fingerprint } from "./fingerprint";
 
-/** A result, and every path whose content, listing or absence it rests on. */
+/** A result, and every path whose content, listing or absence it depends on. */
 export interface Derived {
   dependencies: string[];
 }
@@ -13,7 +13,7 @@ interface Entry<T> {
   value: T;
 }
 
-const CACHE_VERSION = "3";
+const CACHE_VERSION = "4";
 
 /**
  * What `derive` gives for `file`, from disk when `inputs` and all its dependencies are as they were. There is
@@ -28,14 +28,14 @@ export function cached<T extends Derived>(
   check = fingerprint,
 ): T {
   const name = `${file}\n${variant}`;
-  const place = placeOf(file, name);
-  const entry = read<T>(place);
+  const location = entryPath(file, name);
+  const entry = read<T>(location);
   if (entry?.name === name && entry.inputs === inputs) {
     const before = entry.fingerprints;
     const now = entry.value.dependencies.map((dependency, index) => check(dependency, before[index]));
     if (now.every((print, index) => print.hash === before[index]?.hash)) {
       if (now.some((print, index) => print.stamp !== before[index]?.stamp)) {
-        write(place, { ...entry, fingerprints: now });
+        write(location, { ...entry, fingerprints: now });
       }
       return entry.value;
     }
@@ -46,16 +46,16 @@ export function cached<T extends Derived>(
   const fingerprints = value.dependencies.map((dependency) => fingerprint(dependency));
   // A file saved meanwhile would pair its new fingerprint with a result made from its old text.
   if (!value.dependencies.some((dependency) => changedSince(dependency, started))) {
-    write(place, { name, inputs, fingerprints, value });
+    write(location, { name, inputs, fingerprints, value });
   }
   return value;
 }
 
-function read<T>(place: string): Entry<T> | undefined {
-  const data = readEntry(place, CACHE_VERSION);
+function read<T>(location: string): Entry<T> | undefined {
+  const data = readEntry(location, CACHE_VERSION);
   return data && (JSON.parse(data.toString()) as Entry<T>);
 }
 
-function write(place: string, entry: Entry<unknown>): void {
-  writeEntry(place, CACHE_VERSION, Buffer.from(JSON.stringify(entry)));
+function write(location: string, entry: Entry<unknown>): void {
+  writeEntry(location, CACHE_VERSION, Buffer.from(JSON.stringify(entry)));
 }

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { Script } from "node:vm";
-import { placeOf, readEntry, writeEntry } from "./cache-file";
+import { entryPath, readEntry, writeEntry } from "./cache-file";
 
 let save: (() => void) | undefined;
 
@@ -10,11 +10,12 @@ let save: (() => void) | undefined;
  * Node 20 has no cache of its own. `id` must change with the file: V8 compares only its length.
  */
 export function loadWithCodeCache(file: string, id: string): unknown {
-  const place = placeOf(file, `${file} ${process.version} ${process.arch}`);
-  const cachedData = readEntry(place, id);
+  const location = entryPath(file, `${file} ${process.version} ${process.arch}`);
+  const cachedData = readEntry(location, id);
   const script = new Script(fs.readFileSync(file, "latin1"), { filename: file, cachedData });
 
-  if (!cachedData || script.cachedDataRejected) save = () => writeEntry(place, id, script.createCachedData());
+  if (!cachedData || script.cachedDataRejected)
+    save = () => writeEntry(location, id, script.createCachedData());
 
   const module = { exports: {} };
   script.runInThisContext()(module.exports, require, module, file, path.dirname(file));

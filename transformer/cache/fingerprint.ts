@@ -1,21 +1,20 @@
 import fs from "node:fs";
 import path from "node:path";
 import { addsTypes, packagesImported } from "../analyser/precheck";
+import { stampOf } from "../files";
 import { hash } from "./cache-file";
 
-/** `stamp` saves reading what has not been touched; `hash` decides. */
 export interface Fingerprint {
-  stamp: string | null;
+  /** While this is unchanged, the path need not be read again. See `stampOf`. */
+  stamp?: string;
+  /** Of the content. It decides whether a cache entry is current. */
   hash: string;
 }
 
 interface Folder {
   subfolders: string[];
-  sources: { file: string; ctimeMs: number }[];
+  sources: { file: string; stats: fs.Stats }[];
 }
-
-/** The coarsest file-system clocks: two writes this close together may leave the same times. */
-const CLOCK_TICK_MS = 2000;
 
 const REUSE_MS = 1000;
 
@@ -31,35 +30,40 @@ export function recentFingerprint(dependency: string, known?: Fingerprint): Fing
   return recent && Date.now() - recent.at < REUSE_MS ? recent.print : fingerprint(dependency, known);
 }
 
-/** Of a file, its content and where it really is. Of a folder, what in it can add types to a file that does not import it. */
+/**
+ * For a file, the hash covers its content and its real path. For a folder, it covers whatever in the folder can add
+ * types to a file that does not import it, such as global declarations.
+ */
 export function fingerprint(dependency: string, known = prints.get(dependency)): Fingerprint {
   try {
     const stats = fs.statSync(dependency, { throwIfNoEntry: false });
-    if (!stats) return { stamp: null, hash: "absent" };
+    if (!stats) return { hash: "absent" };
     const folder = stats.isDirectory() ? readFolder(dependency) : undefined;
-    const times = [stats, ...(folder?.sources ?? [])].map(({ ctimeMs }) => ctimeMs);
-    const stamp = `${stats.ino} ${stats.size} ${stats.mtimeMs} ${times.reduce((sum, time) => sum + time)}`;
+    const stamp = stampOf(stats, ...(folder?.sources ?? []).map((source) => source.stats));
     const keep = (print: Fingerprint): Fingerprint => {
       prints.set(dependency, print);
       if (folder) folders.set(dependency, { print, at: Date.now() });
       return print;
     };
-    if (known?.stamp === stamp) return keep(known);
-    const isSettled = times.every((time) => Date.now() - time > CLOCK_TICK_MS);
+    if (stamp !== undefined && known?.stamp === stamp) return keep(known);
     const content = folder ? ambientTypes(folder) : fs.readFileSync(dependency, "latin1");
     return keep({
-      stamp: isSettled ? stamp : null,
+      stamp,
       hash: hash(`${fs.realpathSync.native(dependency)}\n${content}`),
     });
   } catch {
-    return { stamp: null, hash: "unreadable" };
+    return { hash: "unreadable" };
   }
 }
 
 export function changedSince(dependency: string, time: number): boolean {
   try {
     const stats = fs.statSync(dependency, { throwIfNoEntry: false });
-    const files = stats?.isDirectory() ? readFolder(dependency).sources : stats ? [stats] : [];
+    const files = stats?.isDirectory()
+      ? readFolder(dependency).sources.map((source) => source.stats)
+      : stats
+        ? [stats]
+        : [];
     // File times come from a clock that runs a few milliseconds behind.
     return files.some(({ ctimeMs }) => ctimeMs > time - 10);
   } catch {
@@ -70,12 +74,12 @@ export function changedSince(dependency: string, time: number): boolean {
 function readFolder(folder: string): Folder {
   const found: Folder = { subfolders: [], sources: [] };
   for (const entry of fs.readdirSync(folder, { withFileTypes: true })) {
-    // An editor's lock files start so, and the compiler passes over them too.
+    // The compiler skips hidden files too. Editors' lock files are among them.
     if (entry.name.startsWith(".")) continue;
     if (/\.(?:[cm]?ts|tsx)$/.test(entry.name) && !entry.isDirectory()) {
       const file = folder + path.sep + entry.name;
       const stats = fs.statSync(file, { throwIfNoEntry: false });
-      if (stats) found.sources.push({ file, ctimeMs: stats.ctimeMs });
+      if (stats) found.sources.push({ file, stats });
     } else if (!entry.isFile()) found.subfolders.push(entry.name);
   }
   return found;

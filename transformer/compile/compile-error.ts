@@ -4,7 +4,7 @@ import type { Problem } from "../analyser/analysis";
 /** A fault in the user's source. It has no stack, which would only show our own code. */
 export class CompileError extends Error {
   override name = "CompileError";
-  /** The files in which an edit could mend it, for hosts that watch. */
+  /** The files in which an edit could fix the error, for build tools that watch. */
   declare readonly dependencies: string[];
 
   constructor(problems: Pick<Problem, "file" | "line" | "message">[], dependencies: string[] = []) {

@@ -4,11 +4,12 @@ import path from "node:path";
 import { analyse } from "../analyser";
 import { mightHaveDecorators } from "../analyser/precheck";
 import { projectOf, type Project } from "../analyser/project";
+import { checkEncoding } from "../files";
 import { adaptToCommonJs } from "./commonjs";
 import { CompileError } from "./compile-error";
 import { ts } from "../compiler";
 import { emit } from "./emit";
-import type { Aliases, SourceMap, Subpath, Transformed, TransformOptions } from "./transform";
+import type { Aliases, SourceMap, Subpath, Transformed, TransformOptions } from "./types";
 
 // Not imported, because the package's CommonJS declarations do not parse.
 const remapping = require("@jridgewell/remapping") as (maps: string[], load: () => null) => SourceMap;
@@ -16,6 +17,7 @@ const remapping = require("@jridgewell/remapping") as (maps: string[], load: () 
 /** The work behind `transform`, kept apart so that a warm start never loads the compiler. */
 export function compile(file: string, options: TransformOptions & { text: string }): Transformed {
   const { text, tsconfig } = options;
+  checkEncoding(file);
   const analysis = mightHaveDecorators(text) ? analyse(file, { text, tsconfig }) : undefined;
   if (analysis?.problems.length) throw new CompileError(analysis.problems, analysis.dependencies);
 

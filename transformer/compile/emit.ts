@@ -3,7 +3,7 @@ import type * as TS from "typescript";
 import { Snapshot } from "../analyser/snapshot";
 import { CompileError } from "./compile-error";
 import { ts } from "../compiler";
-import type { TransformOptions } from "./transform";
+import type { TransformOptions } from "./types";
 
 type Output = TransformOptions["output"];
 

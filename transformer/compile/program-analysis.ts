@@ -11,6 +11,7 @@ import type * as Analyser from "../analyser";
 import { BUILD_ID } from "../cache/build-id";
 import { cached } from "../cache/cache";
 import { hash } from "../cache/cache-file";
+import { checkEncoding } from "../files";
 
 /** The files of a compiler's program that may have our decorators. */
 export interface Sources {
@@ -24,11 +25,12 @@ export interface Analysed {
   dependencies: string[];
 }
 
-/** A thread that ran out of memory cannot say so. After this long, the one that waits does the work. */
-const PATIENCE_MS = 60_000;
+/** A worker that runs out of memory sends no message, so after this long the main thread does the work itself. */
+const WORKER_TIMEOUT_MS = 60_000;
 
 export function analyse({ texts, tsconfig }: Sources): Analysed {
   if (texts.length === 0) return { analyses: [], dependencies: [] };
+  for (const { file } of texts) checkEncoding(file);
   const analyses = (require("../analyser") as typeof Analyser).analyseAll(texts, tsconfig);
   return {
     analyses: analyses.map((analysis) => ({ ...analysis, dependencies: [] })),
@@ -45,16 +47,16 @@ export function analyseWithCache(sources: Sources): Analysed {
 }
 
 /** Starts `analyseWithCache` on a thread of its own, and gives a function, to be called once, that waits for it. */
-export function analyseMeanwhile(sources: Sources): () => Analysed {
+export function analyseInBackground(sources: Sources): () => Analysed {
   if (availableParallelism() < 2) return () => analyseWithCache(sources);
   const { port1, port2: port } = new MessageChannel();
   const done = new Int32Array(new SharedArrayBuffer(4));
   new Worker(__filename, { workerData: { sources, port, done }, transferList: [port], execArgv: [] })
-    // Whatever failed there is done again here, where it can throw.
+    // The main thread repeats an analysis that failed, and so throws its error.
     .on("error", () => {})
     .unref();
   return () => {
-    Atomics.wait(done, 0, 0, PATIENCE_MS);
+    Atomics.wait(done, 0, 0, WORKER_TIMEOUT_MS);
     return (receiveMessageOnPort(port1)?.message as Analysed | undefined) ?? analyseWithCache(sources);
   };
 }

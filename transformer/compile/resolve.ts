@@ -1,5 +1,7 @@
 import path from "node:path";
-import { isFile, isTypeScript, projectAliases, subpathImport, type Aliases } from "./transform";
+import { isFile, isTypeScript } from "../files";
+import { projectAliases, subpathImport } from "./transform";
+import type { Aliases } from "./types";
 
 const EXTENSIONS = [".ts", ".tsx", ".js", ".json"];
 
@@ -45,7 +47,7 @@ function fileAt(target: string): string | undefined {
 }
 
 function indexOf(folder: string): string | undefined {
-  // A package's entry is its own to name.
+  // A folder with a package.json names its own entry, which Node resolves.
   if (isFile(path.join(folder, "package.json"))) return undefined;
   return EXTENSIONS.map((ending) => path.join(folder, `index${ending}`)).find(isFile);
 }

@@ -1,5 +1,6 @@
 import { hash } from "../cache/cache-file";
-import { transform, type Transformed } from "../compile/transform";
+import { transform } from "../compile/transform";
+import type { Transformed } from "../compile/types";
 
 /** The part of jest's `TransformOptions` that matters here. */
 interface JestOptions {
@@ -10,7 +11,7 @@ interface JestOptions {
 }
 
 const watching = globalThis.process.argv.some((argument) => argument.startsWith("--watch"));
-/** While watching: for each file that jest was given, whether it would get the same now. */
+/** While watching: for each file that jest holds, a test of whether its compiled code is still current. */
 const served = new Map<string, () => boolean>();
 let changes = 0;
 

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { transformForBundler, TS_LOADER, type BundlerOptions } from "./bundler";
-import { isTypeScript } from "../compile/transform";
+import { isTypeScript, readSource } from "../files";
 
 /** The part of webpack's loader interface that Turbopack shares. */
 interface LoaderContext {
@@ -18,7 +18,7 @@ interface LoaderContext {
 function loader(this: LoaderContext, given: string, map?: object): void {
   // ts-loader has checked the source as it was written, and our JavaScript takes the place of its own.
   const replacing = this.loaders?.some((each) => TS_LOADER.test(each.path));
-  const text = replacing ? fs.readFileSync(this.resourcePath, "utf8") : given;
+  const text = replacing ? readSource(this.resourcePath) : given;
   const output = replacing ? "module" : "bundler";
   const { tsconfig } = this.getOptions();
   const result = transformForBundler(this.resourcePath, { text, output, tsconfig }, (dependency) => {

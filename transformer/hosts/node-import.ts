@@ -5,7 +5,9 @@ import type { LoadFnOutput, LoadHookContext, ResolveFnOutput, ResolveHookContext
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { resolveSource } from "../compile/resolve";
-import { isTypeScript, transform, watchMessage, withInlineMap, type Transformed } from "../compile/transform";
+import { transform, watchMessage, withInlineMap } from "../compile/transform";
+import type { Transformed } from "../compile/types";
+import { isTypeScript } from "../files";
 
 type Next<Context, Output> = (url: string, context: Context) => Output | Promise<Output>;
 
@@ -31,12 +33,13 @@ export function load(
   const file = isRequire(context) ? undefined : typeScriptFile(url);
   if (!file) return next(url, context);
   const result = transform(file, { output: isModule(file) ? "module" : "commonjs", once: true });
-  const source = result.commonjs ? facade(file, result) : withInlineMap(reporting(result), url);
+  const source = result.commonjs ? facade(file, result) : withInlineMap(withWatchReport(result), url);
   return { format: "module", source, shortCircuit: true };
 }
 
-/** These hooks may run on a thread that cannot reach the watcher. An import runs even if the file throws. */
-function reporting(result: Transformed): Transformed {
+/** These hooks may run on a thread that cannot reach `node --watch`, so the module itself sends the report. It does
+ * so in an import, which runs even if the module's own code throws. */
+function withWatchReport(result: Transformed): Transformed {
   const message = watchMessage(result);
   if (!message) return result;
   const script = encodeURIComponent(`process.send?.(${JSON.stringify(message)})`);

@@ -1,4 +1,4 @@
-// `node --import llmethod/register app.ts`
+// `node --import llmethod/register app.ts`, or `bun --preload llmethod/register app.ts`
 import Module from "node:module";
 import { pathToFileURL } from "node:url";
 import { hookRequire } from "./node-require";
@@ -6,10 +6,13 @@ import { hookRequire } from "./node-require";
 /** Since Node 22.15. It needs no thread. */
 const { registerHooks } = Module as { registerHooks?: (hooks: object) => void };
 
-process.setSourceMapsEnabled(true);
-hookRequire();
-if (registerHooks) {
-  registerHooks(require("./node-import") as object);
+const { Bun } = globalThis as { Bun?: { plugin(plugin: object): void } };
+
+if (Bun) {
+  Bun.plugin((require("./esbuild") as typeof import("./esbuild")).bunPlugin());
 } else {
-  Module.register("./node-import.mjs", pathToFileURL(__filename));
+  process.setSourceMapsEnabled(true);
+  hookRequire();
+  if (registerHooks) registerHooks(require("./node-import") as object);
+  else Module.register("./node-import.mjs", pathToFileURL(__filename));
 }

@@ -4,10 +4,16 @@ import { isOwn } from "../analyser/lean";
 import { mightHaveDecorators } from "../analyser/precheck";
 import { hash } from "../cache/cache-file";
 import type { ts as TypeScript } from "../compiler";
-import { analyse, analyseMeanwhile, analyseWithCache, type Analysed, type Sources } from "../compile/program-analysis";
+import {
+  analyse,
+  analyseInBackground,
+  analyseWithCache,
+  type Analysed,
+  type Sources,
+} from "../compile/program-analysis";
 import { isSuperseded } from "../compile/superseded";
 import { touchWhenStale } from "./touch";
-import { isFile } from "../compile/transform";
+import { isFile } from "../files";
 
 /** The code of our own compile errors, clear of the compiler's. */
 const PROBLEM_CODE = 770001;
@@ -40,12 +46,12 @@ function transformProgram<Program extends object>(
   const found = rebuilds ? prepareForRebuild(target, files, sources) : undefined;
   if (files.length === 0) return program;
 
-  const wait = found ? () => found : analyseMeanwhile(sources);
+  const wait = found ? () => found : analyseInBackground(sources);
   let known: Analyses | undefined;
   const analyses = (): Analyses =>
     (known ??= new Map(wait().analyses.map((analysis, index) => [files[index]!.fileName, analysis])));
 
-  mendDiagnostics(target, analyses, ts);
+  patchDiagnostics(target, analyses, ts);
   const insert = inserter(ts, ({ fileName }) => analyses().get(fileName));
   const { emit } = target;
   target.emit = (file, write, cancellation, onlyDeclarations, transformers, ...rest: unknown[]) => {
@@ -99,7 +105,7 @@ function digestOf({ insertions, problems, emptyBodies }: Analyser.Analysis): str
   return hash(JSON.stringify([insertions, problems, emptyBodies]));
 }
 
-/** The files that signatures rest on and the tsconfig does not list. `tsc -b` looks only at those that it does. */
+/** The files that signatures depend on and the tsconfig does not list. `tsc -b` looks only at those that it does. */
 function unlistedSources(program: TypeScript.Program, { analyses, dependencies }: Analysed): string[] {
   if (analyses.every(({ methods, problems }) => methods.length + problems.length === 0)) return [];
   const listed = new Set(program.getRootFileNames());
@@ -124,7 +130,11 @@ function neverSkipInBuildMode(program: TypeScript.Program): void {
   });
 }
 
-function mendDiagnostics(program: TypeScript.Program, analyses: () => Analyses, ts: typeof TypeScript): void {
+function patchDiagnostics(
+  program: TypeScript.Program,
+  analyses: () => Analyses,
+  ts: typeof TypeScript,
+): void {
   const isExpected = ({ file, code, start }: TypeScript.Diagnostic): boolean => {
     const analysis = file && analyses().get(file.fileName);
     return analysis !== undefined && isSuperseded(analysis, code, start ?? -1);

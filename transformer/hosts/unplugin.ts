@@ -4,7 +4,10 @@ import path from "node:path";
 import { createUnplugin, type UnpluginOptions } from "unplugin";
 import { addsTypes } from "../analyser/precheck";
 import { transformForBundler, TS_LOADER, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
-import { isFile, transform } from "../compile/transform";
+import { transform } from "../compile/transform";
+import { isFile } from "../files";
+import { bunPlugin, setUpEsbuild } from "./esbuild";
+import { LOCAL_ENGINE, withoutLocalEngine } from "./local-engine";
 
 interface Hook<T> {
   tap(name: string, listener: (value: T) => void): void;
@@ -38,19 +41,19 @@ function asLoader(options: BundlerOptions): UnpluginOptions {
   };
 }
 
-/** Whether a watcher's event may bear on files that did not depend on this one. */
+/** Whether a watcher's event may affect files that do not depend on this one, as a new global type does. */
 function mayChangeOthers(event: string, file: string): boolean {
   if (!/\.(?:[cm]?ts|tsx)$/.test(file)) return false;
   try {
     return event === "add" || addsTypes(file, fs.readFileSync(file, "utf8"));
   } catch {
-    // It is gone, and those that depended on it hear of that from the watcher.
+    // The file was deleted, which the watcher itself reports to the files that depended on it.
     return false;
   }
 }
 
 function asPlugin({ tsconfig }: BundlerOptions): UnpluginOptions {
-  /** For each file that was given signatures, whether it would get the same now. */
+  /** For each file that was given signatures, a test of whether its compiled code is still current. */
   const served = new Map<string, () => boolean>();
   // Only files that exist can be watched, so a result may be out of date though none of its own has changed.
   const isStale = (file: string): boolean => {
@@ -66,6 +69,7 @@ function asPlugin({ tsconfig }: BundlerOptions): UnpluginOptions {
   return {
     name: "llmethod",
     enforce: "pre",
+    load: { filter: { id: LOCAL_ENGINE }, handler: withoutLocalEngine },
     transform: {
       filter: { id: TYPESCRIPT_FILE },
       handler(text, id) {
@@ -93,6 +97,7 @@ function asPlugin({ tsconfig }: BundlerOptions): UnpluginOptions {
       shouldTransformCachedModule,
       // @rollup/plugin-typescript compiles as it loads, which would leave us no types to read.
       load(id: string) {
+        if (LOCAL_ENGINE.test(id)) return withoutLocalEngine(id);
         if (!TYPESCRIPT_FILE.test(id) || !isFile(id)) return null;
         const text = fs.readFileSync(id, "utf8");
         return transformForBundler(id, { text, output: "bundler", tsconfig }, () => {}) ? text : null;
@@ -101,9 +106,14 @@ function asPlugin({ tsconfig }: BundlerOptions): UnpluginOptions {
   };
 }
 
-/** `llmethod.vite()`, `llmethod.esbuild()`, `llmethod.rollup()` or `llmethod.webpack()`. */
-const llmethod = createUnplugin<BundlerOptions | undefined, false>((options = {}, { framework }) =>
-  framework === "webpack" ? asLoader(options) : asPlugin(options),
-);
+const plugins = createUnplugin<BundlerOptions | undefined, false>((options = {}, { framework }) => {
+  if (framework === "webpack") return asLoader(options);
+  if (framework !== "esbuild") return asPlugin(options);
+  // unplugin's own adapter would read every module from disk, other plugins' virtual modules included.
+  return { name: "llmethod", esbuild: { setup: (build) => setUpEsbuild(build, options) } };
+});
+
+/** `llmethod.vite()`, `llmethod.esbuild()`, `llmethod.rollup()`, `llmethod.webpack()` or `llmethod.bun()`. */
+const llmethod = { ...plugins, bun: bunPlugin };
 
 export = llmethod;

@@ -1,7 +1,6 @@
 import { appendFile, mkdir, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { readEnv } from "../../providers/http/access";
 import type { Store } from "./cached";
 
@@ -29,6 +28,7 @@ export function diskStore({ dir, maxBytes }: { dir: string | undefined; maxBytes
       const blocks = Math.ceil(Buffer.byteLength(value) / BLOCK);
       if (blocks * BLOCK > maxBytes) return;
       await mkdir(folder, { recursive: true, mode: 0o700 });
+      const writeFileAtomic = require("write-file-atomic") as typeof import("write-file-atomic");
       await writeFileAtomic(fileOf(key), value, { mode: 0o600, fsync: false });
       await utimes(fileOf(key), new Date(), new Date(Date.now() + Math.min(ttlMs, FOREVER_MS))).catch(
         ifAbsent,

@@ -1,32 +1,29 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
-import { bundleLoader, output, root, write } from "./bundle-loader.mjs";
+import { hashOf, readText, root, write } from "./files.mjs";
 
 const require = createRequire(import.meta.url);
-const entry = path.join(root, "transformer/compiler.ts");
+const ENTRY = "transformer/compiler.ts";
+const OUTPUT = "dist/transformer";
 
-/** Bundles the packages that transformer/compiler.ts exports, replaces tsc's output for it, and bundles the loader. */
+/** Bundles the packages that transformer/compiler.ts exports, and writes the module that loads the bundle. */
 export async function bundleCompiler() {
-  const id = hashOfInputs();
-  const bundle = path.join(output, "compiler.bundle.js");
-  if (!textOf(bundle).startsWith(`// ${id}`)) await writeBundle(id);
-
-  // In the bundle, each of the compiler's members is behind a chain of getters.
+  const manifests = ["typescript", "typescript-json-schema"].map((name) =>
+    require.resolve(`${name}/package.json`),
+  );
+  const id = hashOf(...[ENTRY, "scripts/build/compiler.mjs", ...manifests].map(readText));
+  // In the bundle, each of the compiler's members is behind a chain of getters, so the loader copies them out.
   const loader = `const bundle = require("./cache/code-cache").loadWithCodeCache(require.resolve("./compiler.bundle.js"), "${id}");
 module.exports = { ...bundle, ts: { ...bundle.ts } };\n`;
-  write("compiler.js", loader);
-  await bundleLoader(id);
+  if (readText(`${OUTPUT}/compiler.js`) === loader) return;
+  await writeBundle();
+  write(`${OUTPUT}/compiler.js`, loader);
 }
 
-function textOf(file) {
-  return fs.existsSync(file) ? fs.readFileSync(file, "latin1") : "";
-}
-
-async function writeBundle(id) {
+async function writeBundle() {
   const { outputFiles, metafile } = await require("esbuild").build({
-    entryPoints: [entry],
+    entryPoints: [ENTRY],
     absWorkingDir: root,
     bundle: true,
     platform: "node",
@@ -34,7 +31,7 @@ async function writeBundle(id) {
     minifyWhitespace: true,
     legalComments: "none",
     banner: {
-      js: `// ${id} Licences: compiler.LICENSE.txt\n(function (exports, require, module, __filename, __dirname) {`,
+      js: `// Licences: compiler.LICENSE.txt\n(function (exports, require, module, __filename, __dirname) {`,
     },
     footer: { js: "})" },
     // typescript-json-schema would bring an older compiler, whose flags have other values.
@@ -49,24 +46,15 @@ async function writeBundle(id) {
   for (const name of fs.readdirSync(libs).filter((name) => /^lib\..*d\.ts$/.test(name))) {
     // Their doc comments are most of their size, and only an editor shows them.
     write(
-      name,
+      `${OUTPUT}/${name}`,
       fs.readFileSync(path.join(libs, name), "utf8").replace(/^[ \t]*\/\*\*[^]*?\*\/\s*?\n?/gm, ""),
     );
   }
   write(
-    "compiler.LICENSE.txt",
+    `${OUTPUT}/compiler.LICENSE.txt`,
     `The lib.*.d.ts files are TypeScript's, with their doc comments removed.\n\n${notices(Object.keys(metafile.inputs))}`,
   );
-  write("compiler.bundle.js", outputFiles[0].contents);
-}
-
-function hashOfInputs() {
-  const packages = ["typescript", "typescript-json-schema"].map((name) =>
-    require.resolve(`${name}/package.json`),
-  );
-  const hash = createHash("sha256");
-  for (const file of [entry, import.meta.filename, ...packages]) hash.update(fs.readFileSync(file));
-  return hash.digest("hex");
+  write(`${OUTPUT}/compiler.bundle.js`, outputFiles[0].text);
 }
 
 function leaveOut(filter) {

@@ -1,0 +1,83 @@
+// The plugins for esbuild and for Bun, whose plugin interface is modelled on esbuild's.
+import fs from "node:fs";
+import { withInlineMap } from "../compile/transform";
+import { isFile } from "../files";
+import { transformForBundler, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
+import { LOCAL_ENGINE, withoutLocalEngine } from "./local-engine";
+
+/** The part of the plugin interface that both have. It is spelt out, so that our declarations need neither. */
+interface PluginBuild {
+  onLoad(options: { filter: RegExp; namespace: string }, load: (args: { path: string }) => unknown): void;
+}
+
+interface EsbuildOptions {
+  bundle?: boolean;
+  platform?: string;
+  format?: string;
+  banner?: { [extension: string]: string };
+}
+
+export interface BunPlugin {
+  name: string;
+  setup(build: object): void;
+}
+
+/** What CommonJS packages expect to find. `var` lets the bundle declare these names too. */
+const COMMONJS_GLOBALS =
+  'import { createRequire as llmethodCreateRequire } from "node:module"; ' +
+  "var require = llmethodCreateRequire(import.meta.url), " +
+  "__filename = import.meta.filename, __dirname = import.meta.dirname;";
+
+const loaderOf = (file: string): string => (file.endsWith("x") ? "tsx" : "ts");
+
+/** It takes only files on disk that use llmethod's decorators, and leaves all others to the plugins after it. */
+export function setUpEsbuild(
+  build: PluginBuild & { initialOptions: EsbuildOptions },
+  { tsconfig }: BundlerOptions,
+): void {
+  provideRequire(build.initialOptions);
+  build.onLoad({ filter: LOCAL_ENGINE, namespace: "file" }, ({ path }) => {
+    const contents = withoutLocalEngine(path);
+    return contents === undefined ? undefined : { contents };
+  });
+  // esbuild's regular expressions are Go's, which have no lookbehind.
+  build.onLoad({ filter: /\.(?:[cm]?ts|tsx)$/, namespace: "file" }, ({ path }) => {
+    if (!isFile(path)) return undefined;
+    const watched = { watchFiles: [] as string[], watchDirs: [] as string[] };
+    const watch = (dependency: string): void => {
+      const isFolder = fs.existsSync(dependency) && !isFile(dependency);
+      (isFolder ? watched.watchDirs : watched.watchFiles).push(dependency);
+    };
+    try {
+      const result = transformForBundler(path, { output: "bundler", tsconfig }, watch);
+      return result && { ...watched, contents: withInlineMap(result, path), loader: loaderOf(path) };
+    } catch (error) {
+      return { ...watched, errors: [{ text: (error as Error).message, detail: error }] };
+    }
+  });
+}
+
+/**
+ * In an ES module bundle, esbuild leaves a CommonJS package no way to `require` a Node built-in, so it throws
+ * "Dynamic require is not supported". Some of llmethod's dependencies are such packages.
+ */
+function provideRequire(options: EsbuildOptions): void {
+  const { bundle, platform, format, banner: { js = "" } = {} } = options;
+  if (!bundle || platform !== "node" || format !== "esm" || /\b(?:require|__filename|__dirname)\b/.test(js))
+    return;
+  options.banner = { ...options.banner, js: `${js}\n${COMMONJS_GLOBALS}`.trimStart() };
+}
+
+/** For `Bun.build`, and for `Bun.plugin`, which applies it to the files that Bun runs. */
+export function bunPlugin({ tsconfig }: BundlerOptions = {}): BunPlugin {
+  const load = ({ path }: { path: string }): object => {
+    const result = transformForBundler(path, { output: "bundler", tsconfig }, () => {});
+    // At run time, Bun does not let a plugin pass a file on.
+    const contents = result ? withInlineMap(result, path) : fs.readFileSync(path);
+    return { contents, loader: loaderOf(path) };
+  };
+  return {
+    name: "llmethod",
+    setup: (build) => (build as PluginBuild).onLoad({ filter: TYPESCRIPT_FILE, namespace: "file" }, load),
+  };
+}
