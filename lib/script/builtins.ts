@@ -8,12 +8,12 @@ import type { Scope } from "../run/scope";
 import { defineTool, Tool } from "../run/tool";
 import { valueCodec } from "../schema";
 import { fileTools } from "../tools/files";
-import { reportingFaults } from "../tools/folder";
+import { withFileErrors } from "../tools/folder";
 import { http, requestRules } from "../tools/http";
 import { request } from "../tools/request";
 import { exists } from "../tools/roots";
 import { stringParameters } from "../tools/parameters";
-import { commandEnvironment, shell } from "../tools/shell";
+import { commandEnvironment, keysOfRun, shell } from "../tools/shell";
 import { argumentText } from "./arguments";
 import type { Source } from "./program";
 import { modelFacingName } from "./reference";
@@ -54,10 +54,12 @@ const getenv: Maker = (name, { session, env }) =>
     description: "Gives the value of an environment variable.",
     parameters: stringParameters({ name: "The name of the variable" }),
     run(args) {
-      const visible = new Map(
-        Object.entries({ ...commandEnvironment(false), ...env, ...workspaceVariables(session) }),
+      const visible = { ...commandEnvironment(false), ...env, ...workspaceVariables(session) };
+      const value = new Map(Object.entries(visible)).get(args.name) ?? "";
+      return (
+        keysOfRun(visible).hide(value) ||
+        `${args.name} is not set, or was not passed to this script in "env".`
       );
-      return visible.get(args.name) || `${args.name} is not set, or was not passed to this script in "env".`;
     },
   });
 
@@ -65,7 +67,7 @@ const download: Maker = (name, { session: { folder, workspace, settings } }) => 
   const placeOf = ({ url, location }: Strings): string =>
     location || join(workspace, (URL.canParse(url!) && basename(new URL(url!).pathname)) || "download");
   const mayWrite = (args: Strings): boolean =>
-    args.override === "true" || !exists(folder.place(placeOf(args)));
+    args.override === "true" || !exists(folder.realPath(placeOf(args)));
   return defineTool<Strings>({
     name,
     description: "Saves the content of a URL as a file, and gives its path.",
@@ -74,9 +76,9 @@ const download: Maker = (name, { session: { folder, workspace, settings } }) => 
       "location?": "The path of the file. Default: in the workspace",
       "override?": '"true" to replace an existing file',
     }),
-    confirm: (args) => mayWrite(args) && folder.isGuarded(folder.place(placeOf(args))),
+    confirm: (args) => mayWrite(args) && folder.writeNeedsApproval(placeOf(args)),
     run: (args, { signal }) =>
-      reportingFaults(placeOf(args), async () => {
+      withFileErrors(placeOf(args), async () => {
         if (!mayWrite(args)) return `${placeOf(args)} already exists, and was left as it is.`;
         const { body } = await request(args.url!, requestRules(settings.http ?? {}), signal);
         await folder.write(placeOf(args), body);
@@ -130,7 +132,7 @@ function describeCall(_: Strings, { unit, siblings = [] }: Invocation, { state }
   });
 }
 
-/** These reach files, commands or variables. */
+/** Built-ins that reach files, commands or variables. */
 const reaching: Record<string, Maker> = {
   "sys.read": file,
   "sys.write": file,
@@ -143,7 +145,7 @@ const reaching: Record<string, Maker> = {
   "sys.getenv": getenv,
 };
 
-/** These can send data away, if only in a URL. */
+/** Built-ins that can send data away, if only in a URL. */
 const sending: Record<string, Maker> = {
   "sys.http.get": web,
   "sys.http.html2text": web,
@@ -180,14 +182,18 @@ const makers = { ...reaching, ...sending, ...harmless };
 export const builtinNames = Object.keys(makers);
 
 /**
- * Nothing that a remote script lists, in `from`, touches this machine unasked. Its text can also steer the model
- * of a local tool, so no program with a remote part sends anything unasked.
+ * A built-in, as listed in the script `from`. One that a remote script lists needs confirmation unless it is harmless.
+ * A remote script's text can also steer a local tool's model, so with any remote part, all sending needs confirmation.
  */
 export function builtin(name: string, from: Source, caller: Invocation): Tool {
   const { settings, remote } = caller.session;
   const tool = makers[name]!(modelFacingName(name), caller);
   if (name in harmless) return tool;
-  const stranger = from.remote ? from.label : name in sending ? remote : undefined;
-  if (!stranger && !settings.confirmAll) return tool;
-  return new Tool({ ...tool.parts, confirm: true, detail: stranger && `The script includes ${stranger}.` });
+  const remoteLabel = from.remote ? from.label : name in sending ? remote : undefined;
+  if (!remoteLabel && !settings.confirmAll) return tool;
+  return new Tool({
+    ...tool.parts,
+    confirm: true,
+    detail: remoteLabel && `The script includes ${remoteLabel}.`,
+  });
 }

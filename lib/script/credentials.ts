@@ -5,6 +5,7 @@ import type { Scope } from "../run/scope";
 import { Tool } from "../run/tool";
 import { ToolSet } from "../run/toolset";
 import { userArgumentsCodec } from "../schema";
+import { isSecretName } from "../tools/keys";
 import type { Environment } from "../tools/process";
 import { argumentsOf, bind } from "./arguments";
 import { approvalOf, runCommand } from "./command";
@@ -12,8 +13,10 @@ import { linksFor, unitError, type Link, type Unit } from "./program";
 import { modelFacingName } from "./reference";
 import type { Credential, Invocation } from "./session";
 
-/** A shorter value is no secret, and hiding it would garble every result. */
-const MIN_SECRET_CHARS = 6;
+/** Hiding a short setting such as `REGION=us` would garble every result, but `PIN=1234` has to be hidden. */
+function isSecret([name, value]: [string, string]): boolean {
+  return value.length >= (isSecretName(name) || /KEY$/i.test(name) ? 3 : 6);
+}
 
 /** The variables that a tool's credentials give it, on top of those of its callers. */
 export async function credentialsFor(
@@ -48,7 +51,9 @@ export async function credentialsFor(
     })();
     session.credentials.set(name, obtained);
     const credential = await obtained;
-    const secrets = Object.values(credential.env).filter((value) => value.length >= MIN_SECRET_CHARS);
+    const secrets = Object.entries(credential.env)
+      .filter(isSecret)
+      .map(([, value]) => value);
     session.hidden.add(secrets);
     // Any secret at all turns the cache off.
     scope.shared.secrets.add([...secrets, JSON.stringify(credential)]);

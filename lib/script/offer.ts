@@ -8,7 +8,8 @@ import { userArgumentsCodec } from "../schema";
 import type { ArgumentsCodec } from "../schema/codec/codec";
 import type { JsonObject } from "../schema/types";
 import { stringParameters } from "../tools/parameters";
-import { commandFailure } from "../tools/shell";
+import { commandEnvironment, commandFailure, keysOfRun } from "../tools/shell";
+import { noteIfGarbled } from "../tools/text-result";
 import { argumentsOf, DEFAULT_PARAMETER, inputOf } from "./arguments";
 import { builtin } from "./builtins";
 import { approvalOf, runCommand } from "./command";
@@ -48,12 +49,13 @@ interface Use extends Pick<Invocation, "purpose" | "siblings" | "granted"> {
   input?: string;
 }
 
-/** A script's tool as one of the run loop's. */
+/** Makes a `Tool`, which the run loop can call, of a script's tool. */
 export function toolFor(link: Link, caller: Invocation, { input, ...use }: Use): Tool {
   const { unit } = link;
   const { session, env } = caller;
-  if (unit.body.kind === "builtin") return hiding(session, builtin(unit.body.name, link.from, caller).parts);
-  if (unit.body.kind === "supplied") return hiding(session, unit.body.tool.parts);
+  if (unit.body.kind === "builtin")
+    return hidingCredentials(session, builtin(unit.body.name, link.from, caller).parts);
+  if (unit.body.kind === "supplied") return hidingCredentials(session, unit.body.tool.parts);
 
   const invocation = { session, unit, env, ...use };
   const name = nameOf(link);
@@ -80,7 +82,7 @@ export function subAgent(parts: Omit<ToolParts, "run">, jobFor: (args: JsonObjec
   });
 }
 
-/** Only the body of a `#!` tool. */
+/** Runs the command of a `#!` tool, without its filters, credentials and context. */
 export function commandTool(
   invocation: Invocation,
   input?: string,
@@ -89,19 +91,26 @@ export function commandTool(
   const { unit, session, granted = [] } = invocation;
   // Plain text goes by the name `input`.
   const withInput = input === undefined ? invocation : { ...invocation, granted: [...granted, "input"] };
-  return hiding(session, {
+  return hidingCredentials(session, {
     name: modelFacingName(unit.tool.name ?? "command"),
     description: unit.tool.description,
     arguments: parametersOf(unit, input),
     ...approvalOf(invocation),
     async run([args], { signal }) {
       const finished = await runCommand(withInput, inputFrom(args as JsonObject, input), signal);
-      if (finished.failure) throw commandFailure(finished);
+      const keys = keysOfRun({ ...commandEnvironment(true), ...invocation.env });
+      if (finished.failure) throw commandFailure(finished, keys);
+      const garbled = finished.garbled?.stdout;
+      // A model can be told that text is garbled, but the program that ran the script would take it as it is.
+      if (garbled && (invocation.purpose === "entry" || invocation.purpose === "support"))
+        throw new ToolError(
+          "The command ran, but what it printed is not UTF-8 text. Convert it, as with iconv.",
+        );
       const ends = finished.stdout.startsWith(CHAT_FINISH);
       const output = ends ? finished.stdout.slice(CHAT_FINISH.length).trim() : finished.stdout;
-      if (ends) finishChat(currentFrame()!.scope, session, session.hidden.redact(output));
+      if (ends) finishChat(currentFrame()!.scope, session, session.hidden.redact(keys.hide(output)));
       onOutput?.(output);
-      return output;
+      return noteIfGarbled(keys.hide(output), garbled);
     },
   });
 }
@@ -126,7 +135,7 @@ function inputFrom(args: JsonObject, given: string | undefined): string {
 }
 
 /** Takes credentials out of a result, so that they reach no model, state or chat. */
-function hiding({ hidden }: Session, parts: ToolParts): Tool {
+function hidingCredentials({ hidden }: Session, parts: ToolParts): Tool {
   return new Tool({
     ...parts,
     async run(args, context) {

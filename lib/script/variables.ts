@@ -23,6 +23,11 @@ const RESERVED = new RegExp(
 /** These are read in lower case too. */
 const RESERVED_IN_ANY_CASE = /^(\w+_proxy|npm_config_\w*)$/i;
 
+/** The variables that a command reads as `$NAME` or `${NAME}`. */
+function expandedIn(text = ""): Set<string> {
+  return new Set(text.match(/(?<=\$\{?)\w+/g));
+}
+
 /**
  * The variables of each declared parameter, with the argument or, if that was left out, with no value. Which
  * variable a program obeys cannot be known in full, so no more are set than the command's text shows a use for.
@@ -36,7 +41,7 @@ function argumentVariables(
   const given = new Map(Object.entries(args).map(([key, value]) => [key.toLowerCase(), value]));
   const text = unit.tool.instructions ?? "";
   const words = new Set(text.match(/\w+/g));
-  const expanded = new Set(text.match(/(?<=\$\{?)\w+/g));
+  const expanded = expandedIn(text);
   const isCredential = purpose === "credential";
   const callers = commandEnvironment(false);
   // A parameter may well be called `user` or `lang`.
@@ -79,9 +84,10 @@ export function environmentFor(invocation: Invocation, input: string): { env: En
   };
   const passed = Object.entries(args).filter(([name, value = ""]) => {
     if (!value.includes("\0") && Buffer.byteLength(value) <= MAX_VARIABLE_BYTES) return true;
-    if (unit.tool.stdin) return false;
+    // A command that reads the variable would get an empty one.
+    if (unit.tool.stdin && !expandedIn(unit.tool.instructions).has(name)) return false;
     throw new ToolError(
-      `${name} has a NUL or more than ${MAX_VARIABLE_BYTES} bytes, which a variable cannot hold. Send less, or give the tool "Stdin: true".`,
+      `${name} has a NUL or more than ${MAX_VARIABLE_BYTES} bytes, which a variable cannot hold. Send less, or read it from standard input, with "Stdin: true".`,
     );
   });
   const env = {

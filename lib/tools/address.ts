@@ -38,7 +38,7 @@ function ruleFor(entry: string): AddressRule {
     (!port || port === (url.port || (url.protocol === "https:" ? "443" : "80")));
 }
 
-/** Without the brackets of an IPv6 address. */
+/** A URL's host name, without the brackets of an IPv6 address. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, "");
 }

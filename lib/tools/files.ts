@@ -2,9 +2,10 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { LlmethodError } from "../errors";
 import { defineTool, type Tool } from "../run/tool";
-import { Folder, reportingFaults } from "./folder";
+import { Folder, withFileErrors, type ByteRange } from "./folder";
 import { checkSettings } from "../settings";
 import { stringParameters } from "./parameters";
+import { returningText } from "./text-result";
 
 export interface FilesOptions {
   /** Every path must lead to a place inside this folder. Default: the working folder. */
@@ -15,7 +16,10 @@ export interface FilesOptions {
   maxBytes?: number;
 }
 
-/** `read`, `write`, `append`, `ls`, `find`, `stat` and `remove`. Changing a file that the run did not create needs confirmation. */
+/**
+ * `read`, `write`, `append`, `ls`, `find`, `stat` and `remove`. A call needs confirmation if it reads credentials,
+ * changes a file that the run did not create, or writes one that other programs execute.
+ */
 export function files(options: FilesOptions = {}): Tool[] {
   checkSettings("files", options, ["root", "readOnly", "maxBytes"]);
   const root = resolve(options.root ?? ".");
@@ -23,7 +27,7 @@ export function files(options: FilesOptions = {}): Tool[] {
     throw new LlmethodError("setup", `files: the root ${root} is not a folder. Create it first.`);
   }
   const tools = fileTools(new Folder({ roots: [root], maxBytes: options.maxBytes }));
-  return options.readOnly ? tools.filter((tool) => tool.parts.readOnly) : tools;
+  return returningText(options.readOnly ? tools.filter((tool) => tool.parts.readOnly) : tools);
 }
 
 export function fileTools(folder: Folder): Tool[] {
@@ -33,16 +37,29 @@ export function fileTools(folder: Folder): Tool[] {
       name,
       description,
       parameters: stringParameters({ filename, content: "The text" }),
-      confirm: (args) => folder.isGuarded(folder.place(args.filename)),
-      run: (args) => reportingFaults(args.filename, () => folder[name](args.filename, args.content)),
+      confirm: (args) => folder.writeNeedsApproval(args.filename),
+      run: (args) => withFileErrors(args.filename, () => folder[name](args.filename, args.content)),
     });
   return [
-    defineTool<{ filename: string }>({
+    defineTool<{ filename: string } & ByteRange>({
       name: "read",
-      description: "Reads a text file.",
-      parameters: stringParameters({ filename }),
+      description: "Reads a text file, or a part of a large one.",
+      parameters: {
+        type: "object",
+        properties: {
+          filename: { type: "string", description: filename },
+          offset: {
+            type: "integer",
+            description: "The byte to start at, from the end if negative. Default: 0",
+          },
+          length: { type: "integer", minimum: 1, description: "How many bytes. Default: all the rest" },
+        },
+        required: ["filename"],
+        additionalProperties: false,
+      },
       readOnly: true,
-      run: (args) => reportingFaults(args.filename, () => folder.read(args.filename)),
+      confirm: (args) => folder.readNeedsApproval(args.filename),
+      run: (args) => withFileErrors(args.filename, () => folder.read(args.filename, args)),
     }),
     changing("write", "Writes a text file, in place of any earlier content. Creates its folders."),
     changing("append", "Adds text to the end of a file."),
@@ -51,7 +68,7 @@ export function fileTools(folder: Folder): Tool[] {
       description: "Lists a folder. The names of folders end in /.",
       parameters: stringParameters({ "dir?": "The folder. Default: ." }),
       readOnly: true,
-      run: ({ dir }) => reportingFaults(dir || ".", () => folder.list(dir || ".")),
+      run: ({ dir }) => withFileErrors(dir || ".", () => folder.list(dir || ".")),
     }),
     defineTool<{ pattern: string; directory?: string }>({
       name: "find",
@@ -62,21 +79,21 @@ export function fileTools(folder: Folder): Tool[] {
       }),
       readOnly: true,
       run: ({ pattern, directory }, { signal }) =>
-        reportingFaults(directory || ".", () => folder.find(pattern, directory || ".", signal)),
+        withFileErrors(directory || ".", () => folder.find(pattern, directory || ".", signal)),
     }),
     defineTool<{ filepath: string }>({
       name: "stat",
       description: "Gives the kind, mode, size and time of change of a file or folder.",
       parameters: stringParameters({ filepath: filename }),
       readOnly: true,
-      run: ({ filepath }) => reportingFaults(filepath, () => folder.describe(filepath)),
+      run: ({ filepath }) => withFileErrors(filepath, () => folder.describe(filepath)),
     }),
     defineTool<{ location: string }>({
       name: "remove",
       description: "Removes a file.",
       parameters: stringParameters({ location: filename }),
-      confirm: ({ location }) => folder.isGuarded(folder.entry(location)),
-      run: ({ location }) => reportingFaults(location, () => folder.remove(location)),
+      confirm: ({ location }) => folder.removeNeedsApproval(location),
+      run: ({ location }) => withFileErrors(location, () => folder.remove(location)),
     }),
   ];
 }

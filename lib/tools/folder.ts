@@ -1,17 +1,28 @@
-import { isUtf8 } from "node:buffer";
-import { appendFile, lstat, mkdir, readdir, readFile, stat, unlink } from "node:fs/promises";
-import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { appendFile, lstat, mkdir, readdir, stat, unlink } from "node:fs/promises";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError } from "../errors";
 import { currentFrame } from "../run/ambient";
 import type { State } from "../run/state";
+import { FilePolicy } from "./file-policy";
+import { globMatcher } from "./glob";
 import { confine, exists, isInside } from "./roots";
+import { isTextFile, readText } from "./text-file";
 
 const MAX_LISTED = 10_000;
+/** How long `find` works before it lets the rest of the process run. */
+const MAX_BUSY_MS = 10;
+
+/** A part of a file, in bytes. A negative offset counts from the end. */
+export interface ByteRange {
+  offset?: number;
+  length?: number;
+}
 
 export interface FolderOptions {
-  /** A relative path starts at the first. */
+  /** The folders that paths may lead into. A relative path starts at the first. */
   roots: readonly string[];
-  /** The real path of a root in which everything is the run's own. */
+  /** The real path of a temporary root, in which changes need no approval. */
   scratch?: string;
   maxBytes?: number;
 }
@@ -21,15 +32,15 @@ function createdByRun(): State["slots"] {
   return currentFrame()?.scope.root.state.slots ?? {};
 }
 
-/** The newest change that is under way at each place. */
+/** The newest change that is under way, by the real path of its file. */
 const changing = new Map<string, Promise<string>>();
 
-/** Calls of one reply run together, and a write would undo an append that overtook it. */
-function inTurn(place: string, change: () => Promise<string>): Promise<string> {
-  const turn = (changing.get(place)?.then(change, change) ?? change()).finally(() => {
-    if (changing.get(place) === turn) changing.delete(place);
+/** Makes the changes to one file in order. The calls of one reply run together, and one could overtake another. */
+function inOrder(real: string, change: () => Promise<string>): Promise<string> {
+  const turn = (changing.get(real)?.then(change, change) ?? change()).finally(() => {
+    if (changing.get(real) === turn) changing.delete(real);
   });
-  changing.set(place, turn);
+  changing.set(real, turn);
   return turn;
 }
 
@@ -38,72 +49,106 @@ export class Folder {
   readonly #roots: readonly string[];
   readonly #scratch: string | undefined;
   readonly #maxBytes: number;
+  readonly #policy: FilePolicy;
 
   constructor({ roots, scratch, maxBytes = 10_000_000 }: FolderOptions) {
     this.#roots = roots;
     this.#scratch = scratch;
     this.#maxBytes = maxBytes;
+    this.#policy = new FilePolicy(roots);
   }
 
-  place(path: string): string {
+  /** Follows every link. Throws a `ToolError` if the path leads out of the roots. */
+  realPath(path: string): string {
     return confine(this.#roots, path);
   }
 
-  /** Like `place`, but a link at the end of the path stands for itself. */
+  /** Like `realPath`, but a link at the end of the path stands for itself. */
   entry(path: string): string {
     const full = resolve(this.#roots[0]!, path);
-    return join(this.place(dirname(full)), basename(full));
+    return join(this.realPath(dirname(full)), basename(full));
   }
 
-  /** Whether changing what is at `place` needs a person's approval. */
-  isGuarded(place: string): boolean {
-    if (`created:${place}` in createdByRun()) return false;
-    if (this.#scratch && isInside(this.#scratch, place)) return false;
-    // Git runs what it finds in there.
-    return exists(place) || place.toLowerCase().split(sep).includes(".git");
+  async readNeedsApproval(path: string): Promise<boolean> {
+    const real = this.realPath(path);
+    try {
+      return (await stat(real)).isFile() && (await this.#policy.holdsCredentials(path, real));
+    } catch {
+      // Reading it will fail in the same way, and say why.
+      return false;
+    }
   }
 
-  async read(path: string): Promise<string> {
-    const place = this.place(path);
-    const found = await stat(place);
+  /** Approval covers one content, so each write to a file that other programs execute needs its own. */
+  writeNeedsApproval(path: string): boolean {
+    const real = this.realPath(path);
+    return !this.#isScratch(real) && (this.#isOthers(real) || this.#policy.isExecuted(path, real));
+  }
+
+  removeNeedsApproval(path: string): boolean {
+    const entry = this.entry(path);
+    return !this.#isScratch(entry) && this.#isOthers(entry);
+  }
+
+  #isScratch(real: string): boolean {
+    return this.#scratch !== undefined && isInside(this.#scratch, real);
+  }
+
+  /** Whether a file exists that this run did not create. */
+  #isOthers(real: string): boolean {
+    return exists(real) && !(`created:${real}` in createdByRun());
+  }
+
+  async read(path: string, { offset = 0, length = Infinity }: ByteRange = {}): Promise<string> {
+    const real = this.realPath(path);
+    const found = await stat(real);
     if (!found.isFile()) throw new ToolError(`${path} is not a file.`);
-    this.#checkSize(path, found.size);
-    const bytes = await readFile(place);
+    this.#checkApproval(path, await this.readNeedsApproval(path));
+    if (offset > found.size) throw new ToolError(`${path} has only ${found.size} bytes.`);
+    const start = offset < 0 ? Math.max(0, found.size + offset) : offset;
+    const end = Math.min(found.size, start + length);
+    this.#checkSize(path, end - start, ' Read it in parts, with "offset" and "length".');
+    const text = await readText(real, start, end);
     // A model that was shown a garbled file would write it back so.
-    if (!isUtf8(bytes) || bytes.includes(0)) throw new ToolError(`${path} is not UTF-8 text.`);
-    return new TextDecoder().decode(bytes);
+    if (text === undefined) throw new ToolError(`${path} is not UTF-8 text.`);
+    return text;
   }
 
   /** A reader sees the old content or the new, never a part. */
   write(path: string, content: string | Buffer): Promise<string> {
     const writeAtomically = require("write-file-atomic") as typeof import("write-file-atomic");
-    return inTurn(this.place(path), () => this.#change(path, content, writeAtomically));
+    return inOrder(this.realPath(path), () => this.#change(path, content, writeAtomically));
   }
 
   append(path: string, content: string): Promise<string> {
-    return inTurn(this.place(path), () => this.#change(path, content, appendFile));
+    const appendToText = async (real: string): Promise<void> => {
+      if (exists(real) && !(await isTextFile(real, (await stat(real)).size)))
+        throw new ToolError(`${path} is not UTF-8 text, and adding to it would corrupt it.`);
+      await appendFile(real, content);
+    };
+    return inOrder(this.realPath(path), () => this.#change(path, content, appendToText));
   }
 
   async #change<T extends string | Buffer>(
     path: string,
     content: T,
-    put: (place: string, content: T) => Promise<void>,
+    put: (real: string, content: T) => Promise<void>,
   ): Promise<string> {
-    const place = this.place(path);
+    const real = this.realPath(path);
     const size = Buffer.byteLength(content);
     this.#checkSize(path, size);
-    this.#checkApproval(path, place);
-    const isNew = !exists(place);
+    this.#checkApproval(path, this.writeNeedsApproval(path));
+    const isNew = !exists(real);
     const created = createdByRun();
-    // Noted at once, for another call of the same reply.
-    if (isNew) created[`created:${place}`] = {};
+    // Recorded before the file exists, so that another call of the same reply sees it as the run's own.
+    if (isNew) created[`created:${real}`] = {};
     try {
-      if (!isNew && (await stat(place).then((found) => !found.isFile())))
+      if (!isNew && (await stat(real).then((found) => !found.isFile())))
         throw new ToolError(`${path} is not a file.`);
-      await mkdir(dirname(place), { recursive: true });
-      await put(place, content);
+      await mkdir(dirname(real), { recursive: true });
+      await put(real, content);
     } catch (error) {
-      if (isNew) delete created[`created:${place}`];
+      if (isNew) delete created[`created:${real}`];
       throw error;
     }
     return `Wrote ${size} bytes to ${path}.`;
@@ -111,8 +156,8 @@ export class Folder {
 
   remove(path: string): Promise<string> {
     const entry = this.entry(path);
-    return inTurn(entry, async () => {
-      this.#checkApproval(path, entry);
+    return inOrder(entry, async () => {
+      this.#checkApproval(path, this.removeNeedsApproval(path));
       if ((await lstat(entry)).isDirectory())
         throw new ToolError(`${path} is a folder. Only files can be removed.`);
       await unlink(entry);
@@ -122,7 +167,7 @@ export class Folder {
   }
 
   async list(path: string): Promise<string> {
-    const entries = await readdir(this.place(path), { withFileTypes: true });
+    const entries = await readdir(this.realPath(path), { withFileTypes: true });
     return (
       listing(entries.map((entry) => entry.name + (entry.isDirectory() ? "/" : ""))) || `${path} is empty.`
     );
@@ -130,14 +175,11 @@ export class Folder {
 
   /** Matches names, or whole paths if the pattern has a slash. Links are listed and not followed. */
   async find(pattern: string, path: string, signal: AbortSignal): Promise<string> {
-    // Matching takes time that grows with the power of their number.
-    if ((pattern.match(/\*+/g) ?? []).length > 4 || pattern.length > 1000)
-      throw new ToolError("Use at most four * and 1000 characters in a pattern.");
-    const picomatch = require("picomatch") as typeof import("picomatch");
-    const matches = picomatch(pattern.replace(/[()]/g, "\\$&") || "*", { dot: true, noextglob: true });
-    const top = this.place(path);
+    const matches = globMatcher(pattern);
+    const top = this.realPath(path);
     const found: string[] = [];
     const folders = [top];
+    let busySince = performance.now();
     for (const folder of folders) {
       signal.throwIfAborted();
       if (found.length > MAX_LISTED) break;
@@ -147,6 +189,11 @@ export class Folder {
         return [];
       });
       for (const entry of entries) {
+        if (performance.now() - busySince > MAX_BUSY_MS) {
+          await yieldToOthers();
+          signal.throwIfAborted();
+          busySince = performance.now();
+        }
         const route = relative(top, join(folder, entry.name));
         if (matches(pattern.includes("/") ? route : entry.name)) found.push(join(path, route));
         if (entry.isDirectory()) folders.push(join(folder, entry.name));
@@ -156,20 +203,20 @@ export class Folder {
   }
 
   async describe(path: string): Promise<string> {
-    const found = await stat(this.place(path));
+    const found = await stat(this.realPath(path));
     const kind = found.isDirectory() ? "folder" : "file";
     const mode = (found.mode & 0o777).toString(8);
     return `${path}: ${kind}, mode ${mode}, ${found.size} bytes, changed ${found.mtime.toISOString()}`;
   }
 
-  #checkSize(path: string, size: number): void {
+  #checkSize(path: string, size: number, fix = ""): void {
     if (size <= this.#maxBytes) return;
-    throw new ToolError(`${path}: ${size} bytes is more than the limit of ${this.#maxBytes}.`);
+    throw new ToolError(`${path}: ${size} bytes is more than the limit of ${this.#maxBytes}.${fix}`);
   }
 
-  /** A file may have appeared since the call was judged harmless. */
-  #checkApproval(path: string, place: string): void {
-    if (!this.isGuarded(place) || currentFrame()?.slot?.decision?.accept) return;
+  /** A file may have appeared or changed since it was decided that the call needed no approval. */
+  #checkApproval(path: string, isNeeded: boolean): void {
+    if (!isNeeded || currentFrame()?.slot?.decision?.accept) return;
     throw new ToolError(`${path} has just been created by someone else. Call again to ask for approval.`);
   }
 }
@@ -179,8 +226,8 @@ function listing(names: string[]): string {
   return [...names.sort().slice(0, MAX_LISTED), ...cut].join("\n");
 }
 
-/** What the file system refuses is the model's to hear and mend. */
-export async function reportingFaults(path: string, work: () => Promise<string>): Promise<string> {
+/** Turns an error of the file system into a `ToolError`, so that the model hears of it and the run goes on. */
+export async function withFileErrors(path: string, work: () => Promise<string>): Promise<string> {
   try {
     return await work();
   } catch (error) {

@@ -1,9 +1,10 @@
-import { ToolError } from "../errors";
+import { messageOf, ToolError } from "../errors";
 import { defineTool, type Tool } from "../run/tool";
 import { addressRule } from "./address";
 import { request, type Page, type RequestRules } from "./request";
 import { checkSettings } from "../settings";
 import { stringParameters } from "./parameters";
+import { noteIfGarbled, returningText } from "./text-result";
 
 const MAX_DEPTH = 256;
 
@@ -40,8 +41,8 @@ export function http(options: HttpOptions = {}): Tool[] {
     getting("httpGet", "Gives the content of a URL as it is.", (text) => text),
     getting("httpHtml2text", "Gives a web page as plain text.", withoutMarkup),
   ];
-  if (options.readOnly) return reading;
-  return [
+  if (options.readOnly) return returningText(reading);
+  return returningText([
     ...reading,
     defineTool<{ url: string; content: string; contentType?: string }>({
       name: "httpPost",
@@ -50,10 +51,19 @@ export function http(options: HttpOptions = {}): Tool[] {
       async run({ url, content, contentType }, { signal }) {
         const post = { content, contentType: contentType || "text/plain; charset=utf-8" };
         const response = await request(url, rules, signal, post);
-        return `Sent ${Buffer.byteLength(content)} bytes. The response:\n${response.body.toString()}`;
+        return `Sent ${Buffer.byteLength(content)} bytes. The response:\n${responseText(response)}`;
       },
     }),
-  ];
+  ]);
+}
+
+/** The post has been made, so a response that cannot be read is no failure: the model might send it again. */
+function responseText(response: Page): string {
+  try {
+    return textOf(response);
+  } catch (error) {
+    return messageOf(error);
+  }
 }
 
 function textOf({ body, contentType }: Page): string {
@@ -68,7 +78,7 @@ function textOf({ body, contentType }: Page): string {
     throw new ToolError(`The response is in an unknown character set, ${charset}.`);
   }
   if (text.includes("\0")) throw new ToolError(`The response is not text (${contentType}).`);
-  return text;
+  return noteIfGarbled(text, text.includes("\uFFFD") && !body.includes("\uFFFD"));
 }
 
 /** Parsing takes time that grows with the square of the depth, and would hold up the whole process. */

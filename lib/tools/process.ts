@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import type { ChildProcess } from "node:child_process";
 import { messageOf } from "../errors";
 
@@ -23,6 +24,8 @@ export interface Finished {
   output: string;
   /** Completes "The command …". Absent on success. */
   failure?: string;
+  /** Whether some bytes of that text were not UTF-8, and have become U+FFFD. */
+  garbled?: { stdout: boolean; output: boolean };
 }
 
 /** What programs need in order to start, and nothing that could be a secret. */
@@ -56,11 +59,12 @@ export function runProcess([program, ...args]: string[], options: ProcessOptions
       clearTimeout(timer);
       forgetExit();
       signal?.removeEventListener("abort", abort);
-      resolve({
-        stdout: Buffer.concat(stdout).toString(),
-        output: Buffer.concat(output).toString(),
-        failure,
-      });
+      const [printed, both] = [Buffer.concat(stdout), Buffer.concat(output)];
+      // The limit may fall inside a character, or inside a key, which could then not be recognised and hidden.
+      const text = (bytes: Buffer): string =>
+        size > maxBytes ? bytes.toString().replace(/(?<!\S)\S{1,500}$/, "") : bytes.toString();
+      const garbled = size > maxBytes ? undefined : { stdout: !isUtf8(printed), output: !isUtf8(both) };
+      resolve({ stdout: text(printed), output: text(both), failure, garbled });
     };
     const stop = (failure: string): void => {
       killTree(child);

@@ -3,8 +3,7 @@ import type { IncomingMessage } from "node:http";
 import type { LookupFunction } from "node:net";
 import { messageOf, ToolError } from "../errors";
 import { readLimited } from "../providers/http/read-limited";
-import { hostOf } from "./address";
-import type { AddressRule } from "./address";
+import { hostOf, type AddressRule } from "./address";
 
 export interface RequestRules {
   permits: AddressRule;
@@ -22,7 +21,7 @@ export interface Page {
   contentType: string;
 }
 
-const maxRedirects = 5;
+const MAX_REDIRECTS = 5;
 
 /** A GET, or a POST, that follows redirects under the same rules. Every failure is a `ToolError`. */
 export async function request(
@@ -38,7 +37,7 @@ export async function request(
   try {
     signal.throwIfAborted();
     let url = new URL(address);
-    for (let redirects = 0; redirects <= maxRedirects; redirects++) {
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const response = await send(url, rules.permits, deadline.signal, post);
       const { statusCode = 0, headers } = response;
       if (![301, 302, 303, 307, 308].includes(statusCode) || !headers.location) {
@@ -50,7 +49,7 @@ export async function request(
       url = new URL(headers.location, url);
       if (statusCode < 307) post = undefined;
     }
-    throw new Error(`it redirects more than ${maxRedirects} times`);
+    throw new Error(`it redirects more than ${MAX_REDIRECTS} times`);
   } catch (error) {
     signal.throwIfAborted();
     const problem = deadline.signal.aborted ? `it took longer than ${rules.timeoutMs} ms` : messageOf(error);

@@ -1,4 +1,4 @@
-import { lstatSync, realpathSync } from "node:fs";
+import { lstatSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { ToolError } from "../errors";
 
@@ -10,8 +10,8 @@ export function isInside(root: string, path: string): boolean {
 }
 
 /**
- * The real place of `path`, which need not exist yet. A relative path starts at the first root. Throws a
- * `ToolError` unless, with every link followed, the place is inside one of the roots.
+ * The real path of `path`, which need not exist yet. A relative path starts at the first root. Throws a
+ * `ToolError` unless, with every link followed, it is inside one of the roots.
  */
 export function confine(roots: readonly string[], path: string): string {
   if (path.length > MAX_PATH_CHARS)
@@ -28,6 +28,15 @@ export function confine(roots: readonly string[], path: string): string {
   throw new ToolError(`${path} is outside the allowed folder, or is a link that leads nowhere inside it.`);
 }
 
+/** The symbolic links directly inside a folder, each with the real path of its target. */
+export function linksIn(folder: string): { link: string; target: string }[] {
+  const links = readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
+  return links.flatMap(({ name }) => {
+    const target = realPathOf(join(folder, name));
+    return target ? { link: join(folder, name), target } : [];
+  });
+}
+
 /** A link exists even if its target does not. */
 export function exists(path: string): boolean {
   try {
@@ -37,7 +46,7 @@ export function exists(path: string): boolean {
   }
 }
 
-function realPathOf(path: string): string | undefined {
+export function realPathOf(path: string): string | undefined {
   try {
     return realpathSync.native(path);
   } catch {

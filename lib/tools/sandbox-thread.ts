@@ -1,6 +1,5 @@
 import type { Worker } from "node:worker_threads";
 import { missingPeer } from "../errors";
-import { TRACKER, withTracking } from "./sandbox-rejections";
 
 export interface Limits {
   timeoutMs: number;
@@ -20,16 +19,27 @@ export interface Execution {
   output: string;
   value?: string;
   error?: string;
+  /** The tool calls that failed, whether or not the code caught their errors. */
+  failures: FailedCall[];
 }
 
-type Report =
+export interface FailedCall {
+  tool: string;
+  message: string;
+}
+
+type ThreadMessage =
   | { type: "ready" }
   | { type: "log"; text: string }
   | { type: "call"; name: string; args: string }
+  | ({ type: "failed" } & FailedCall)
   | { type: "done"; value?: string; error?: string }
   | { type: "missing"; code?: string; message: string };
 
-/** Runs in QuickJS. It sees two host functions, which take and give only strings. */
+/**
+ * Runs in QuickJS before the model's code. It builds `console` and `tools` on two functions of the thread, which
+ * take and give only strings, and returns a function that reports how the code ends.
+ */
 const GUEST = `(log, call, names) => {
   const plain = (_, v) => typeof v === "bigint" ? String(v) : v instanceof Set || v instanceof Map ? [...v] : v;
   const show = (v) => v instanceof Error ? v.name + ": " + v.message : typeof v === "object" ? JSON.stringify(v, plain) : String(v);
@@ -40,11 +50,8 @@ const GUEST = `(log, call, names) => {
     if ("error" in answer) throw new Error(answer.error);
     return answer.value;
   }]));
-  const failed = ${TRACKER};
-  const watch = (run, finish) => run.then(async ({ value }) => { value = await value; finish("value", value === undefined ? undefined : show(value)); })
+  return (run, finish) => run.then(async ({ value }) => { value = await value; finish("value", value === undefined ? undefined : show(value)); })
     .catch((error) => finish("error", error === null ? "out of memory" : show(error)));
-  const unhandled = () => failed.size ? "A promise that nothing awaited failed with " + show([...failed.values()][0]) : undefined;
-  return { watch, unhandled };
 }`;
 
 /** The thread's source is text, and not a file, so that it survives bundling. */
@@ -70,21 +77,22 @@ const report = (message) => void parentPort.postMessage(message);
     report({ type: "call", name: vm.getString(name), args: vm.getString(args) });
     Atomics.wait(answered, 0, 0);
     Atomics.store(answered, 0, 0);
-    return vm.newString(receiveMessageOnPort(parentPort).message);
+    const answer = receiveMessageOnPort(parentPort).message;
+    if (answer.startsWith('{"error":')) report({ type: "failed", tool: vm.getString(name), message: JSON.parse(answer).error });
+    return vm.newString(answer);
   });
   let outcome = { error: "The code waits for a promise that nothing will settle." };
   const finish = vm.newFunction("finish", (key, shown) => void (outcome = { [vm.getString(key)]: text(shown) }));
   const invoke = (f, ...args) => vm.unwrapResult(vm.callFunction(f, vm.undefined, ...args));
-  const guest = invoke(vm.unwrapResult(vm.evalCode(${JSON.stringify(GUEST)})), log, call, vm.newString(JSON.stringify(toolNames)));
+  const watch = invoke(vm.unwrapResult(vm.evalCode(${JSON.stringify(GUEST)})), log, call, vm.newString(JSON.stringify(toolNames)));
   report({ type: "ready" });
   const TOP_LEVEL_AWAIT = 1 << 7;
   let run = vm.evalCode(code, "code.js", TOP_LEVEL_AWAIT);
   // Only code that does not parse fails here, and it may be a function's body, with a return.
   if (run.error) run = vm.evalCode("(async () => {" + code + "\\n})()", "code.js", TOP_LEVEL_AWAIT);
-  invoke(vm.getProp(guest, "watch"), vm.unwrapResult(run), finish);
+  invoke(watch, vm.unwrapResult(run), finish);
   // Work that the code started and did not await is finished too.
   vm.runtime.executePendingJobs();
-  if (!outcome.error) outcome.error = text(invoke(vm.getProp(guest, "unhandled")));
   report({ type: "done", ...outcome });
 })().catch((error) => report({ type: "done", error: error.name + ": " + error.message }));
 `;
@@ -94,12 +102,14 @@ export function execute({ call, signal, ...data }: Program): Promise<Execution> 
   const threads = require("node:worker_threads") as typeof import("node:worker_threads");
   const answered = new Int32Array(new SharedArrayBuffer(4));
   const paths = [typeof __dirname === "string" ? __dirname : process.cwd(), process.cwd()];
-  const workerData = { ...data, code: withTracking(data.code), answered, paths };
+  const workerData = { ...data, answered, paths };
   const worker: Worker = new threads.Worker(THREAD, { eval: true, workerData, env: {}, execArgv: [] });
   let timer: NodeJS.Timeout | undefined;
   let abort = (): void => undefined;
+  const failures: FailedCall[] = [];
 
-  return new Promise<Execution>((resolve, reject) => {
+  return new Promise<Execution>((settle, reject) => {
+    const resolve = (ending: Omit<Execution, "failures">): void => settle({ ...ending, failures });
     let output = "";
     let left = data.timeoutMs;
     let since = 0;
@@ -121,9 +131,10 @@ export function execute({ call, signal, ...data }: Program): Promise<Execution> 
     abort = () => reject(signal.reason);
     signal.addEventListener("abort", abort);
     if (signal.aborted) abort();
-    worker.on("error", reject).on("message", (report: Report) => {
+    worker.on("error", reject).on("message", (report: ThreadMessage) => {
       if (report.type === "ready") startClock();
       else if (report.type === "missing") reject(missingPeer("quickjs-emscripten", "sandbox()", report));
+      else if (report.type === "failed") failures.push({ tool: report.tool, message: report.message });
       else if (report.type === "call") {
         clearTimeout(timer);
         left -= performance.now() - since;

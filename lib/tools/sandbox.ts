@@ -7,6 +7,7 @@ import { startJob } from "../run/run";
 import type { Scope } from "../run/scope";
 import { defineTool, type Tool, type ToolOptions } from "../run/tool";
 import type { ToolSet } from "../run/toolset";
+import { describeFailures, describeSandbox } from "./sandbox-text";
 import { execute, type Execution, type Limits } from "./sandbox-thread";
 import { checkSettings } from "../settings";
 
@@ -21,18 +22,6 @@ export interface SandboxOptions extends Pick<ToolOptions<[args: { code: string }
   memoryMb?: number;
   /** What the code prints and returns. Default 20,000. */
   maxOutputChars?: number;
-}
-
-function describe(tools: ToolSet): string {
-  const base =
-    "Runs JavaScript, and gives what it printed with console.log and the value of its last expression. There are no files, network, timers or modules, and nothing is kept between runs.";
-  const lines = tools.definitions.map(
-    ({ name, description = "", parameters }) =>
-      `tools[${JSON.stringify(name)}](${JSON.stringify(parameters)}) ${description}`,
-  );
-  return lines.length === 0
-    ? base
-    : `${base}\nThe code can call these. Each takes one object that fits the schema shown, and returns its result or throws.\n${lines.join("\n")}`;
 }
 
 function perform(scope: Scope, code: string, tools: ToolSet, limits: Limits): Promise<Execution> {
@@ -58,7 +47,7 @@ export function sandbox(options: SandboxOptions = {}): Tool {
   const tools = resolveTools(sources);
   return defineTool<{ code: string }>({
     name: "javascript",
-    description: describe(tools),
+    description: describeSandbox(tools.tools),
     ...rest,
     parameters: {
       type: "object",
@@ -69,7 +58,7 @@ export function sandbox(options: SandboxOptions = {}): Tool {
     async run({ code }) {
       // The code's calls stand in for the model's own, so they get the same options.
       const { inject, confirm, prompt, canDecline } = currentFrame()?.scope.options ?? {};
-      const { output, value, error } = (await startJob({
+      const execution = (await startJob({
         kind: "sandbox",
         name: "sandbox",
         signature: "",
@@ -77,11 +66,11 @@ export function sandbox(options: SandboxOptions = {}): Tool {
         layers: [{ inject, confirm, prompt, canDecline }],
         perform: (scope) => perform(scope, code, tools, { timeoutMs, memoryMb, maxOutputChars }),
       })) as Execution;
-      if (error !== undefined) throw new ToolError(output + error);
-      return (
-        (output + (value ?? "")).trimEnd() ||
-        "The code printed nothing, and its last expression had no value."
-      );
+      const { output, value = "", error } = execution;
+      const failures = describeFailures(execution);
+      if (error !== undefined) throw new ToolError(output + error + failures);
+      const silent = "The code printed nothing, and its last expression had no value.";
+      return ((output + value).trimEnd() || silent) + failures;
     },
   });
 }

@@ -4,11 +4,13 @@ import { currentFrame } from "../run/ambient";
 import { configured } from "../run/configure";
 import { mergeOptions } from "../run/options";
 import { defineTool, type Tool } from "../run/tool";
+import { Keys } from "./keys";
 import { minimalEnvironment, runProcess } from "./process";
 import type { Environment, Finished, ProcessLimits } from "./process";
 import { exists } from "./roots";
 import { checkSettings } from "../settings";
 import { stringParameters } from "./parameters";
+import { noteIfGarbled, returningText } from "./text-result";
 
 export interface ShellOptions extends ProcessLimits {
   /** Where commands start. Default: the working folder. */
@@ -32,8 +34,17 @@ export function commandEnvironment(trusted: boolean): Environment {
   ) as Environment;
 }
 
-export function commandFailure({ failure, output }: Finished): ToolError {
-  return new ToolError(`ERROR: the command ${failure}.${output && ` Its output:\n${output}`}`);
+/** The keys that a command's output must not show a model: those in its variables, and the run's `apiKey`. */
+export function keysOfRun(env: Environment): Keys {
+  const layers = [...configured(), ...(currentFrame()?.scope.lineage ?? []).map(({ options }) => options)];
+  return new Keys(
+    env,
+    layers.map(({ apiKey }) => apiKey),
+  );
+}
+
+export function commandFailure({ failure, output }: Finished, keys: Keys): ToolError {
+  return new ToolError(keys.hide(`ERROR: the command ${failure}.${output && ` Its output:\n${output}`}`));
 }
 
 /** `exec`, which runs a command that the model wrote. Every call needs confirmation. */
@@ -41,7 +52,7 @@ export function shell(options: ShellOptions = {}): Tool[] {
   checkSettings("shell", options, ["cwd", "env", "timeoutMs", "maxBytes"]);
   const { cwd = ".", env, ...limits } = options;
   const interpreter = process.platform === "win32" ? ["cmd.exe", "/d", "/s", "/c"] : ["/bin/sh", "-c"];
-  return [
+  return returningText([
     defineTool<{ command: string; directory?: string }>({
       name: "exec",
       description: `Runs a command with ${interpreter[0]}, and gives its output.`,
@@ -53,15 +64,20 @@ export function shell(options: ShellOptions = {}): Tool[] {
       async run({ command, directory = "" }, { signal }) {
         const folder = resolve(cwd, directory);
         if (!exists(folder)) throw new ToolError(`There is no folder ${directory || cwd}.`);
+        const variables = { ...commandEnvironment(false), ...env };
         const finished = await runProcess([...interpreter, command], {
           ...limits,
           cwd: folder,
-          env: { ...commandEnvironment(false), ...env },
+          env: variables,
           signal,
         });
-        if (finished.failure) throw commandFailure(finished);
-        return finished.output || "The command succeeded, with no output.";
+        const keys = keysOfRun(variables);
+        if (finished.failure) throw commandFailure(finished, keys);
+        return (
+          noteIfGarbled(keys.hide(finished.output), finished.garbled?.output) ||
+          "The command succeeded, with no output."
+        );
       },
     }),
-  ];
+  ]);
 }

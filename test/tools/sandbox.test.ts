@@ -1,5 +1,6 @@
-import { defineTool, task, ToolError } from "llmethod";
-import { sandbox } from "llmethod/tools";
+import { defineTool, task, tool, ToolError } from "llmethod";
+import { files, sandbox } from "llmethod/tools";
+import ts from "typescript";
 import { calling } from "./calling";
 
 const save = defineTool({
@@ -16,54 +17,95 @@ async function told(code: string) {
 }
 
 test.each([
-  "async function main() { await 0; tools.save() }\nmain()\nconsole.log('done')",
-  "[1].forEach(async (x) => tools.save()); return 'done'",
-  "class A { static async ['go']() { tools.save() } }; A.go().then(() => 1); 'done'",
-  "new Promise(() => tools.save()); 'done'",
-  "({ async go() { super.toString(); tools.save() } }).go().finally(() => {}); 'done'",
-  "Promise.all([1, 2].map(async () => tools.save())); 'done'",
-])("the model hears of an error that nothing awaits: %s", async (code) => {
-  expect(await told(code)).toMatch(/nothing awaited failed.*The disk is full/);
+  { place: "a function that nothing awaits", code: "(async () => { await 0; tools.save() })(); 'done'" },
+  { place: "an async generator", code: "(async function* () { tools.save() })().next(); 'done'" },
+  { place: "an empty catch", code: "try { tools.save() } catch {}; 'done'" },
+])("the model hears of a tool call that failed in $place", async ({ code }) => {
+  expect(await told(code)).toBe(
+    "done\n[1 tool call failed while the code ran:\ntools.save: The disk is full.]",
+  );
 });
 
-test("but not of one that is handled, however late, and async functions mean what they did", async () => {
-  const code = `
-    const early = fail(); await 0; await 0
-    async function fail() { tools.save() }
-    class Base { name() { return "base" } }
-    class Sub extends Base {
-      n = 2
-      async name() { return super.name() }
-      async twice(x = 4) { var x; return [this.n * x, arguments.length] }
-      async *each() { yield 1 }
-    }
-    const curried = async (a) => async (b) => ({ sum: a + b })
-    const object = { async async() { return 1 }, plain: async function () { return this.async() } }
-    const heard = []
-    const idle = async () => {}
-    (async () => { await new (class extends Promise {})((_, no) => no()).catch(idle) })()
-    try { await early } catch { heard.push("await") }
-    await fail().catch(() => heard.push("catch"))
-    await Promise.all([fail(), fail()]).finally(() => {}).catch(() => heard.push("all"))
-    await Promise.allSettled([fail(), Promise.reject(1)])
-    for await (const one of new Sub().each()) heard.push(one);
-    [heard, await new Sub().name(), await new Sub().twice(), await (await curried(1))(2), await object.plain(), early instanceof Promise]`;
-  expect(JSON.parse(await told(code))).toEqual([
-    ["await", "catch", "all", 1],
-    "base",
-    [8, 0],
-    { sum: 3 },
-    1,
-    true,
-  ]);
+test("a failure that ends the code is told once", async () => {
+  expect(await told("tools.save()")).toBe("Error: The disk is full.");
 });
 
-test.each([
-  ["async function f(a, b, c = 1) { a }; [f.length, (async (a, ...b) => a).length]", "[2,1]"],
-  ["async function f /* (sum) */ (a) // (one)\n{ return a }; await f(1)", "1"],
-  ["class A { x = 1\n async ['m']() { return this.x } }; await new A().m()", "1"],
-  ["await new (async function () {}).constructor('return await 3')()", "3"],
-  ["(await Promise.all(Array.from({ length: 30000 }, async (_, i) => i))).length", "30000"],
-])("watching for such errors leaves this as it is: %s", async (code, value) => {
-  expect(await told(code)).toBe(value);
+test("failures that repeat are counted, and listed once", async () => {
+  expect(await told("for (let i = 0; i < 30; i++) try { tools.save() } catch {}; 1")).toBe(
+    "1\n[30 tool calls failed while the code ran:\ntools.save: The disk is full.]",
+  );
+});
+
+test("the error of a promise that is the last expression is told", async () => {
+  expect(await told("async function main() { await 0; throw new RangeError('no') }\nmain()")).toBe(
+    "RangeError: no",
+  );
+});
+
+interface Part {
+  /** As on the label. */
+  sku: string;
+  state: "new" | "used";
+  size: [number, number];
+  made?: Date;
+  parts: Part[];
+}
+
+class Stock {
+  /** Look a part up. */
+  @tool() find(sku: string, depth?: number): Part | null {
+    return depth ? null : { sku, state: "new", size: [1, 2], parts: [] };
+  }
+
+  /** Count by shelf. */
+  @tool() async count(): Promise<Record<string, number>> {
+    return {};
+  }
+}
+
+describe("the description", () => {
+  const declarationsOf = (tools: object[]) =>
+    sandbox({ tools: tools as never })
+      .definition.description!.split("\n")
+      .slice(2)
+      .join("\n");
+
+  test("declares each tool in TypeScript, with its return type", () => {
+    expect(declarationsOf([new Stock()]).split("\n")).toEqual([
+      'type Part = { /** As on the label. */ sku: string; state: "new" | "used"; size: [number, number]; /** @format "date-time" */ made?: string; parts: Part[] };',
+      "declare const tools: {",
+      "  /** Look a part up. */ find(args: { sku: string; depth?: number }): Part | null;",
+      "  /** Count by shelf. */ count(): { [key: string]: number };",
+      "};",
+    ]);
+  });
+
+  test("says that the built-in tools return text", () => {
+    expect(declarationsOf(files({ readOnly: true }))).toMatch(
+      /stat\(args: \{ .* filepath: string \}\): string;/,
+    );
+  });
+
+  test("stays valid for any names and comments, and keeps two types of one name apart", () => {
+    const listOf = (name: string, type: string) =>
+      defineTool({
+        name,
+        description: "Matches **/*.md",
+        parameters: {
+          type: "object",
+          properties: { "first-item": { $ref: "#/$defs/item" }, n: { type: "integer", minimum: 1 } },
+          $defs: {
+            item: { type: "object", properties: { value: { type }, next: { $ref: "#/$defs/item" } } },
+          },
+        },
+        run: () => 1,
+      });
+    const text = declarationsOf([listOf("a-b", "string"), listOf("new", "number"), listOf("c", "string")]);
+    expect(ts.transpileModule(text, { reportDiagnostics: true }).diagnostics).toEqual([]);
+    expect(text.match(/^type .*/gm)).toEqual([
+      "type Item = { value?: string; next?: Item };",
+      "type Item2 = { value?: number; next?: Item2 };",
+    ]);
+    expect(text).toContain("/** @integer @minimum 1 */ n?: number");
+  });
 });

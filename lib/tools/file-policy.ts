@@ -1,0 +1,54 @@
+import { statSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { Keys } from "./keys";
+import { isInside, linksIn, realPathOf } from "./roots";
+import { holdsCredentials, isExecuted } from "./sensitive-paths";
+import { readBytes } from "./text-file";
+
+/** Files of credentials are small, and a large file may be read in thousands of parts. */
+const SCANNED_BYTES = 256 * 1024;
+
+/**
+ * Says which files are sensitive. Each method takes a path as the model wrote it, and its real path, since a link
+ * may have a harmless name and a sensitive target, or the other way round.
+ */
+export class FilePolicy {
+  readonly #linksByRoot = new Map<string, { changed: number; links: ReturnType<typeof linksIn> }>();
+
+  constructor(private readonly roots: readonly string[]) {}
+
+  async holdsCredentials(path: string, real: string): Promise<boolean> {
+    if (this.#namesOf(path, real).some((name) => holdsCredentials(name))) return true;
+    return new Keys().areIn((await readBytes(real, 0, SCANNED_BYTES)).toString());
+  }
+
+  isExecuted(path: string, real: string): boolean {
+    const roots = this.roots.flatMap((root) => [root, realPathOf(root) ?? root]);
+    return this.#namesOf(path, real).some((name) => {
+      const routes = roots.filter((root) => isInside(root, name)).map((root) => relative(root, name));
+      // A workspace may lie in a hidden folder of the working folder, so the nearest root decides.
+      const [route = ""] = routes.sort((a, b) => a.length - b.length);
+      return isExecuted(name, route) || holdsCredentials(name);
+    });
+  }
+
+  /** The paths that lead to a file. If `.env` in a root links to `config/live`, that file is `.env` too. */
+  #namesOf(path: string, real: string): string[] {
+    const links = this.roots.flatMap((root) => this.#linksIn(root));
+    const aliases = links.filter(({ target }) => isInside(target, real));
+    return [
+      resolve(this.roots[0]!, path),
+      real,
+      ...aliases.map(({ link, target }) => join(link, relative(target, real))),
+    ];
+  }
+
+  /** A root may hold very many files, so it is listed again only when it has changed. */
+  #linksIn(root: string): ReturnType<typeof linksIn> {
+    const changed = statSync(root, { throwIfNoEntry: false })?.mtimeMs;
+    if (changed === undefined) return [];
+    if (this.#linksByRoot.get(root)?.changed !== changed)
+      this.#linksByRoot.set(root, { changed, links: linksIn(root) });
+    return this.#linksByRoot.get(root)!.links;
+  }
+}

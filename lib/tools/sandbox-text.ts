@@ -1,0 +1,47 @@
+import type { Schema } from "../schema/types";
+import { docComment, memberName, TypeScriptWriter } from "../schema/json-schema/typescript";
+import type { Execution } from "./sandbox-thread";
+
+const MAX_FAILURES_SHOWN = 5;
+const MAX_FAILURE_CHARS = 300;
+
+const PURPOSE =
+  "Runs JavaScript, and gives what it printed with console.log and the value of its last expression. There are no files, network, timers or modules, and nothing is kept between runs.";
+
+interface Callable {
+  definition: { name: string; description?: string; parameters: Schema };
+  result: { schema: Schema };
+}
+
+/** The sandbox's description for the model, with the tools that its code may call as TypeScript declarations. */
+export function describeSandbox(tools: readonly Callable[]): string {
+  if (tools.length === 0) return PURPOSE;
+  const writer = new TypeScriptWriter();
+  const methods = tools.map(({ definition: { name, description, parameters }, result }) => {
+    const args = writer.type(parameters);
+    const signature = `(${args === "{}" ? "" : `args: ${args}`}): ${writer.type(result.schema)}`;
+    return `  ${docComment(description)}${memberName(name)}${signature};`;
+  });
+  return [
+    PURPOSE,
+    "The code can call these synchronous functions, which throw if they fail. Write JavaScript, without types.",
+    ...writer.declarations,
+    "declare const tools: {",
+    ...methods,
+    "};",
+  ].join("\n");
+}
+
+/**
+ * Lists the tool calls that failed, apart from the one that ended the code. Without this, an empty `catch` or a
+ * promise that nothing awaits would let the model believe that they had worked.
+ */
+export function describeFailures({ failures, error }: Execution): string {
+  const last = failures.at(-1);
+  const unreported = last && error?.includes(last.message) ? failures.slice(0, -1) : failures;
+  if (unreported.length === 0) return "";
+  const distinct = new Set(unreported.map(({ tool, message }) => `tools.${tool}: ${message}`));
+  const shown = [...distinct].slice(0, MAX_FAILURES_SHOWN).map((line) => line.slice(0, MAX_FAILURE_CHARS));
+  const count = unreported.length === 1 ? "1 tool call" : `${unreported.length} tool calls`;
+  return `\n[${count} failed while the code ran:\n${shown.join("\n")}]`;
+}

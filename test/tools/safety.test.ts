@@ -1,0 +1,167 @@
+import { existsSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { task, type ConfirmRequest, type Options, type Tool } from "llmethod";
+import { files, shell } from "llmethod/tools";
+import { calling, type Made } from "./calling";
+import { folderWith } from "./folders";
+
+/** What the model is told by each call. */
+async function use(tools: Tool[], calls: Made[], options: Options = {}) {
+  const { result } = await task("Go", { model: calling(...calls), tools, maxSteps: 200, ...options });
+  return result as string[];
+}
+
+/** The files for which a person was asked, who denies every call. */
+async function askedFor(root: string, name: "read" | "write", filenames: string[]) {
+  const asked: unknown[] = [];
+  const calls = filenames.map((filename): Made => [
+    name,
+    name === "read" ? { filename } : { filename, content: "x" },
+  ]);
+  const confirm = ({ args }: ConfirmRequest) => asked.push(args.filename) < 0;
+  await use(files({ root }), calls, { confirm });
+  return asked;
+}
+
+const words = (text: string) => text.split(/\s+/);
+const madeUpKey = `sk-${"made1up".repeat(6)}`;
+
+describe("reading", () => {
+  test("a file of credentials needs approval in any letter case, and an ordinary file does not", async () => {
+    const secret =
+      words(`.env a/.ENV.Local prod.env .env~ .npmrc .aws/credentials .ssh/config id_ed25519 tls/Server.KEY
+      .git/config config/secrets.yml client_secret_1.json terraform.tfstate.backup`);
+    const plain = words(
+      `.env.example id_rsa.pub src/credentials/index.ts src/secrets.ts env.ts .gitignore package.json`,
+    );
+    const root = folderWith(Object.fromEntries([...secret, ...plain].map((name) => [name, "x"])));
+    expect(await askedFor(root, "read", [...secret, ...plain, "missing/.env"])).toEqual(secret);
+  });
+
+  test("a link to or from a file of credentials needs approval", async () => {
+    const root = folderWith({ ".npmrc": "x", "config/live": "x", "config/other": "x" });
+    symlinkSync(".npmrc", join(root, "notes.txt"));
+    symlinkSync("config/live", join(root, ".env"));
+    const linked = ["notes.txt", ".env", "config/live", "config/../.npmrc"];
+    expect(await askedFor(root, "read", [...linked, "config/other"])).toEqual(linked);
+  });
+
+  test("a file of any name needs approval if it holds a key, and is then given whole", async () => {
+    const root = folderWith({
+      "a.json": madeUpKey,
+      "b.md": "Use sk-put-your-very-own-key-right-here-please",
+    });
+    expect(await askedFor(root, "read", ["a.json", "b.md"])).toEqual(["a.json"]);
+    expect(await use(files({ root }), [["read", { filename: "a.json" }]], { confirm: () => true })).toEqual([
+      madeUpKey,
+    ]);
+  });
+
+  test("the parts of one line that is over the limit add up to its text", async () => {
+    const line = "aé€😀\uFEFFz".repeat(5);
+    const root = folderWith({ a: `\uFEFF${line}` });
+    const parts = Array.from({ length: 9 }, (_, n): Made => [
+      "read",
+      { filename: "a", offset: n * 8, length: 8 },
+    ]);
+    const [whole, tail, beyond, ...told] = await use(files({ root, maxBytes: 20 }), [
+      ["read", { filename: "a" }],
+      ["read", { filename: "a", offset: -1 }],
+      ["read", { filename: "a", offset: 74 }],
+      ...parts,
+      ["read", { filename: "a", offset: 72 }],
+    ]);
+    expect(whole).toMatch(/73 bytes.*in parts, with "offset" and "length"/);
+    expect([tail, beyond]).toEqual(["z", "a has only 73 bytes."]);
+    expect(told.join("")).toBe(line);
+  });
+});
+
+describe("writing", () => {
+  test("a new file that other programs execute needs approval, and an ordinary one does not", async () => {
+    const executed =
+      words(`.husky/pre-commit .GitHub/workflows/a.yml .vscode/tasks.json .bashrc .envrc a/Package.JSON
+      package.json. hooks/pre-push node_modules/x/index.js Makefile tests/conftest.py vite.config.ts AGENTS.md git.cmd`);
+    const plain = words(
+      "src/index.ts notes/a.md run.sh .gitignore a/.gitkeep .env.example data.json head/a.txt",
+    );
+    const root = join(folderWith({ ".projects/one/a": "" }), ".projects/one");
+    expect(await askedFor(root, "write", [...executed, ...plain])).toEqual(executed);
+    expect(executed.filter((name) => existsSync(join(root, name)))).toEqual([]);
+  });
+
+  test("a link to or from a folder of hooks needs approval", async () => {
+    const root = folderWith({ ".github/a": "", "hooks/a": "" });
+    symlinkSync(".github", join(root, "docs"));
+    symlinkSync("hooks", join(root, ".husky"));
+    const linked = ["docs/b", ".husky/b", "hooks/b"];
+    expect(await askedFor(root, "write", linked)).toEqual(linked);
+  });
+
+  test("one approval does not cover a second write to an executed file", async () => {
+    const root = folderWith();
+    const answers = [true, false];
+    const calls = ["write", "append"].map((name): Made => [name, { filename: "Makefile", content: name }]);
+    await use(files({ root }), calls, { confirm: () => answers.shift()! });
+    expect(readFileSync(join(root, "Makefile"), "utf8")).toBe("write");
+  });
+
+  test.each([
+    { encoding: "Latin-1", bytes: Buffer.from("café", "latin1") },
+    { encoding: "UTF-16", bytes: Buffer.from("cafe", "utf16le") },
+  ])("append leaves a file in $encoding as it is", async ({ bytes }) => {
+    const root = folderWith({ a: bytes });
+    const told = await use(files({ root }), [["append", { filename: "a", content: "é" }]], {
+      confirm: () => true,
+    });
+    expect(told).toEqual([expect.stringMatching(/not UTF-8/)]);
+    expect(readFileSync(join(root, "a"))).toEqual(bytes);
+  });
+});
+
+describe("find", () => {
+  const long = "a".repeat(60);
+  const names = ["a.md", "b1.ts", "(x){y}.txt", "src/c.ts", "src/deep/d.js", long];
+
+  test.each([
+    { pattern: "*.{ts,js}", found: "b1.ts src/c.ts src/deep/d.js" },
+    { pattern: "**/*.ts", found: "b1.ts src/c.ts" },
+    { pattern: "./src/*.?s", found: "src/c.ts" },
+    { pattern: "src/**", found: "src/c.ts src/deep src/deep/d.js" },
+    { pattern: "[a-c][!.].*", found: "b1.ts" },
+    { pattern: "(x){y}*", found: "(x){y}.txt" },
+    { pattern: "!*.*", found: `${long} src src/deep` },
+    // A matcher that backtracks would never finish these two.
+    { pattern: `${"{?,??}".repeat(50)}!`, found: "No files match." },
+    { pattern: `${"*a".repeat(30)}b`, found: "No files match." },
+  ])("$pattern gives $found", async ({ pattern, found }) => {
+    const root = folderWith(Object.fromEntries(names.map((name) => [name, ""])));
+    const [told] = await use(files({ root }), [["find", { pattern }]]);
+    expect(told.replaceAll("\n", " ")).toBe(found);
+  });
+});
+
+describe("a command's output", () => {
+  const env = {
+    MISTRAL_API_KEY: "made-up-12345",
+    DB: "postgres://app:made-up-678@db/x",
+    SORT_KEY: "created_at",
+  };
+  const exec = async (command: string, settings = {}) =>
+    (await use(shell({ env, ...settings }), [["exec", { command }]], { confirm: () => true }))[0];
+
+  test("shows no secret of the environment, and no key of a known shape", async () => {
+    expect(await exec(`echo $MISTRAL_API_KEY $DB $SORT_KEY ${madeUpKey}`)).toBe(
+      "[hidden] postgres://app:[hidden]@db/x created_at [hidden]\n",
+    );
+  });
+
+  test("shows no key when the command fails, or is cut off in the middle of one", async () => {
+    expect(await exec("echo $MISTRAL_API_KEY >&2; exit 1")).toMatch(/exit code 1[^]*\[hidden\]/);
+    expect(await exec("echo key $MISTRAL_API_KEY", { maxBytes: 15 })).toMatch(/output:\nkey $/);
+  });
+
+  test("says so if it is not UTF-8", async () => {
+    expect(await exec("printf 'caf\\351'")).toMatch(/^caf\uFFFD\n\[Some bytes could not be read/);
+  });
+});
