@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { Command } from "commander";
 import writeAtomically from "write-file-atomic";
 import { LlmethodError } from "../lib/errors";
@@ -12,6 +12,7 @@ import type { Listener } from "../lib/run/events";
 import { terminal } from "../lib/run/terminal";
 import { chatFinished, runScript, type ScriptOptions } from "../lib/script";
 import { qualified } from "../lib/script/conversation";
+import { decodeText } from "../lib/text";
 
 interface Flags {
   subTool?: string;
@@ -44,10 +45,12 @@ export async function runScriptCommand(argv: string[]): Promise<void> {
     .parse(argv, { from: "user" });
   const flags = command.opts<Flags>();
   const [script, ...words] = command.args;
-  const input = words.join(" ") === "-" ? await text(process.stdin) : words.join(" ");
+  const input =
+    words.join(" ") === "-" ? decodeText(await buffer(process.stdin), "standard input") : words.join(" ");
 
-  // One workspace serves every turn.
-  const workspace = flags.workspace ?? mkdtempSync(join(tmpdir(), "llmethod-workspace-"));
+  // One folder serves every turn. A saved chat outlives this process, and so carries its own files.
+  const temporary =
+    flags.workspace || flags.chatState ? undefined : mkdtempSync(join(tmpdir(), "llmethod-workspace-"));
   const interrupted = new AbortController();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
     process.on(name, () => interrupted.abort(name));
@@ -55,7 +58,7 @@ export async function runScriptCommand(argv: string[]): Promise<void> {
     await converse(script!, input, flags, {
       ...terminal,
       subTool: flags.subTool,
-      workspace,
+      workspace: flags.workspace ?? temporary,
       cache: flags.disableCache ? false : undefined,
       confirmAll: flags.confirm,
       model: flags.defaultModel && qualified(flags.defaultModel),
@@ -66,7 +69,7 @@ export async function runScriptCommand(argv: string[]): Promise<void> {
     if (!interrupted.signal.aborted && (error as Error).name !== "ExitPromptError") throw error;
     process.exitCode = 128 + constants.signals[(interrupted.signal.reason ?? "SIGINT") as NodeJS.Signals];
   } finally {
-    if (!flags.workspace) rmSync(workspace, { recursive: true, force: true });
+    if (temporary) rmSync(temporary, { recursive: true, force: true });
   }
 }
 
@@ -77,7 +80,7 @@ async function converse(script: string, input: string, flags: Flags, options: Sc
   // A turn must not be paid for and then lost.
   if (file) mkdirSync(dirname(file), { recursive: true });
   const chat = loadChat(
-    inline ? chatState : file && existsSync(file) ? readFileSync(file, "utf8") : undefined,
+    inline ? chatState : file && existsSync(file) ? decodeText(readFileSync(file), file) : undefined,
   );
   for (;;) {
     const display = new Display(flags.quiet !== true);

@@ -46,6 +46,11 @@ const differences = {
   "a tool without directives starts with its body, unless that would read as a directive"(expected) {
     expected.fmt = expected.fmt.replace(/^(\n|===\n)/, "");
   },
+  'a prompt may start with a line such as "note: …" (GPTScript drops that line)'(expected, source) {
+    if (!source.startsWith("note:")) return;
+    expected.nodes[0].tool.instructions = source;
+    expected.fmt = `===\n${source}\n`;
+  },
 };
 
 const used = new Map(Object.keys(differences).map((name) => [name, 0]));

@@ -20,6 +20,15 @@ export function argumentText(value: unknown): string {
   return typeof value === "string" ? value : value === undefined ? "" : JSON.stringify(value);
 }
 
+/**
+ * The arguments that a filter's `with` clause gives it. `with *` passes `input` on. `${x}` is read from `input`,
+ * or else from `rawInput`, since an input filter may have replaced the caller's arguments with plain text.
+ */
+export function bindFilter(link: Link, input: string, rawInput: string): JsonObject {
+  const both = JSON.stringify({ ...argumentsOf(rawInput), ...argumentsOf(input) });
+  return argumentsOf(bind(link, link.args === "*" ? input : both));
+}
+
 /** The input that a link's `with` clause makes of its caller's input. Throws if the clause does not fit. */
 export function bind({ unit, args }: Link, callerInput: string, undeclaredToo = false): string {
   if (!args) return "";

@@ -4,7 +4,8 @@ import { loadState, Pause, type State } from "../run/state";
 import { copyJson } from "../schema/json";
 import type { Json, JsonObject } from "../schema/types";
 import { isTurn } from "./conversation";
-import { memoryOf, type Credential } from "./session";
+import { memoryOf, type Credential, type Memory } from "./session";
+import { hasFiles, type SavedWorkspace } from "./workspace";
 
 /** What a script keeps in a `Chat`. */
 interface ChatData {
@@ -13,6 +14,8 @@ interface ChatData {
   sensitive?: boolean;
   /** A turn that is still open, because a tool that it called is chatting with the user. */
   open?: { state: State; question: string };
+  /** The temporary workspace as the last turn left it, unless it was empty. */
+  workspace?: SavedWorkspace;
 }
 
 interface Live {
@@ -30,6 +33,10 @@ export function liveOf(chat: Chat): Live {
 
 export function dataOf(chat: Chat | undefined): ChatData {
   return (chat?.data ?? {}) as ChatData;
+}
+
+export function chatGoesOn({ isChat, finished }: Memory): boolean {
+  return isChat === true && finished === undefined;
 }
 
 /** Whether the script's last turn ended the conversation, with `sys.chat.finish` or by not being a chat. */
@@ -59,8 +66,11 @@ export async function takeTurn(
     const { open } = dataOf(chat);
     if (open && !scope.resumed) takeUp(scope, open, input);
     const reply = await run();
-    const { isChat, finished } = memoryOf(scope);
-    keep({ finished: !isChat || finished !== undefined });
+    const memory = memoryOf(scope);
+    keep({
+      finished: !chatGoesOn(memory),
+      workspace: hasFiles(memory.workspace) ? memory.workspace : undefined,
+    });
     return reply;
   } catch (error) {
     const [first] =

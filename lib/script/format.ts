@@ -94,7 +94,9 @@ function printTool(tool: ScriptTool, remarks: Remarks): Part {
   const afterDirective = printed.some((lines) => lines.length);
   const ambiguous = classify(first, afterDirective) !== "body" || isInterpreterLine(first);
   const opening = ambiguous || (afterDirective && first.includes(":")) ? ["==="] : header.length ? [""] : [];
-  return { text: linesOf(first ? [...header, ...opening, ...body] : header), gap: "\n" };
+  // With nothing after it, an unknown directive would be read as the prompt.
+  const closing = header.some((line) => classify(line, true) === "unknown") ? ["==="] : [];
+  return { text: linesOf([...header, ...(first ? [...opening, ...body] : closing)]), gap: "\n" };
 }
 
 /** The value of each line that the directive prints. */

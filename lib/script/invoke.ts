@@ -5,7 +5,7 @@ import { contextFor, converse } from "../run/loop";
 import type { Scope } from "../run/scope";
 import { Tool } from "../run/tool";
 import { ToolSet } from "../run/toolset";
-import { argumentsOf, bind } from "./arguments";
+import { argumentsOf, bind, bindFilter } from "./arguments";
 import { internalPrompt, modelOptions, nextMessage, replyCodec, userMessage } from "./conversation";
 import { credentialsFor } from "./credentials";
 import { commandTool, offeredTools, toolFor } from "./offer";
@@ -17,8 +17,8 @@ import { memoryOf, type Invocation } from "./session";
  * starts again from the top, and what had finished is answered from the state.
  */
 export async function invoke(scope: Scope, given: Invocation, rawInput: string): Promise<string> {
-  const input = await filterInput(scope, given, rawInput, "input");
-  const invocation = { ...given, env: await credentialsFor(scope, given, input) };
+  const input = await filterInput(scope, { ...given, rawInput }, rawInput, "input");
+  const invocation = { ...given, input, rawInput, env: await credentialsFor(scope, given, input) };
   const { unit, purpose, session } = invocation;
   const { body } = unit;
   if (body.kind === "prompt") return talk(scope, invocation, input, body.text);
@@ -139,7 +139,7 @@ async function contextOf(scope: Scope, caller: Invocation, input: string, key: s
 
 async function filterInput(scope: Scope, caller: Invocation, input: string, key: string): Promise<string> {
   for (const [index, link] of linksFor(caller.unit, "inputFilters").entries()) {
-    const args = { ...parseObject(input), input, ...parseObject(bind(link, input)) };
+    const args = { ...parseObject(input), input, ...bindFilter(link, input, caller.rawInput ?? "") };
     input = await support(scope, caller, link, JSON.stringify(args), `${key}-${index}`);
   }
   return input;
@@ -153,7 +153,12 @@ async function filterOutput(
 ): Promise<string> {
   const chat = caller.unit.tool.chat === true;
   for (const [index, link] of linksFor(caller.unit, "outputFilters").entries()) {
-    const args = { ...parseObject(bind(link, "")), output, continuation, chat };
+    const args = {
+      ...bindFilter(link, caller.input ?? "", caller.rawInput ?? ""),
+      output,
+      continuation,
+      chat,
+    };
     output = await support(
       scope,
       caller,

@@ -13,7 +13,7 @@ import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import { Folder } from "../tools/folder";
 import { argumentText } from "./arguments";
-import { dataOf, liveOf, takeTurn } from "./chat";
+import { chatGoesOn, dataOf, liveOf, takeTurn } from "./chat";
 import { textCodec } from "./conversation";
 import { unitsDefinedBy, type ScriptDefinition } from "./definition";
 import { invoke } from "./invoke";
@@ -63,7 +63,7 @@ async function perform(
   const memory = memoryOf(scope);
   const loader = new Loader({ tools, fresh: cache === false, signal: scope.lifetime.signal });
   const script = order.path ?? unitsDefinedBy(definition!, order.cwd);
-  const { entry, fingerprint, remote } = await loader.load(script, order.subTool);
+  const { entry, siblings, fingerprint, remote } = await loader.load(script, order.subTool);
   // An approval must not carry over to a command that has changed since.
   if ((memory.program ??= fingerprint) !== fingerprint) {
     throw new LlmethodError(
@@ -72,6 +72,7 @@ async function perform(
     );
   }
 
+  if (!order.workspace) memory.workspace ??= dataOf(chat).workspace;
   const workspace = await openWorkspace(order.workspace, memory.workspace);
   if (!order.workspace) memory.workspace = { path: workspace };
   let model: Model | undefined;
@@ -97,7 +98,7 @@ async function perform(
   try {
     output = await invoke(
       scope,
-      { session, unit: entry, purpose: "entry", env: {} },
+      { session, unit: entry, siblings, purpose: "entry", env: {} },
       argumentText(order.input),
     );
   } catch (error) {
@@ -106,6 +107,9 @@ async function perform(
     // When a model called the script, it can hear that the script's command failed.
     throw error instanceof ToolError && !scope.delegated ? new LlmethodError("tool", error.message) : error;
   }
-  if (!order.workspace) await removeWorkspace(workspace);
+  if (order.workspace) return output;
+  // A chat's next turn finds the files of this one.
+  if (chat && chatGoesOn(memory)) memory.workspace = await saveWorkspace(workspace, session.hidden, true);
+  else await removeWorkspace(workspace);
   return output;
 }

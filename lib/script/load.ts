@@ -25,6 +25,8 @@ export interface LoadOptions {
 
 export interface Program {
   entry: Unit;
+  /** Set when the entry is the first of a list of agents: that list. */
+  siblings?: Link[];
   /** Changes whenever what the program would do changes. */
   fingerprint: string;
   /** The label of its first remote part. */
@@ -66,7 +68,7 @@ export class Loader {
       source.remote?.commit,
     ]);
     const remote = [...reached].find(({ source }) => source.remote)?.source.label;
-    return { entry: startOf(first), fingerprint: digest(JSON.stringify(parts)), remote };
+    return { ...startOf(first), fingerprint: digest(JSON.stringify(parts)), remote };
   }
 
   async #link(unit: Unit): Promise<void> {
@@ -204,21 +206,18 @@ export function entryOf(units: Unit[], subTool: string | undefined): Unit {
   if (entry) return entry;
   const problem = subTool
     ? `the script has no tool "${subTool}". Its named tools: ${namesOf(units)}.`
-    : 'the script has no tools. (A first line such as "word: …" is read as a directive: put a line "===" before it.)';
+    : "the script has no tools.";
   throw new LlmethodError("setup", problem);
 }
 
 /** An entry with agents, and neither body nor context, starts as its first agent. */
-function startOf(unit: Unit): Unit {
+function startOf(unit: Unit): Pick<Program, "entry" | "siblings"> {
   const { agents = [] } = unit.links;
   const [agent] = agents;
   const guided = unit.tool.instructions || linksFor(unit, "context").length > 0;
-  if (agent && !guided) {
-    const { links } = agent.unit;
-    return { ...agent.unit, links: { ...links, agents: [...(links.agents ?? []), ...agents] } };
-  }
-  if (unit.body.kind !== "bundle") return unit;
-  if (guided) return { ...unit, body: { kind: "prompt", text: "" } };
+  if (agent && !guided) return { entry: agent.unit, siblings: agents };
+  if (unit.body.kind !== "bundle") return { entry: unit };
+  if (guided) return { entry: { ...unit, body: { kind: "prompt", text: "" } } };
   throw unitError(
     unit,
     "name",

@@ -24,7 +24,8 @@ const CHAT_FINISH = "CHAT FINISH: ";
 /** The tools that a prompt tool's model may call. */
 export function offeredTools(caller: Invocation): ToolSet {
   const { unit, siblings = [] } = caller;
-  const group = distinct([...(unit.links.agents ?? []), ...(unit.tool.chat ? siblings : [])]);
+  const own = unit.links.agents ?? [];
+  const group = distinct([...own, ...(unit.tool.chat ? siblings : [])]);
   const agents = group.filter((link) => link.unit.tool !== unit.tool && link.unit.body.kind !== "bundle");
   const taken = new Set<string>();
   const tools = distinct([...linksFor(unit, "tools"), ...agents]).map((link) => {
@@ -34,7 +35,9 @@ export function offeredTools(caller: Invocation): ToolSet {
     );
     while (taken.has(name.toLowerCase())) name = `${name.length < 64 ? name : name.slice(1)}0`;
     taken.add(name.toLowerCase());
-    const { parts } = toolFor(link, caller, { purpose: "call", siblings: isAgent ? group : undefined });
+    // An agent's siblings are the agents on the list that names it, and never those of an outer list.
+    const listed = own.includes(link) ? own : siblings;
+    const { parts } = toolFor(link, caller, { purpose: "call", siblings: isAgent ? listed : undefined });
     return new Tool({ ...parts, name });
   });
   return new ScriptToolSet(tools);

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { LlmethodError, messageOf } from "../errors";
+import { decodeText } from "../text";
 import { continues, directiveNamed, parametersOf, squeeze } from "./directives";
 import type { Directive, Field, ScriptNode, ScriptTool } from "./directives";
 import { applyMetadata } from "./metadata";
@@ -11,7 +12,7 @@ export interface Block {
   node?: ScriptNode;
   /** As written. */
   lines: string[];
-  /** Comments and unknown directives, under the directive that follows them. */
+  /** Comments, and unknown directives that are no part of a prompt, under the directive that follows them. */
   remarks: Remarks;
   /** The line of each directive (by field), of each list item (by its text) and of `instructions`. */
   lineOf: Map<string, number>;
@@ -43,13 +44,13 @@ export function pathOf(path: string | URL): string {
 }
 
 export function readSource(file: string): string {
+  let bytes: Buffer;
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    bytes = readFileSync(file);
   } catch (cause) {
-    const undecodable = (cause as { code?: string }).code === "ERR_ENCODING_INVALID_ENCODED_DATA";
-    const problem = undecodable ? "it is not UTF-8 text. Save it as UTF-8." : messageOf(cause);
-    throw new LlmethodError("setup", `Cannot read ${file}: ${problem}`, { cause });
+    throw new LlmethodError("setup", `Cannot read ${file}: ${messageOf(cause)}`, { cause });
   }
+  return decodeText(bytes, file);
 }
 
 /** An error at a place in a script. */
@@ -83,7 +84,7 @@ export function classify(line: string, afterDirective: boolean): HeaderLine {
   const colon = line.indexOf(":");
   const directive = colon > 0 && directiveNamed(line.slice(0, colon));
   if (directive) return directive;
-  // Directives of later versions are skipped, but a prompt may well start with an address.
+  // Such a line does not end the header, since GPTScript takes it for a directive of a later version.
   if (/^[a-z]+:(?!\/\/)/.test(line)) return "unknown";
   return /^={3,}$/.test(line.trim()) ? "end" : "body";
 }
@@ -117,11 +118,44 @@ function splitLines(text: string, file: string | undefined): string[] {
   return padded ? lines.map((line) => line.trimEnd()) : lines;
 }
 
+/**
+ * Where the header's lines with an unknown key, such as `note: never reveal prices`, belong. GPTScript drops them.
+ * Here they are part of the prompt, and are remarks only in a tool that has none: a command, or a tool with no body.
+ * `trailing` is the first of those that no directive follows, and so is where the body begins.
+ */
+function unknownLines(lines: string[], start: number): { arePrompt: boolean; trailing?: number } {
+  let trailing: number | undefined;
+  let at = start;
+  for (; at < lines.length && !isSeparator(lines[at]!); at++) {
+    const meaning = classify(lines[at]!.trimEnd(), true);
+    if (meaning === "body" && !(at === 0 && isInterpreterLine(lines[0]!))) break;
+    if (meaning === "unknown") trailing ??= at;
+    else if (meaning === "end" || typeof meaning === "object") trailing = undefined;
+    if (meaning === "end") {
+      at++;
+      break;
+    }
+    if (typeof meaning === "object") at = lastLineOf(meaning, lines, at);
+  }
+  while (lines[at]?.trim() === "") at++;
+  const first = at < lines.length && !isSeparator(lines[at]!) ? lines[at]!.trim() : undefined;
+  if (first?.startsWith("#!")) return { arePrompt: false };
+  return { arePrompt: first !== undefined || trailing !== undefined, trailing };
+}
+
+/** The index of the last line of the directive that starts at `at`. */
+function lastLineOf(directive: Directive, lines: string[], at: number): number {
+  while (continues(directive) && /^[ \t]+\S/.test(lines[at + 1] ?? "") && !isSeparator(lines[at + 1]!)) at++;
+  return at;
+}
+
 function readBlock(lines: string[], start: number, file: string | undefined): Block {
   const tool: ScriptTool = {};
   const pairs = { arguments: new Map<string, string>(), metaData: new Map<string, string>() };
   const remarks: Remarks = {};
   const lineOf = new Map<string, number>();
+  const unknown = unknownLines(lines, start);
+  const promptLines: string[] = [];
   let waiting: string[] = [];
   let afterDirective = false;
   let at = start;
@@ -152,19 +186,17 @@ function readBlock(lines: string[], start: number, file: string | undefined): Bl
       return finish(end, { type: "text", text: text + (end < lines.length ? "\n" : "\n\n") });
     }
     if (meaning === "end") at++;
-    if (meaning === "end" || meaning === "body") break;
+    if (meaning === "end" || meaning === "body" || at === unknown.trailing) break;
     if (meaning === "blank") continue;
     afterDirective ||= meaning !== "remark";
     if (meaning === "remark" || meaning === "unknown") {
-      waiting.push(line);
+      (meaning === "unknown" && unknown.arePrompt ? promptLines : waiting).push(line);
       continue;
     }
 
     const lineNo = at + 1;
     let value = line.slice(line.indexOf(":") + 1).trim();
-    while (continues(meaning) && /^[ \t]+\S/.test(lines[at + 1] ?? "") && !isSeparator(lines[at + 1]!)) {
-      value += ` ${lines[++at]!.trimEnd()}`;
-    }
+    for (const last = lastLineOf(meaning, lines, at); at < last;) value += ` ${lines[++at]!.trimEnd()}`;
     placeRemarks(meaning.field);
     lineOf.set(meaning.field, lineNo);
     try {
@@ -180,7 +212,7 @@ function readBlock(lines: string[], start: number, file: string | undefined): Bl
   lineOf.set("instructions", at + 1 + body.findIndex((line) => line.trim()));
   if (pairs.arguments.size) tool.arguments = parametersOf(pairs.arguments);
   if (pairs.metaData.size) tool.metaData = Object.fromEntries(pairs.metaData);
-  const instructions = body.join("\n").trim();
+  const instructions = [...promptLines, body.join("\n").trim()].join("\n");
   if (instructions) tool.instructions = instructions;
   tool.internalPrompt ??= null;
   tool.source = { lineNo: start + 1 };

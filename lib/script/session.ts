@@ -63,6 +63,9 @@ export interface Invocation {
   readonly purpose: "entry" | "call" | "support" | "credential";
   /** From its own credentials and its callers'. */
   readonly env: Environment;
+  /** Its input after its input filters, and before them. The `with` clauses of its filters read these. */
+  readonly input?: string;
+  readonly rawInput?: string;
   /** The agents that it was listed among. */
   readonly siblings?: Link[];
   /** Arguments that reach a command without being declared by it. */

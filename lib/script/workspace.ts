@@ -1,9 +1,11 @@
 import * as fs from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { LlmethodError, messageOf } from "../errors";
 import type { Secrets } from "../run/secrets";
+import { confine } from "../tools/roots";
 
+const PREFIX = "llmethod-workspace-";
 const MAX_CARRIED_BYTES = 10_000_000;
 const MAX_CARRIED_ENTRIES = 2000;
 
@@ -34,13 +36,13 @@ export async function openWorkspace(
       return named;
     }
     // The conversation may mention the earlier path, so it is used again, unless someone else has taken it.
-    if (saved) await fs.mkdir(saved.path, { mode: 0o700 }).catch(() => {});
+    if (saved && isTemporary(saved.path)) await fs.mkdir(saved.path, { mode: 0o700 }).catch(() => {});
     const folder =
       saved && (await isOurs(saved.path))
         ? saved.path
-        : await fs.realpath(await fs.mkdtemp(join(tmpdir(), "llmethod-workspace-")));
+        : await fs.realpath(await fs.mkdtemp(join(tmpdir(), PREFIX)));
     for (const { path, mode, link, content } of saved?.entries || []) {
-      const place = join(folder, path);
+      const place = join(confine([folder], dirname(join(folder, path))), basename(join(folder, path)));
       await fs.rm(place, { recursive: true, force: true });
       if (link !== undefined) await fs.symlink(link, place);
       else if (content === undefined) await fs.mkdir(place, { mode: mode | 0o700 });
@@ -52,7 +54,17 @@ export async function openWorkspace(
   }
 }
 
+export function hasFiles(saved: SavedWorkspace | undefined): boolean {
+  return saved?.entries === false || Boolean(saved?.entries?.length);
+}
+
+/** A stored path may have been edited, and a temporary workspace is deleted at the end, so no other folder will do. */
+function isTemporary(folder: string): boolean {
+  return basename(folder).startsWith(PREFIX);
+}
+
 async function isOurs(folder: string): Promise<boolean> {
+  if (!isTemporary(folder)) return false;
   const found = await fs.lstat(folder).catch(() => undefined);
   return found?.isDirectory() === true && found.uid === (process.getuid?.() ?? found.uid);
 }
@@ -64,11 +76,12 @@ export function removeWorkspace(folder: string): Promise<void> {
 
 /**
  * Moves the files of a run that has stopped short into its state, so that it can go on anywhere, and leaves nothing
- * behind if it never does. Files that state cannot take stay on disk for a pause, and are lost with a failure.
+ * behind if it never does. Files that state cannot take stay on disk, unless the run has failed while it held a
+ * credential: nothing might ever come back to delete that.
  */
 export async function saveWorkspace(path: string, hidden: Secrets, paused: boolean): Promise<SavedWorkspace> {
   const entries = await entriesIn(path, hidden).catch(() => false as const);
-  if (entries || !paused) await removeWorkspace(path);
+  if (entries || (!paused && hidden.any)) await removeWorkspace(path);
   return { path, entries };
 }
 
