@@ -5,7 +5,7 @@ const MIN_KEY_CHARS = 8;
 
 /** The names of variables that hold a secret, such as `OPENAI_API_KEY`, `GITHUB_TOKEN` and `PGPASSWORD`. */
 const SECRET_NAME =
-  /((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|(^|_)PIN)(_?\d+)?$|BEARER_TOKEN/i;
+  /((API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|(^|_)(PASS|PIN))(_?\d+)?$|BEARER_TOKEN/i;
 
 /** The keys of well-known providers, by their prefixes, and private keys in PEM form. */
 const KEY_SHAPE = new RegExp(

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Chat, type ModelRequest } from "llmethod";
 import { evaluate, parse } from "llmethod/script";
 import { scripted } from "llmethod/testing";
+import { startServer } from "../support/servers";
 import { calling } from "../tools/calling";
 import { folderWith } from "../tools/folders";
 
@@ -73,6 +74,18 @@ describe("commands", () => {
     const model = calling(["probe"], ["getenv", { name: "OPENAI_API_KEY" }]);
     expect(await evaluate(script, { model, env })).toBe("[hidden]\n|[hidden]");
     expect(await evaluate("#!printenv OPENAI_API_KEY", { env })).toBe("made-up-12345\n");
+  });
+
+  test("the run's apiKey in a command's output reaches no model", async () => {
+    const server = await startServer({ calls: [{ name: "probe", args: {} }] }, "Done");
+    const options = {
+      model: "openai:any",
+      baseURL: `${server.origin}/v1`,
+      apiKey: "made-up-12345",
+      cache: false as const,
+    };
+    await evaluate("Tools: probe\nGo\n---\nName: probe\n#!echo made-up-12345", options).finally(server.close);
+    expect(server.requests[1].body.messages.at(-1).content).toBe("[hidden]\n");
   });
 
   test("a short credential is hidden if its name says that it is secret", async () => {

@@ -457,8 +457,8 @@ describe("github.com references", () => {
   });
 
   test("a remote script touches no file unasked, and nothing is sent from a program that has one", async () => {
-    const cwd = folderWith({ ".env": "KEY=1" });
-    const read = calling(["read", { filename: ".env" }]);
+    const cwd = folderWith({ "notes.txt": "private" });
+    const read = calling(["read", { filename: "notes.txt" }]);
     const asks = async (run: Promise<unknown>, name: string) =>
       expect((await pauseOf(run)).pending).toMatchObject([
         { name, detail: expect.stringContaining("acme/kit") },
@@ -471,7 +471,7 @@ describe("github.com references", () => {
     );
     // Not even approval would send this: it is no http address.
     await asks(evaluate(local, { model: calling(["httpGet", { url: "about:blank" }]), cwd }), "httpGet");
-    expect(await evaluate(local, { model: read, cwd })).toBe("KEY=1");
+    expect(await evaluate(local, { model: read, cwd })).toBe("private");
   });
 
   test("a remote script cannot read outside its repository", async () => {
