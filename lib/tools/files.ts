@@ -43,7 +43,7 @@ export function fileTools(folder: Folder): Tool[] {
   return [
     defineTool<{ filename: string } & ByteRange>({
       name: "read",
-      description: "Reads a text file, or a part of a large one.",
+      description: "Reads a text file. Read a large one in parts.",
       parameters: {
         type: "object",
         properties: {
