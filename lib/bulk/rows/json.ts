@@ -1,0 +1,79 @@
+import { messageOf } from "../../errors";
+import { cannotRead, findName, listed, textOf, type Row } from "./source";
+
+/** Well below the longest string that V8 can hold. */
+const MAX_CHARS = 400_000_000;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** An integer too large for a `number`, such as a 64-bit id, is kept as text rather than rounded. */
+function parseExactly(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  if (!/\d{16}/.test(text)) return value;
+  const isInexact = (token: string): boolean => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isInexact(token) ? `"${token}"` : token)));
+}
+
+function rowOf(value: unknown, columns: readonly string[], file: string, place: string): Row {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) {
+    throw cannotRead(file, `${place} is not an object. Write each row as { "column": value }.`);
+  }
+  const keys = Object.keys(value);
+  const renamed = new Map<string, string>();
+  for (const column of columns) {
+    const key = findName(keys, column);
+    if (key === undefined) throw cannotRead(file, `${place} has no "${column}". It has ${listed(keys)}.`);
+    if (key !== column) renamed.set(key, column);
+  }
+  if (renamed.size === 0) return value as Row;
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [renamed.get(key) ?? key, field]));
+}
+
+/** JSON has no streaming form, so the whole file is held in memory. */
+export async function* jsonRows(file: string, columns: readonly string[]): AsyncGenerator<Row> {
+  let text = "";
+  for await (const piece of textOf(file)) {
+    text += piece;
+    if (text.length > MAX_CHARS) throw cannotRead(file, "it is over 400 MB. Save it as JSON Lines.");
+  }
+  let list: unknown;
+  try {
+    list = parseExactly(text);
+  } catch (error) {
+    throw cannotRead(
+      file,
+      `it is not valid JSON (${messageOf(error)}). If each line is a row, name it .jsonl.`,
+    );
+  }
+  if (!Array.isArray(list)) throw cannotRead(file, "it must hold a list of rows, as [{ … }, { … }].");
+  for (const [index, value] of list.entries()) yield rowOf(value, columns, file, `row ${index + 1}`);
+}
+
+async function* linesOf(file: string): AsyncGenerator<string> {
+  let unfinished = "";
+  for await (const piece of textOf(file)) {
+    const lines = piece.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop()!;
+    if (unfinished.length > MAX_CHARS) throw cannotRead(file, "it has a line of over 400 MB.");
+    yield* lines;
+  }
+  yield unfinished;
+}
+
+export async function* jsonLinesRows(file: string, columns: readonly string[]): AsyncGenerator<Row> {
+  let number = 0;
+  for await (const line of linesOf(file)) {
+    number++;
+    if (line.trim() === "") continue;
+    let value: unknown;
+    try {
+      value = parseExactly(line.trim());
+    } catch (error) {
+      throw cannotRead(
+        file,
+        `line ${number} is not valid JSON (${messageOf(error)}). Write one row on each line.`,
+      );
+    }
+    yield rowOf(value, columns, file, `line ${number}`);
+  }
+}

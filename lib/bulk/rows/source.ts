@@ -1,0 +1,42 @@
+import fs from "node:fs";
+import { LlmethodError, messageOf } from "../../errors";
+
+export type Row = Record<string, unknown>;
+
+export function cannotRead(file: string, problem: string, cause?: unknown): LlmethodError {
+  return new LlmethodError("setup", `Cannot read ${file}: ${problem}`, { cause });
+}
+
+/** A file's text, piece by piece. As with `decodeText`, a byte order mark is dropped and only UTF-8 is accepted. */
+export async function* textOf(file: string): AsyncGenerator<string> {
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  try {
+    for await (const bytes of fs.createReadStream(file))
+      yield decoder.decode(bytes as Buffer, { stream: true });
+    yield decoder.decode();
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT") throw cannotRead(file, "it does not exist.", error);
+    const garbled = code === "ERR_ENCODING_INVALID_ENCODED_DATA";
+    throw cannotRead(file, garbled ? "it is not UTF-8 text. Save it as UTF-8." : messageOf(error), error);
+  }
+}
+
+/** What is left of a name when its spelling is ignored: `Order ID`, `order_id` and `orderId` are the same. */
+export function looseName(name: string): string {
+  return name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s_-]+/g, "");
+}
+
+/** The one of `names` that is `wanted`, or else the only one that is another spelling of it. */
+export function findName(names: readonly string[], wanted: string): string | undefined {
+  if (names.includes(wanted)) return wanted;
+  const loose = looseName(wanted);
+  const matches = names.filter((name) => looseName(name) === loose);
+  return matches.length === 1 ? matches[0] : undefined;
+}
+
+export const listed = (names: readonly string[]): string =>
+  names.map((name) => JSON.stringify(name)).join(", ");
