@@ -2,6 +2,7 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import globals from "globals";
 import tseslint from "typescript-eslint";
+import imports from "./scripts/lint/imports.mjs";
 
 export default defineConfig(
   { ignores: ["**/dist/", "**/.next/", "bench/generated/"] },
@@ -14,7 +15,10 @@ export default defineConfig(
   },
   {
     files: ["lib/**/*.ts", "transformer/**/*.ts", "cli/**/*.ts"],
+    plugins: { imports },
     rules: {
+      "imports/no-cycle": "error",
+      "imports/layers": "error",
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
       "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }],
     },
