@@ -3,7 +3,7 @@ const plugin = (file: string, bundler: string): string =>
   import llmethod from "llmethod/unplugin";
   plugins: [llmethod.${bundler}()]`;
 
-/** By the package that shows a tool is in use. These configs are programs, so they are the user's to edit. */
+/** Keyed by the package that shows a tool is in use. These configs can take any shape, so `init` does not edit them. */
 const ADVICE: Record<string, string> = {
   vite: plugin("vite.config.ts", "vite"),
   vitest: plugin("vitest.config.ts, if you have one", "vite"),
@@ -18,6 +18,10 @@ const ADVICE: Record<string, string> = {
 Next.js checks types with the stock compiler, so write each body as { return llm.body(x, y); }`,
   "@nestjs/cli": `The nest command uses the stock compiler. Run \`npx ts-patch install\`, and add it as the "prepare" script.`,
 };
+
+export const ESLINT_ADVICE = `so that the parameters of an empty body count as used,
+  import llmethodConfig from "llmethod/eslint";
+and add llmethodConfig to the list that the file exports.`;
 
 const NO_EDITOR = `The editor plugin needs TypeScript 5.9 or 6. If your editor underlines an empty body, write { return llm.body(x, y); }`;
 const EDITOR = `In VS Code, run "TypeScript: Select TypeScript Version" and choose the workspace's, which loads the editor plugin.`;

@@ -54,7 +54,7 @@ function compile({ api, native }: Compiler, config: Config, emit: boolean): stri
       }),
     );
 
-  // TypeScript 7 has the say on types. Ours, under `noCheck`, adds only the methods that cannot work.
+  // TypeScript 7 checks the types. Ours, under `noCheck`, adds only the methods that cannot work.
   const errors = native
     ? [...nativeErrors(native, config.file), ...format(program.getSemanticDiagnostics())]
     : format(api.getPreEmitDiagnostics(program));

@@ -2,7 +2,8 @@ import { sync as spawnSync } from "cross-spawn";
 import fs from "node:fs";
 import path from "node:path";
 import { ts } from "../transformer/compiler";
-import { adviceFor } from "./advice";
+import { adviceFor, ESLINT_ADVICE } from "./advice";
+import { EslintConfig } from "./eslint-config";
 import { installed, upwards, type Installed } from "./installed";
 import { JsonFile } from "./json-file";
 import { keepsDecorators, readConfigs, type Config } from "./tsconfig";
@@ -46,6 +47,7 @@ export function init(options: { install: boolean }): void {
   const root = upwards(process.cwd()).find((folder) => fs.existsSync(path.join(folder, "package.json")));
   if (!root) throw new Error("there is no package.json here or above. Run `npm init` first.");
   const manifest = new JsonFile(path.join(root, "package.json"));
+  const eslint = EslintConfig.in(root);
   const typescript = installed("typescript", root);
   const patch = typescript?.major === 6 || typescript?.version.startsWith("5.9.") === true;
   const changes: string[] = [];
@@ -64,7 +66,12 @@ export function init(options: { install: boolean }): void {
   );
   const files = configs.map((config) => editTsconfig(config, patch ? typescript : undefined, changes));
   const notes = editScripts(manifest, patch, configs, changes);
-  for (const file of [...files, manifest]) file.save();
+  if (eslint && !eslint.hasOurEntry) {
+    if (eslint.addOurEntry())
+      changes.push(`${eslint.name}: added llmethod/eslint, which accepts empty bodies`);
+    else notes.push(`In ${eslint.name}: ${ESLINT_ADVICE}`);
+  }
+  for (const file of [...files, manifest, eslint]) file?.save();
 
   if (patch && !installed("ts-patch", root)) {
     const command = installCommand(root);

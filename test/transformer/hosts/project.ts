@@ -16,7 +16,10 @@ export function project(files: Record<string, string | object>) {
   const read = (file: string) => fs.readFileSync(at(file), "utf8");
   const write = (file: string, content: string | object) => {
     fs.mkdirSync(path.dirname(at(file)), { recursive: true });
-    fs.writeFileSync(at(file), typeof content === "string" ? content : JSON.stringify(content));
+    fs.writeFileSync(
+      at(file),
+      typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content),
+    );
   };
   const node = (...args: string[]) => spawnSync(process.execPath, args, { cwd: root, encoding: "utf8" });
 
@@ -25,6 +28,11 @@ export function project(files: Record<string, string | object>) {
   fs.symlinkSync(repository, at("node_modules/llmethod"), "junction");
   return {
     at,
+    /** Makes one of the repository's own packages available in the project. */
+    link(name: string) {
+      fs.mkdirSync(path.dirname(at(`node_modules/${name}`)), { recursive: true });
+      fs.symlinkSync(path.join(repository, "node_modules", name), at(`node_modules/${name}`), "junction");
+    },
     read,
     write,
     node,
