@@ -1,3 +1,4 @@
+import { sha256 } from "../hash";
 import { isObject as hasFields } from "../schema/json";
 import type { JsonObject } from "../schema/types";
 import type { Call, Message } from "./model";
@@ -18,9 +19,7 @@ export function uniqueCalls(calls: readonly Call[], history: readonly Message[])
 /** An id or tool name from another model, or a mistaken one, in the form that every vendor accepts. */
 export function portable(text: string, maxLength: number): string {
   if (text.length <= maxLength && /^[\w-]+$/.test(text)) return text;
-  const { createHash } = require("node:crypto") as typeof import("node:crypto");
-  const digest = createHash("sha256").update(text).digest("hex").slice(0, 16);
-  return `${text.replace(/[^\w-]/g, "_").slice(0, 20)}_${digest}`;
+  return `${text.replace(/[^\w-]/g, "_").slice(0, 20)}_${sha256(text).slice(0, 16)}`;
 }
 
 /** The same test, typed for parsed JSON. */

@@ -1,4 +1,4 @@
-import { LlmethodError } from "../errors";
+import { detailsOf, LlmethodError } from "../errors";
 import { identityOf } from "./identity";
 import type { Delta, Model } from "./model";
 import { wrapModels } from "./resolve";
@@ -32,13 +32,14 @@ function inTurn(models: Model[]): Model {
         request.onDelta!(delta);
         stopped = false;
       };
-      for (const model of models) {
+      for (const [index, model] of models.entries()) {
         if (sent) {
           wasted = true;
           onDelta({ type: "restart" });
         }
         try {
-          const reply = await model.reply(request.onDelta ? { ...request, onDelta } : request);
+          const hasFallback = request.hasFallback || index < models.length - 1;
+          const reply = await model.reply({ ...request, hasFallback, onDelta: request.onDelta && onDelta });
           const usage = wasted ? { ...reply.usage, incomplete: true as const } : reply.usage;
           return { ...reply, usage, model: reply.model ?? model.id };
         } catch (error) {
@@ -52,8 +53,7 @@ function inTurn(models: Model[]): Model {
       const message = `No model could answer:${failures.map((error) => `\n- ${error.message}`).join("")}`;
       throw new LlmethodError(last.code, message, {
         cause: last,
-        status: last.status,
-        transient: last.transient,
+        ...detailsOf(last),
       });
     },
   };

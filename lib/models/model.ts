@@ -17,7 +17,7 @@ export interface Model {
    */
   identity?(): unknown;
   /**
-   * Rejects with an `LlmethodError` (code `model`, `context` or `setup`) unless `signal` or `onDelta` stopped it.
+   * Rejects with an `LlmethodError` (`model`, `context`, `refused` or `setup`) unless `signal` or `onDelta` stopped it.
    * Must not change the request or anything in it.
    */
   reply(request: ModelRequest): Promise<Reply>;
@@ -69,7 +69,7 @@ export interface Attempt {
   account: string;
   /** Such as `openai:gpt-6-luna`. */
   model: string;
-  /** The length of the body without its attachments, from which to estimate the input tokens. */
+  /** The length of the prompt without its attachments, from which to estimate the input tokens. */
   chars: number;
   maxTokens?: number;
   /** False with `maxRetries: 0` or a fallback, where the caller would rather fail than wait out a rate limit. */
@@ -137,6 +137,8 @@ export interface Reply {
   sources?: Source[];
   /** `result` was only described, because tools were on offer. A request without tools would enforce it. */
   unconstrained?: boolean;
+  /** With `length`: the limit that cut the reply off, if it was a default of ours and not the model's own. */
+  defaultMaxTokens?: number;
   /** The id of the model that answered, where a wrapper chose among several. */
   model?: string;
   /** Called when the reply turns out to be wrong, so that a wrapper that kept it can forget it. Never rejects. */

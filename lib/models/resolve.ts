@@ -1,7 +1,14 @@
 import { LlmethodError } from "../errors";
-import { baseURLOf, envKey, readEnv, type Settings, type Vendor } from "../providers/http/access";
+import {
+  baseURLOf,
+  envKey,
+  readEnv,
+  type ModelConfig as Recipe,
+  type Settings,
+  type Vendor,
+} from "../providers/http/access";
 import { ANTHROPIC } from "../providers/anthropic";
-import { hostedModel, recipes, type Recipe } from "../providers/http/hosted";
+import { configOf, hostedModel } from "../providers/http/hosted";
 import { OPENAI } from "../providers/openai";
 import { local } from "../providers/local";
 import { memo } from "./memo";
@@ -67,7 +74,7 @@ function resolvePlain(layers: readonly ModelChoice[]): Model {
 
   const choose = (model: Model | string): void => {
     given = typeof model === "string" ? undefined : checked(model);
-    named = given ? (recipes.get(given) ?? given) : parse(model as string);
+    named = given ? (configOf(given) ?? given) : parse(model as string);
     if ("reply" in named) return;
     const { vendor, options } = named;
     // A model that brings its own key is whole: a weaker layer's base URL must not draw that key away.

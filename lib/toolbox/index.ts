@@ -43,7 +43,9 @@ export class Toolbox {
     if (!APIS.includes(api)) {
       throw new LlmethodError("setup", `Toolbox.definitions: the API must be one of ${APIS.join(", ")}.`);
     }
-    return JSON.parse(loadApi(api).tools(toolSets.get(this)!.definitions)) as Definitions[A][];
+    return JSON.parse(
+      JSON.stringify(loadApi(api).tools(toolSets.get(this)!.definitions)),
+    ) as Definitions[A][];
   }
 
   wantsTools(response: ApiResponse): boolean {

@@ -53,6 +53,7 @@ describe.each(cases)("$api through $host", ({ api, host }) => {
         totalTokens: 120,
         cachedTokens: 60,
         reasoningTokens: 5,
+        ...(api === "anthropic" && { cacheWriteTokens: 10 }),
       };
       expect(run.usage).toEqual(usage);
       const [request] = server().requests;
@@ -209,7 +210,7 @@ describe.each(cases)("$api through $host", ({ api, host }) => {
     expect(set).toEqual({
       ...always,
       [limit]: 50_000,
-      ...(api === "anthropic" ? { speed: "fast" } : { seed: 1 }),
+      ...(api === "anthropic" ? { speed: "fast", stream: true } : { seed: 1 }),
     });
   });
 
@@ -235,7 +236,7 @@ describe.each(cases)("$api through $host", ({ api, host }) => {
       if (how === "is cut") response.write("\n", () => response.destroy());
       else response.end();
     });
-    const error = await failure(reader({ onEvent() {} }).person("?"));
+    const error = await failure(reader({ model: model(0), onEvent() {} }).person("?"));
     expect([error.code, error.transient, error.usage.incomplete]).toEqual(["model", true, true]);
     if (how === "fails") expect(error.message).toContain("Busy");
   });
@@ -263,7 +264,7 @@ describe.each(cases)("$api through $host", ({ api, host }) => {
     expect(server().requests).toHaveLength(1);
   });
 
-  test("retries as the SDK does, and no more", async () => {
+  test("retries twice, and no more", async () => {
     server().play(httpError(429, "Slow down."), "Hi.");
     expect(await reader().say("?")).toBe("Hi.");
     server().play(httpError(500, "Oops."));
@@ -294,7 +295,6 @@ describe.each(cases)("$api through $host", ({ api, host }) => {
       /not a model that the server knows.*listModels/,
       false,
     ],
-    ["an overlong prompt", httpError(400, "prompt is too long: 9 > 8"), /context.*Shorten/, false],
     [
       "a setting",
       httpError(400, "Unsupported parameter: 'temperature'"),

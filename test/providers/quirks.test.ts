@@ -44,7 +44,11 @@ describe("compatible servers", () => {
   const deltas =
     (...all: object[]): Step =>
     (_, response) =>
-      void sendEvents(response, [...all.map((delta) => ({ choices: [{ delta }] })), "[DONE]"]).end();
+      void sendEvents(response, [
+        ...all.map((delta) => ({ choices: [{ delta }] })),
+        { choices: [{ finish_reason: "stop" }] },
+        "[DONE]",
+      ]).end();
   const fragment = (name: string | undefined, args: unknown, rest: object = {}) => ({
     tool_calls: [{ function: { name, arguments: args }, ...rest }],
   });
@@ -311,7 +315,7 @@ describe("Anthropic", () => {
       [body.system, ...body.messages.map(({ content }: Wire) => content)]
         .map((blocks) => +!!blocks.at(-1).cache_control)
         .join("");
-    expect(server().requests.map(marked)).toEqual(["1010", "101001", "10100001"]);
+    expect(server().requests.map(marked)).toEqual(["1011", "101101", "10100101"]);
   });
 
   test.each([
@@ -330,11 +334,12 @@ describe("Anthropic", () => {
 
   test("continues a paused turn, with the user's own tools and settings beside ours", async () => {
     const search = { type: "server_tool_use", id: "srv", name: "web_search", input: {} };
-    const paused = edited({ text: '{"resu' }, (response) => {
+    const paused = edited({ text: "I will search." }, (response) => {
       response.stop_reason = "pause_turn";
       response.content.push(search);
+      response.container = { id: "box" };
     });
-    server().play(paused, 'lt":1}');
+    server().play(paused, ANSWER);
     const tools = [{ name: "extra", strict: false, input_schema: { type: "object" } }];
     const run = open(
       "anthropic",
@@ -343,7 +348,8 @@ describe("Anthropic", () => {
     ).shop.total("?");
     expect([await run, run.usage.totalTokens]).toEqual([1, 240]);
     const { body } = server().requests[1];
-    expect(body.messages.at(-1).content).toContainEqual(search);
+    expect(body.messages.at(-1).content.at(-1)).toMatchObject(search);
+    expect(body.container).toBe("box");
     expect([body.tools.length, Object.keys(body.output_config)]).toEqual([4, ["format", "effort"]]);
   });
 });

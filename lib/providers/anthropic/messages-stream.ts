@@ -1,6 +1,8 @@
 import { parseObject } from "../../models/calls";
-import type { Delta } from "../../models/model";
-import { Failure, type Collector } from "../http/api";
+import type { Delta, ModelRequest } from "../../models/model";
+import type { Collector } from "../http/api";
+import { Failure } from "../http/failure";
+import { narrated } from "../http/narration";
 
 // The parts of Anthropic's types that we read. Its SDK is optional, so our declarations cannot import them.
 
@@ -19,6 +21,7 @@ type Count = "input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cac
 
 export interface MessageResponse {
   content?: Block[];
+  container?: { id: string } | null;
   stop_reason?: string | null;
   stop_details?: { category?: string | null; explanation?: string | null } | null;
   usage?: { [K in Count]?: number | null } & { output_tokens_details?: { thinking_tokens: number } | null };
@@ -30,16 +33,26 @@ type BlockDelta =
   | { type: "thinking_delta"; thinking: string }
   | { type: "signature_delta"; signature: string }
   | { type: "input_json_delta"; partial_json: string }
-  | { type: "citations_delta"; citation: unknown };
+  | { type: "citations_delta"; citation: unknown }
+  | { type: "compaction_delta" };
 
 export type MessageEvent =
   | { type: "message_start"; message: MessageResponse }
   | { type: "content_block_start"; index: number; content_block: Block }
   | { type: "content_block_delta"; index: number; delta: BlockDelta }
   | { type: "message_delta"; delta: MessageResponse; usage?: MessageResponse["usage"] }
-  | { type: "content_block_stop" | "message_stop" | "ping" | "error" };
+  | { type: "content_block_stop" | "message_stop" | "ping" };
 
-export function collectMessage(onDelta: (delta: Delta) => void): Collector<MessageResponse, MessageEvent> {
+/** A use of a tool that Anthropic runs on its own servers, or its result. */
+export function isHosted({ type }: Block): boolean {
+  return /_tool_(use|result)$/.test(type);
+}
+
+export function collectMessage(
+  listener: (delta: Delta) => void,
+  request: Pick<ModelRequest, "result">,
+): Collector<MessageResponse, MessageEvent> {
+  const { onDelta, onHostedCall } = narrated(listener, request);
   const message: MessageResponse = {};
   const blocks = new Map<number, Block>();
   const inputs = new Map<Block, string>();
@@ -60,6 +73,9 @@ export function collectMessage(onDelta: (delta: Delta) => void): Collector<Messa
         return;
       case "citations_delta":
         (block.citations ??= []).push(delta.citation);
+        return;
+      case "compaction_delta":
+        Object.assign(block, delta, { type: block.type });
     }
   }
 
@@ -68,18 +84,25 @@ export function collectMessage(onDelta: (delta: Delta) => void): Collector<Messa
       if (event.type === "content_block_delta") {
         const block = blocks.get(event.index);
         if (!block)
-          throw new Failure("the stream continued a block that it had not begun", { transient: true });
+          throw new Failure("the stream continued a block that it had not begun", { kind: "outage" });
         extend(block, event.delta);
       } else if (event.type === "content_block_start") {
         const block = event.content_block;
         blocks.set(event.index, block);
+        if (isHosted(block)) onHostedCall();
         if (block.text) onDelta({ type: "text", text: block.text });
       } else if (event.type === "message_start") {
         message.usage = event.message.usage;
+        message.container = event.message.container;
       } else if (event.type === "message_delta") {
         const counts = Object.entries(event.usage ?? {}).filter(([, count]) => count !== null);
-        Object.assign(message, event.delta, { usage: { ...message.usage, ...Object.fromEntries(counts) } });
-      } else if (event.type === "error" || "error" in event) throw Failure.from(event);
+        Object.assign(message, event.delta, {
+          usage: { ...message.usage, ...Object.fromEntries(counts) },
+          container: event.delta.container ?? message.container,
+        });
+      }
+      if (event.type === "message_stop") return "last";
+      return event.type === "ping" ? "idle" : undefined;
     },
 
     end() {

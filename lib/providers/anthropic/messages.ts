@@ -1,36 +1,46 @@
+import { LlmethodError } from "../../errors";
 import type { Attachment, Json, Schema } from "../../schema/types";
 import { callOf, parseArguments, portable } from "../../models/calls";
 import { memo } from "../../models/memo";
-import type { AssistantMessage, Message, ModelRequest, ToolDefinition } from "../../models/model";
+import type { AssistantMessage, Message, ModelRequest, Reasoning } from "../../models/model";
 import {
-  Failure,
-  isImage,
-  jsonArray,
-  notAReply,
+  nonBlank,
   perMessage,
   placeResult,
-  unknownEnding,
+  sourcesOf,
   usageOf,
   type Answer,
   type Api,
   type Target,
 } from "../http/api";
-import { looseParameters } from "../http/loose";
-import { collectMessage, type Block, type MessageEvent, type MessageResponse } from "./messages-stream";
-import { strictForAnthropic, type Strict } from "../http/strict";
+import { breakpoints } from "../http/breakpoints";
+import { badEnding, Failure, notAReply } from "../http/failure";
+import { isImage, mediaTypeOf } from "../http/media";
+import { reusable, type Body } from "../http/serialise";
+import { toolsFor } from "./tools";
+import {
+  collectMessage,
+  isHosted,
+  type Block,
+  type MessageEvent,
+  type MessageResponse,
+} from "./messages-stream";
+import { strictForAnthropic } from "../http/strict";
 
 /** The API requires a limit, and thinking counts towards it. */
 const DEFAULT_MAX_TOKENS = 16_384;
-/** For all the strict schemas of one request together. */
-const STRICT_BUDGET = { tools: 20, optionals: 24, unions: 16 };
+const HIGH_EFFORT_MAX_TOKENS = 32_000;
+/** For the models that take a number of tokens in place of an effort. The API allows no less than `low`. */
+const THINKING_BUDGETS = { low: 1024, medium: 4096, high: 16_384 };
+const MAX_BREAKPOINTS = 4;
 
 const ENDINGS = new Map<unknown, Answer["finish"]>([
   ["end_turn", "stop"],
   ["stop_sequence", "stop"],
   ["tool_use", "stop"],
   ["pause_turn", "pause"],
+  ["compaction", "pause"],
   ["max_tokens", "length"],
-  ["model_context_window_exceeded", "length"],
   ["refusal", "refusal"],
 ]);
 
@@ -38,55 +48,77 @@ const ENDINGS = new Map<unknown, Answer["finish"]>([
 export const messages: Api<MessageResponse, MessageEvent> = {
   name: "anthropic",
   path: "/v1/messages",
-  tools: (tools) => toolsWithin(tools, undefined),
+  tools: (tools) => toolsFor(tools, undefined),
   collect: collectMessage,
 
-  write(request, target) {
-    const loose = target.concessions.includes("no-strict");
+  write(request, target, stream) {
+    const { tools, toolChoice, temperature, reasoning } = request;
+    const { quirks } = target;
+    if (target.official && temperature !== undefined) {
+      const problem = "does not take temperature: Anthropic has removed it. Leave that option out.";
+      throw new LlmethodError("setup", `anthropic:${target.model} ${problem}`);
+    }
     // A result has no loose mode here: one that cannot be strict is only described.
-    const strict = request.result && !loose ? strictForAnthropic(request.result) : undefined;
-    const { system, send, unconstrained } = placeResult(
-      request,
-      target,
-      request.result,
-      strict !== undefined,
-    );
-    const tools = loose ? jsonArray(request.tools.map(looseTool)) : toolsWithin(request.tools, strict);
-    const fields = {
-      model: JSON.stringify(target.model),
-      max_tokens: JSON.stringify(request.maxTokens ?? DEFAULT_MAX_TOKENS),
-      system: system.trim() ? `[${breakpoint(JSON.stringify({ type: "text", text: system }))}]` : undefined,
-      messages: history(request, target),
-      tools: request.tools.length > 0 ? tools : undefined,
-      output_config: send ? format(strict!.schema) : undefined,
-      temperature: JSON.stringify(request.temperature),
-      stream: request.onDelta && "true",
+    const strict =
+      request.result && !quirks.has("no-strict") ? strictForAnthropic(request.result) : undefined;
+    // A reply that is held to a schema cannot have citations.
+    const withTools = quirks.has("schema-with-tools") && !tools.some((tool) => tool.hosted);
+    const { system, send, unconstrained } = placeResult(request, target, request.result, !!strict, withTools);
+    const defaultMaxTokens = reasoning === "high" ? HIGH_EFFORT_MAX_TOKENS : DEFAULT_MAX_TOKENS;
+    const maxTokens = request.maxTokens ?? defaultMaxTokens;
+    const { thinking, effort } = thinkingFields(reasoning, maxTokens, target);
+    const { mark, slots } = cacheMarks(request, target);
+    const systemBlock = /\S/.test(system) && { type: "text", text: system, ...(slots > 0 && mark) };
+    const marks = breakpoints(request, false).slice(0, Math.max(0, slots - 1));
+    const body: Body = {
+      model: target.model,
+      max_tokens: maxTokens,
+      system: systemBlock ? [systemBlock] : undefined,
+      messages: history(request, target, marks, mark),
+      tools: tools.length > 0 ? toolsFor(tools, strict, quirks) : undefined,
+      tool_choice: toolChoice && toolChoiceOf(toolChoice),
+      thinking,
+      output_config:
+        send || effort ? { format: send ? format(strict!.schema) : undefined, effort } : undefined,
+      temperature,
+      stream: stream || undefined,
     };
-    return { fields, unconstrained };
+    return { body, unconstrained, defaultMaxTokens: request.maxTokens ? undefined : defaultMaxTokens };
   },
 
-  read({ content: blocks, stop_reason, stop_details, usage, error }) {
+  read({ content: blocks, stop_reason, stop_details, usage: counts, container, error }) {
     if (error) throw Failure.from(error);
     if (!Array.isArray(blocks)) throw notAReply();
+    const uncached = counts?.input_tokens;
+    const cached = counts?.cache_read_input_tokens ?? 0;
+    const cacheWrite = counts?.cache_creation_input_tokens ?? 0;
+    const usage = usageOf({
+      input: uncached == null ? uncached : uncached + cached + cacheWrite,
+      output: counts?.output_tokens,
+      cached,
+      cacheWrite,
+      reasoning: counts?.output_tokens_details?.thinking_tokens,
+    });
     const finish = ENDINGS.get(stop_reason);
-    if (!finish) throw unknownEnding(stop_reason);
-    const content = blocks.map((block) => block.text ?? "").join("");
-    const cached = usage?.cache_read_input_tokens ?? 0;
-    const uncached = usage?.input_tokens;
+    if (!finish) throw badEnding(stop_reason, usage);
+    // What the model said before it used a hosted tool was about the work, and is no part of the answer.
+    const start = blocks.findLastIndex(isHosted) + 1;
+    let [content, thought] = ["", ""];
+    for (const [index, { text = "", thinking = "" }] of blocks.entries()) {
+      thought += index < start ? thinking + text : thinking;
+      if (index >= start) content += text;
+    }
     const plain = blocks.every((block) => block.type === "text" || block.type === "tool_use");
     return {
       content:
         finish === "refusal" ? (stop_details?.explanation ?? stop_details?.category ?? content) : content,
       calls: blocks.filter(isCall).map((block) => callOf(block.id, block.name, block.input)),
       finish,
-      thought: blocks.map((block) => block.thinking ?? "").join(""),
+      thought,
+      sources: blocks.flatMap((block) => sourcesOf(block.citations)),
       opaque: finish === "pause" || (finish === "stop" && !plain) ? (blocks as Json) : undefined,
-      usage: usageOf({
-        input: uncached == null ? uncached : uncached + cached + (usage?.cache_creation_input_tokens ?? 0),
-        output: usage?.output_tokens,
-        cached,
-        reasoning: usage?.output_tokens_details?.thinking_tokens,
-      }),
+      resumeWith: container ? { container: container.id } : undefined,
+      usage,
     };
   },
 
@@ -99,63 +131,64 @@ export const messages: Api<MessageResponse, MessageEvent> = {
 
 const isCall = (block: Block): boolean => block.type === "tool_use";
 
-const format = memo((schema: Schema) => JSON.stringify({ format: { type: "json_schema", schema } }));
+const format = memo((schema: Schema) => reusable({ type: "json_schema", schema }));
 
-const looseTool = memo(({ name, description, parameters }: ToolDefinition) =>
-  JSON.stringify({ name, description, input_schema: looseParameters(parameters), strict: false }),
-);
-
-const strictTool = memo(({ name, description, parameters }: ToolDefinition) =>
-  JSON.stringify({ name, description, input_schema: strictForAnthropic(parameters)?.schema, strict: true }),
-);
-
-/** The result has first call on the budget, and then the tools in their order. */
-function toolsWithin(tools: readonly ToolDefinition[], result: Strict | undefined): string {
-  const spent = { tools: 0, optionals: result?.optionals ?? 0, unions: result?.unions ?? 0 };
-  return jsonArray(
-    tools.map((tool) => {
-      const strict = spent.tools < STRICT_BUDGET.tools ? strictForAnthropic(tool.parameters) : undefined;
-      if (!strict) return looseTool(tool);
-      const [optionals, unions] = [spent.optionals + strict.optionals, spent.unions + strict.unions];
-      if (optionals > STRICT_BUDGET.optionals || unions > STRICT_BUDGET.unions) return looseTool(tool);
-      Object.assign(spent, { tools: spent.tools + 1, optionals, unions });
-      return strictTool(tool);
-    }),
-  );
+function toolChoiceOf(choice: NonNullable<ModelRequest["toolChoice"]>): object {
+  if (typeof choice === "object") return { type: "tool", name: choice.name };
+  return { type: choice === "required" ? "any" : choice };
 }
 
-/** Asks for everything up to this block to be cached. */
-function breakpoint(block: string): string {
-  return `${block.slice(0, -1)},"cache_control":{"type":"ephemeral"}}`;
+function thinkingFields(
+  effort: Reasoning | undefined,
+  maxTokens: number,
+  { quirks }: Target,
+): { thinking?: object; effort?: Reasoning } {
+  if (!effort) return {};
+  if (effort === "none") return { thinking: { type: "disabled" } };
+  if (!quirks.has("thinking-budget"))
+    return { thinking: { type: "adaptive", display: "summarized" }, effort };
+  const budget_tokens = Math.min(THINKING_BUDGETS[effort], Math.floor(maxTokens * 0.75));
+  return budget_tokens < THINKING_BUDGETS.low ? {} : { thinking: { type: "enabled", budget_tokens } };
+}
+
+/**
+ * The field that asks for everything up to a block to be cached, and how many blocks may have it. The user's own
+ * marks count towards the API's limit, and a mark for one hour must not follow one for five minutes.
+ */
+function cacheMarks({ providerOptions }: ModelRequest, { quirks }: Target): { mark: object; slots: number } {
+  const own = JSON.stringify(providerOptions?.anthropic)?.match(/"cache_control":\{[^}]*/g) ?? [];
+  const ttl = own.some((text) => text.includes('"1h"')) ? "1h" : undefined;
+  return {
+    mark: { cache_control: { type: "ephemeral", ttl } },
+    slots: quirks.has("no-cache-marks") ? 0 : MAX_BREAKPOINTS - own.length,
+  };
 }
 
 /** Neighbours of one role become one message, which puts all the results of a turn together. */
-function history({ messages, stablePrefix = 0 }: ModelRequest, target: Target): string {
-  const turns: { role: string; blocks: string[] }[] = [];
+function history({ messages }: ModelRequest, target: Target, marks: number[], mark: object): object[] {
+  const turns: { role: string; content: Block[] }[] = [];
   messages.forEach((message, index) => {
-    const { blocks, cacheable } = serialised(message, target);
-    if (blocks.length === 0) return;
+    const blocks = converted(message, target);
+    const last = blocks.at(-1);
+    if (!last) return;
     const role = message.role === "assistant" ? "assistant" : "user";
-    if (turns.at(-1)?.role !== role) turns.push({ role, blocks: [] });
-    const turn = turns.at(-1)!.blocks;
-    turn.push(...blocks);
-    // Writing to the cache costs extra, so the end is marked only in a tool loop, which will send it again.
-    const repeats = index === stablePrefix - 1 || (index === messages.length - 1 && message.role === "tool");
-    if (repeats && cacheable) turn.push(breakpoint(turn.pop()!));
+    if (turns.at(-1)?.role !== role) turns.push({ role, content: [] });
+    const cache = marks.includes(index) && !last.type.endsWith("thinking");
+    turns.at(-1)!.content.push(...(cache ? blocks.with(-1, { ...last, ...mark }) : blocks));
   });
-  return jsonArray(turns.map(({ role, blocks }) => `{"role":"${role}","content":${jsonArray(blocks)}}`));
+  return turns;
 }
 
-const serialised = perMessage((message, _target, opaque) => {
-  const blocks = convert(message, (id) => portable(id, 64), opaque as Block[] | undefined);
-  const cacheable = !blocks.at(-1)?.type.endsWith("thinking");
-  return { blocks: blocks.map((block) => JSON.stringify(block)), cacheable };
-});
+const converted = perMessage((message, _target, opaque) =>
+  // A copy of each, because the opaque blocks belong to the run's history.
+  convert(message, (id) => portable(id, 64), opaque as Block[] | undefined).map((block) =>
+    reusable({ ...block }),
+  ),
+);
 
 function convert(message: Message, idOf: (id: string) => string, own?: Block[]): Block[] {
   if (message.role === "assistant") return assistantBlocks(message, idOf, own);
-  // The API refuses blank text.
-  const text = message.content.trim() ? message.content : JSON.stringify(message.content);
+  const text = nonBlank(message.content);
   const blocks = [{ type: "text", text }, ...(message.media ?? []).map(mediaBlock)];
   if (message.role === "user") return blocks;
   const content = blocks.length > 1 ? blocks : text;
@@ -181,6 +214,6 @@ function mediaBlock(media: Attachment): Block {
   const source =
     "url" in media
       ? { type: "url", url: media.url }
-      : { type: "base64", media_type: media.mediaType, data: media.data };
+      : { type: "base64", media_type: mediaTypeOf(media), data: media.data };
   return isImage(media) ? { type: "image", source } : { type: "document", source, title: media.name };
 }

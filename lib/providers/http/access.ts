@@ -2,6 +2,8 @@ import { LlmethodError } from "../../errors";
 import type { ApiName } from "./api";
 import type { Fetch } from "./fetch";
 
+export const DEFAULT_TIMEOUT_MS = 600_000;
+
 /** What `openai()` and `anthropic()` have in common. */
 export interface HostedOptions {
   /** Defaults to the vendor's environment variable, but only for its own host or the environment's base URL. */
@@ -11,7 +13,7 @@ export interface HostedOptions {
   headers?: Record<string, string>;
   /** Defaults to the global `fetch`. */
   fetch?: Fetch;
-  /** How often the SDK retries after an outage, a rate limit or a timeout. Default 2. */
+  /** How often a request is sent again after an outage, a rate limit or a timeout. Default 2. */
   maxRetries?: number;
   /** The longest that an attempt waits for its reply to begin, or to go on. Default ten minutes. */
   timeoutMs?: number;
@@ -21,6 +23,7 @@ export interface HostedOptions {
 export interface SdkClient {
   readonly baseURL: string;
   readonly timeout?: number;
+  readonly maxRetries?: number;
   get(path: string, options: object): PromiseLike<unknown>;
 }
 
@@ -43,10 +46,19 @@ export interface Vendor<Options extends Settings = Settings> {
   /** `trusted`: the SDK may take further settings from the environment. */
   createClient(settings: object, trusted: boolean): OwnClient;
   /** The resource whose `create` serves this API, on a client that the user made. */
-  resource(client: SdkClient, api: ApiName): { create(body: unknown, options: object): Promise<unknown> };
+  resource(client: SdkClient, api: ApiName): { create(body: unknown, options: object): SdkPromise };
 }
 
-export type Settings = HostedOptions & { client?: SdkClient };
+type SdkPromise = Promise<unknown> & { asResponse?(): Promise<Response> };
+
+export type Settings = HostedOptions & { client?: SdkClient; api?: "responses" | "chat" };
+
+/** What a hosted model is made from. */
+export interface ModelConfig {
+  vendor: Vendor;
+  id: string | undefined;
+  options: Settings;
+}
 
 /** Where requests go, and with which key. */
 export interface Access {
@@ -103,6 +115,12 @@ export function accessOf(vendor: Vendor, options: Settings): Access {
   const trusted = official || (URL.canParse(fromEnv) && plainURL(new URL(fromEnv)) === baseURL);
   const apiKey = (options.apiKey ?? (trusted ? envKey(vendor) : undefined))?.trim() || undefined;
   return { baseURL, official, trusted, apiKey };
+}
+
+/** All that tells one account from another on this server, as JSON. */
+export function credentialsOf({ vendor, options }: ModelConfig, { apiKey, trusted }: Access): unknown {
+  const { headers, others } = vendor.variables;
+  return [apiKey, options.headers, trusted && [headers, ...others].map(readEnv)];
 }
 
 export function createClient(vendor: Vendor, options: Settings, access: Access): OwnClient {

@@ -1,5 +1,4 @@
-import type { Attachment, Json, JsonObject, Schema } from "../../schema/types";
-import { isObject } from "../../models/calls";
+import type { Json, JsonObject, Schema } from "../../schema/types";
 import { withResult } from "../../models/describe";
 import { memoMessage } from "../../models/memo";
 import type {
@@ -9,9 +8,12 @@ import type {
   Message,
   ModelRequest,
   Reply,
+  Source,
   ToolDefinition,
   Usage,
 } from "../../models/model";
+import type { Quirk } from "./quirks";
+import type { Body } from "./serialise";
 
 export type ApiName = "openai-chat" | "openai-responses" | "anthropic";
 
@@ -19,45 +21,42 @@ export type ApiName = "openai-chat" | "openai-responses" | "anthropic";
 export interface Api<Response = unknown, Event = unknown> {
   name: ApiName;
   path: string;
-  write(request: ModelRequest, target: Target): Written;
-  /** Throws a `Failure` if the response is an error, or ended in a way that we do not know. */
+  /** The body is for a whole reply, unless `stream` is true. */
+  write(request: ModelRequest, target: Target, stream: boolean): Written;
+  /** Throws a `Failure` if the response is an error, or ended in a way that is not a success. */
   read(response: Response, request: Pick<ModelRequest, "result">): Answer;
   /** Rebuilds from a stream the response that `read` takes, so that both ways give the same reply. */
-  collect(onDelta: (delta: Delta) => void): Collector<Response, Event>;
-  /** For a loop that the user owns: the definitions, as JSON text. */
-  tools(tools: readonly ToolDefinition[]): string;
+  collect(onDelta: (delta: Delta) => void, request: Pick<ModelRequest, "result">): Collector<Response, Event>;
+  /** For a loop that the user owns: the definitions. */
+  tools(tools: readonly ToolDefinition[]): object[];
   /** For a loop that the user owns: a reply and its results, as the next request needs them. */
   turn(message: AssistantMessage, results: readonly Message[], response: Response): object[];
 }
 
 export interface Collector<Response, Event> {
-  push(event: Event): void;
-  /** `done`: the stream closed with `[DONE]`. Undefined if the response is unfinished. */
-  end(done: boolean): Response | undefined;
+  /** Answers `idle` for an event that only keeps the connection alive, and `last` for one that ends the stream. */
+  push(event: Event): "idle" | "last" | void;
+  /** Undefined unless the server has said why the reply ended. */
+  end(): Response | undefined;
 }
 
+/** The model and server that a request is written for. */
 export interface Target {
+  api: ApiName;
   model: string;
   /** Names this API, model and server in `opaque`. */
   owner: string;
   /** The vendor's own host, as opposed to a compatible server. */
   official: boolean;
-  concessions: readonly Concession[];
+  quirks: ReadonlySet<Quirk>;
 }
 
-/** A change to our requests that a server has asked for by rejecting one. */
-export type Concession =
-  | "no-strict"
-  | "no-strict-field"
-  | "no-format"
-  | "no-stream-options"
-  | "max-completion-tokens"
-  | "reasoning-content";
-
 export interface Written {
-  /** The request body, each field as JSON text, so that its large parts are serialised only once. */
-  fields: Record<string, string | undefined>;
+  body: Body;
+  /** See `Reply.unconstrained`. */
   unconstrained: boolean;
+  /** The token limit that we sent because the API requires one. */
+  defaultMaxTokens?: number;
 }
 
 export interface Answer {
@@ -68,51 +67,15 @@ export interface Answer {
   finish: Reply["finish"] | "pause";
   usage: Usage;
   thought: string;
+  sources: Source[];
   opaque?: Json;
+  /** After a pause: further fields for the request that carries on. */
+  resumeWith?: Body;
 }
 
-/** What a server said went wrong, before we have made it safe to show. */
-export class Failure extends Error {
-  constructor(
-    message: string,
-    readonly details: {
-      status?: number;
-      code?: string;
-      transient?: boolean;
-      requestId?: string;
-      /** The status is that of the HTTP response, so no part of a reply has arrived. */
-      beforeReply?: true;
-    } = {},
-  ) {
-    super(message);
-  }
+type Counts = Record<"input" | "output" | "cached" | "cacheWrite" | "reasoning", number | null | undefined>;
 
-  /** From an error body, or an error inside a response or a stream, in any server's layout. */
-  static from(body: unknown, status?: number): Failure {
-    if (Array.isArray(body) && isObject(body[0])) return Failure.from(body[0], status);
-    if (!isObject(body)) return new Failure(String(body ?? ""), { status });
-    if (body.error) return Failure.from(body.error, status);
-    const said = body.message ?? body.detail ?? body;
-    const code = [body.code, body.type].find((value) => typeof value === "string");
-    return new Failure(typeof said === "string" ? said : JSON.stringify(said), {
-      status: status ?? (typeof body.code === "number" && body.code >= 400 ? body.code : undefined),
-      code,
-    });
-  }
-}
-
-export function unknownEnding(ending: unknown): Failure {
-  const transient = /error|resource|failed|deadline/.test(String(ending));
-  return new Failure(`the reply ended with ${JSON.stringify(ending)}, so it cannot be used`, { transient });
-}
-
-export function notAReply(): Failure {
-  return new Failure("the response is not a model's reply", { code: "not_a_reply", transient: false });
-}
-
-type Count = number | null | undefined;
-
-export function usageOf(counts: Record<"input" | "output" | "cached" | "reasoning", Count>): Usage {
+export function usageOf(counts: Counts): Usage {
   const inputTokens = counts.input ?? 0;
   const reasoningTokens = counts.reasoning ?? 0;
   const output = counts.output ?? 0;
@@ -125,84 +88,72 @@ export function usageOf(counts: Record<"input" | "output" | "cached" | "reasonin
     cachedTokens: counts.cached ?? 0,
     reasoningTokens,
   };
+  if (counts.cacheWrite) usage.cacheWriteTokens = counts.cacheWrite;
   if (counts.input == null || counts.output == null) usage.incomplete = true;
   return usage;
 }
 
+/** The web pages among a reply's citations. */
+export function sourcesOf(citations: readonly unknown[] | null | undefined): Source[] {
+  return (citations ?? []).flatMap((citation) => {
+    const { url, title } = Object(citation) as Record<string, unknown>;
+    if (typeof url !== "string") return [];
+    return typeof title === "string" && title ? { url, title } : { url };
+  });
+}
+
 /**
- * How the result's schema travels. A compatible server may enforce it by a grammar that the model never sees
- * and that rules out every tool call, so there it is always described, and sent only when there are no tools.
+ * Decides whether the result's schema is sent for the server to enforce, described in the system prompt, or both.
+ * @param sendable The API can express this schema.
+ * @param withTools The server can enforce it and still let the model call the tools on offer.
  */
 export function placeResult(
   request: ModelRequest,
-  target: Target,
+  { quirks }: Target,
   schema: Schema | undefined,
   sendable = true,
+  withTools = quirks.has("schema-with-tools"),
 ): { system: string; send: boolean; unconstrained: boolean } {
   if (!schema) return { system: request.system, send: false, unconstrained: false };
-  const possible = sendable && !target.concessions.includes("no-format");
-  const send = possible && (target.official || request.tools.length === 0);
-  const system = send && target.official ? request.system : withResult(request.system, schema);
+  const possible = sendable && !quirks.has("no-format");
+  const send = possible && (withTools || request.tools.length === 0);
+  const shown = send && quirks.has("schema-with-tools");
+  const system = shown ? request.system : withResult(request.system, schema);
   return { system, send, unconstrained: possible && !send };
 }
 
-const withdrawn = new WeakSet<Message>();
+const withdrawn = new WeakSet<object>();
 
 /** Stops replaying the opaque data of these messages. False if there was none left to withdraw. */
 export function withdrawOpaque(messages: readonly Message[], target: Target): boolean {
   const replayed = messages.filter((message) => opaqueOf(message, target) !== undefined);
-  for (const message of replayed) withdrawn.add(message);
+  for (const message of replayed) withdrawn.add((message as AssistantMessage).opaque!);
   return replayed.length > 0;
 }
 
 function opaqueOf(message: Message, target: Target): Json | undefined {
   if (message.role !== "assistant" || message.opaque?.owner !== target.owner) return undefined;
-  return withdrawn.has(message) ? undefined : message.opaque.data;
+  return withdrawn.has(message.opaque) ? undefined : message.opaque.data;
 }
 
-/** Serialises a message once, unless it goes to another target or its opaque data is withdrawn. */
+/** Converts a message once, unless it goes to another target or its opaque data is withdrawn. */
 export function perMessage<T>(
-  write: (message: Message, target: Target, opaque: Json | undefined) => T,
+  convert: (message: Message, target: Target, opaque: Json | undefined) => T,
 ): (message: Message, target: Target) => T {
-  const slotOf = memoMessage((): { target?: Target; opaque?: Json; value?: T } => ({}));
+  const entryOf = memoMessage((): { target?: Target; opaque?: Json; value?: T } => ({}));
   return (message, target) => {
     const opaque = opaqueOf(message, target);
-    const slot = slotOf(message);
-    if (slot.target !== target || slot.opaque !== opaque) {
-      Object.assign(slot, { target, opaque, value: write(message, target, opaque) });
+    const entry = entryOf(message);
+    if (entry.target !== target || entry.opaque !== opaque) {
+      Object.assign(entry, { target, opaque, value: convert(message, target, opaque) });
     }
-    return slot.value as T;
+    return entry.value as T;
   };
 }
 
-/** A JSON array of items that are JSON already. It only links them, where `join` would copy each. */
-export function jsonArray(items: readonly string[]): string {
-  let text = "";
-  for (const item of items) if (item) text += text ? `,${item}` : item;
-  return `[${text}]`;
-}
-
-/** The user's own fields are laid over ours: objects merge, arrays join, and anything else replaces. */
-export function bodyOf({ fields }: Written, extra: Record<string, unknown> | undefined): string {
-  for (const [name, value] of Object.entries(extra ?? {})) {
-    if (value === undefined) continue;
-    const ours: unknown = JSON.parse(fields[name] ?? "null");
-    if (Array.isArray(ours) && Array.isArray(value)) fields[name] = JSON.stringify([...ours, ...value]);
-    else fields[name] = JSON.stringify(isObject(ours) && isObject(value) ? { ...ours, ...value } : value);
-  }
-  let text = "";
-  for (const name in fields) {
-    if (fields[name] !== undefined) text += `${text ? "," : "{"}${JSON.stringify(name)}:${fields[name]}`;
-  }
-  return `${text}}`;
-}
-
-export function isImage(media: Attachment): boolean {
-  return media.mediaType.startsWith("image/");
-}
-
-export function urlOf(media: Attachment): string {
-  return "url" in media ? media.url : `data:${media.mediaType};base64,${media.data}`;
+/** Many servers reject a message whose text is blank, so such a text is sent in quotation marks. */
+export function nonBlank(text: string): string {
+  return /\S/.test(text) ? text : JSON.stringify(text);
 }
 
 /** For the APIs that have no flag for a failed call. */

@@ -1,189 +1,240 @@
 import { addUsage, LlmethodError } from "../../errors";
-import type { Json } from "../../schema/types";
-import { bodyOf, Failure, withdrawOpaque, type Answer, type Api, type Concession, type Target } from "./api";
-import { loadApi } from "./load";
+import { sha256 } from "../../hash";
 import { uniqueCalls } from "../../models/calls";
-import type { AssistantMessage, Delta, ModelRequest, Reply } from "../../models/model";
-import { createClient, type Access } from "./access";
-import { explain, failureOf } from "./failures";
-import type { Recipe } from "./hosted";
+import type { AssistantMessage, Attempt, ModelRequest, Reply } from "../../models/model";
+import type { Json } from "../../schema/types";
+import { createClient, credentialsOf, type Access, type ModelConfig, type SdkClient } from "./access";
+import { withdrawOpaque, type Answer, type ApiName, type Target, type Written } from "./api";
+import { explain } from "./explain";
+import { Failure, failureOf } from "./failure";
+import { adaptRequest, instructionFor, withNote } from "./history";
+import { loadApi } from "./load";
+import { DEFAULT_MAX_RETRIES, withRetries, type Exchange } from "./retry";
 import { sendWithOwnClient, sendWithUsersClient, type Send } from "./send";
+import { serialise, withFields, type Body } from "./serialise";
+import { Targets } from "./targets";
 
-/** Rejections that a changed request gets past: what the server says, and what the request then held. */
-const CONCESSIONS: [Concession, said: RegExp, sent: RegExp][] = [
-  ["max-completion-tokens", /use.{0,3}max_completion_tokens/i, /"max_tokens":/],
-  ["no-stream-options", /stream_options/, /"stream_options":/],
-  [
-    "reasoning-content",
-    /reasoning_content.*(passed back|missing)|missing.*reasoning_content/i,
-    /"tool_calls":/,
-  ],
-  ["no-strict", /strict|schema|grammar|\.parameters/i, /"strict":true|"output_config":\{"format"/],
-  ["no-strict-field", /\bstrict\b/, /"strict":false\}/],
-  [
-    "no-format",
-    /response_format|text\.format|output_config|schema|grammar|structured output/i,
-    /"json_schema"/,
-  ],
-];
 /** Signed reasoning is bound to an account and to all that came before it, which a chat may have changed. */
-const STALE_REASONING = /encrypted.content|thinking.{0,80}(signature|bound|block)|signature.{0,80}thinking/i;
+const STALE_REASONING =
+  /encrypted.content|thinking.{0,80}(signature|bound|block)|signature.{0,80}thinking|(corrupted|invalid) thought.signature/i;
 const MAX_PAUSES = 10;
+/** How often one request goes back to the model for a mistake that the server caught. */
+const MAX_MISTAKES = 2;
+/** Anthropic wants a reply that may be longer than this to be streamed, since it may take over ten minutes. */
+const MAX_WHOLE_TOKENS = 21_000;
+
+/** An answer, with what `Reply` needs to know of the request that got it. */
+type Outcome = Answer & Omit<Written, "body"> & { owner: string };
 
 /** One model on one server, under one key. */
 export class Connection {
-  readonly #recipe: Recipe;
-  readonly #access: Access;
-  readonly #api: Api;
+  /** The API in force before any rejection. */
+  readonly api: ApiName;
+  readonly client: SdkClient;
   readonly #send: Send;
-  readonly #target: Target;
-  /** By result schema or else tool list, since it is often one schema that a server cannot take. */
-  readonly #learned = new WeakMap<object, Target>();
+  readonly #targets: Targets;
+  readonly #maxRetries: number;
+  readonly #config: ModelConfig & { id: string };
+  readonly #access: Access;
+  #sender: Pick<Attempt, "endpoint" | "account" | "model"> | undefined;
 
-  constructor(recipe: Recipe & { id: string }, access: Access) {
-    const { vendor, id, options } = recipe;
-    const api = loadApi(vendor.api(options, access.official));
-    this.#recipe = recipe;
+  constructor(config: ModelConfig & { id: string }, access: Access) {
+    const { vendor, id, options } = config;
+    const { baseURL, official } = access;
+    this.#config = config;
     this.#access = access;
-    this.#api = api;
-    this.#send = options.client
-      ? sendWithUsersClient(vendor.resource(options.client, api.name), options.client.timeout)
-      : sendWithOwnClient(createClient(vendor, options, access), api.path, options.timeoutMs);
-    const owner = `${api.name} ${access.baseURL} ${id}`;
-    this.#target = { model: id, owner, official: access.official, concessions: [] };
+    this.api = vendor.api(options, official);
+    this.#targets = new Targets({ api: this.api, apiIsFixed: !!options.api, baseURL, model: id, official });
+    this.#maxRetries = (options.client ?? options).maxRetries ?? DEFAULT_MAX_RETRIES;
+    if (options.client) {
+      this.client = options.client;
+      this.#send = sendWithUsersClient(options.client, vendor);
+    } else {
+      const client = createClient(vendor, { ...options, maxRetries: 0 }, access);
+      this.client = client;
+      this.#send = sendWithOwnClient(client, options.timeoutMs);
+    }
   }
 
-  /** Settles as soon as the signal fires, even while an SDK sleeps between retries. */
-  reply(request: ModelRequest): Promise<Reply> {
-    const { signal } = request;
-    if (!signal) return this.#reply(request, undefined);
-    return new Promise((resolve, reject) => {
-      signal.throwIfAborted();
-      // The SDKs leave their listeners on the signal, so each request gets one of its own.
-      const controller = new AbortController();
-      const abort = (): void => {
-        reject(signal.reason);
-        controller.abort();
-      };
-      signal.addEventListener("abort", abort);
-      this.#reply(request, controller.signal)
-        .finally(() => signal.removeEventListener("abort", abort))
-        .then(resolve, reject);
-    });
+  get path(): string {
+    return loadApi(this.api).path;
   }
 
-  async #reply(request: ModelRequest, signal: AbortSignal | undefined): Promise<Reply> {
-    this.#checkSettings(request);
-    let answer = await this.#ask(request, signal);
-    for (let pauses = 0; answer.finish === "pause"; pauses++) {
-      if (pauses === MAX_PAUSES) {
-        throw this.#explain(
-          new Failure(`the server paused its reply ${pauses} times`, { transient: false }),
-          request,
+  async reply(request: ModelRequest): Promise<Reply> {
+    try {
+      let outcome = await this.#ask(request);
+      for (let pauses = 0; outcome.finish === "pause"; pauses++) {
+        if (pauses === MAX_PAUSES) throw pausedFailure(outcome, "rejected");
+        const messages = [...request.messages, messageOf(outcome, request)];
+        const rest = await this.#ask({ ...request, messages, toolChoice: undefined }, outcome.resumeWith);
+        outcome = joined(outcome, rest);
+      }
+      return replyOf(outcome, request);
+    } catch (error) {
+      throw error instanceof Failure ? this.#explain(error, request) : error;
+    }
+  }
+
+  /** For a batch: the body of a request for a whole reply, as JSON text. */
+  body(request: ModelRequest): string {
+    return serialise(this.#write(request, this.#batchTarget(request), false).body);
+  }
+
+  /** For a batch: the reply in a response to that body. */
+  read(response: unknown, request: ModelRequest): Reply {
+    const target = this.#batchTarget(request);
+    try {
+      const outcome = this.#read(response, request, target, this.#write(request, target, false));
+      if (outcome.finish === "pause") throw pausedFailure(outcome, "outage");
+      return replyOf(outcome, request);
+    } catch (error) {
+      throw this.#explain(failureOf(error), request);
+    }
+  }
+
+  /** For a batch: the error for an entry's error body, or for what the SDK threw. */
+  error(body: unknown, status: number | undefined, request?: ModelRequest): LlmethodError {
+    const thrown = Object.prototype.toString.call(body) === "[object Error]";
+    return this.#explain(thrown ? failureOf(body) : Failure.from(body, status), request);
+  }
+
+  #batchTarget(request: ModelRequest): Target {
+    const target = this.#targets.for(request);
+    return target.api === this.api ? target : { ...target, api: this.api };
+  }
+
+  #ask(original: ModelRequest, resumeWith?: Body): Promise<Outcome> {
+    let request = original;
+    let target = this.#targets.for(request);
+    let mistakes = 0;
+    /** Kept only from a failure until `recover`, so that a request which waits for its turn holds no text. */
+    let failedBody = "";
+
+    const send = async (exchange: Exchange): Promise<Outcome> => {
+      const api = loadApi(target.api);
+      const written = this.#write(request, target, exchange.onDelta !== undefined);
+      const { body: fields } = written;
+      if (api.name === "anthropic" && Number(fields.max_tokens) > MAX_WHOLE_TOKENS) fields.stream = true;
+      const body = serialise(withFields(fields, resumeWith));
+      const collect = () => api.collect(exchange.onDelta ?? (() => {}), request);
+      try {
+        const response = await this.#send(
+          { api, body, stream: !!fields.stream, collect, exchange },
+          request.signal,
         );
-      }
-      const messages = [...request.messages, this.#messageOf(answer, request)];
-      const rest = await this.#ask({ ...request, messages }, signal);
-      answer = { ...rest, ...joined(answer, rest) };
-    }
-    const reply: Reply = {
-      message: this.#messageOf(answer, request),
-      finish: answer.finish,
-      usage: answer.usage,
-    };
-    if (answer.thought) reply.thought = answer.thought;
-    if (answer.unconstrained) reply.unconstrained = true;
-    return reply;
-  }
-
-  async #ask(
-    request: ModelRequest,
-    signal: AbortSignal | undefined,
-  ): Promise<Answer & { unconstrained: boolean }> {
-    const api = this.#api;
-    const subject = request.result ?? request.tools;
-    let target = this.#learned.get(subject) ?? this.#target;
-    let stopped: { error: unknown } | undefined;
-    const onDelta = (delta: Delta): void => {
-      try {
-        signal?.throwIfAborted();
-        request.onDelta!(delta);
+        const outcome = this.#read(response, request, target, written);
+        this.#targets.remember(request, target);
+        return outcome;
       } catch (error) {
-        stopped = { error };
-        throw error;
-      }
-    };
-    for (;;) {
-      const written = api.write(request, target);
-      if (target.concessions.includes("no-strict-field")) {
-        written.fields.tools = written.fields.tools?.replaceAll(',"strict":false}', "}");
-      }
-      const body = bodyOf(written, request.providerOptions?.[this.#recipe.vendor.name]);
-      try {
-        const response = await this.#send(body, signal, request.onDelta && api.collect(onDelta));
-        const answer = api.read(response, request);
-        // llama-server's Responses API calls a reply complete even when the token limit has cut it off.
-        const spent = answer.usage.outputTokens >= (request.maxTokens ?? Infinity);
-        if (spent && api.name === "openai-responses" && !target.official) answer.finish = "length";
-        if (target !== this.#target) this.#learned.set(subject, target);
-        return Object.assign(answer, { unconstrained: written.unconstrained });
-      } catch (error) {
-        if (stopped) throw stopped.error;
         const failure = failureOf(error);
-        const next = concede(failure, body, request, target);
-        if (!next) throw this.#explain(failure, request);
-        target = next;
+        if (failure.kind !== "rate") failedBody = body;
+        if (failure.status === 400 && !failure.message && target.quirks.has("empty-400-is-overflow")) {
+          throw new Failure("", { ...failure.details, kind: "context" });
+        }
+        throw failure;
       }
-    }
-  }
-
-  #checkSettings({ temperature, messages }: ModelRequest): void {
-    if (!this.#access.official) return;
-    const fail = (problem: string): never => {
-      throw new LlmethodError("setup", `${this.#recipe.vendor.name}:${this.#target.model} ${problem}`);
     };
-    if (this.#api.name === "anthropic" && temperature !== undefined) {
-      fail("does not take temperature: Anthropic has removed it. Leave that option out.");
-    }
-    if (this.#api.name !== "openai-chat") return;
-    const media = messages.flatMap((message) => (message.role === "assistant" ? [] : (message.media ?? [])));
-    if (media.some((item) => "url" in item && !item.mediaType.startsWith("image/"))) {
-      fail('cannot take a PDF by URL on Chat Completions. Pass its bytes, or use api: "responses".');
-    }
+
+    const recover = (failure: Failure): boolean => {
+      const body = failedBody;
+      failedBody = "";
+      if (failure.kind === "mistake") {
+        request = withNote(original, correctionFor(failure, original));
+        return mistakes++ < MAX_MISTAKES;
+      }
+      const stale = failure.kind === "rejected" && STALE_REASONING.test(failure.text);
+      if (stale && withdrawOpaque(request.messages, target)) return true;
+      const next = this.#targets.after(failure, body, target);
+      if (next) target = next;
+      return next !== undefined;
+    };
+
+    return withRetries(original, { maxRetries: this.#maxRetries, sender: this.#identify, send, recover });
   }
 
-  #messageOf({ content, calls, opaque }: Answer, request: ModelRequest): AssistantMessage {
-    const message: AssistantMessage = { role: "assistant", content };
-    if (calls.length > 0) message.calls = uniqueCalls(calls, request.messages);
-    if (opaque !== undefined) message.opaque = { owner: this.#target.owner, data: opaque };
-    return message;
+  #write(request: ModelRequest, target: Target, stream: boolean): Written {
+    const written = loadApi(target.api).write(adaptRequest(request, target), target, stream);
+    withFields(written.body, request.providerOptions?.[this.#config.vendor.name]);
+    return written;
   }
 
-  #explain(failure: Failure, request: ModelRequest): LlmethodError {
-    return explain(failure, { ...this.#recipe, id: this.#target.model, access: this.#access, request });
+  #read(response: unknown, request: ModelRequest, target: Target, written: Written): Outcome {
+    const answer = loadApi(target.api).read(response, request);
+    // llama-server's Responses API calls a reply complete even when the token limit has cut it off.
+    const spent = answer.usage.outputTokens >= (request.maxTokens ?? Infinity);
+    if (spent && target.api === "openai-responses" && !target.official) answer.finish = "length";
+    if (answer.finish === "stop" && !obeysToolChoice(answer, request)) {
+      throw new Failure("the model did not follow toolChoice", {
+        kind: "mistake",
+        codes: ["tool_choice"],
+        usage: answer.usage,
+      });
+    }
+    const { unconstrained, defaultMaxTokens } = written;
+    return Object.assign(answer, { unconstrained, defaultMaxTokens, owner: target.owner });
+  }
+
+  readonly #identify = (): Pick<Attempt, "endpoint" | "account" | "model"> =>
+    (this.#sender ??= {
+      endpoint: this.#access.baseURL,
+      account: sha256(JSON.stringify(credentialsOf(this.#config, this.#access))),
+      model: `${this.#config.vendor.name}:${this.#config.id}`,
+    });
+
+  #explain(failure: Failure, request: ModelRequest | undefined): LlmethodError {
+    return explain(failure, { ...this.#config, access: this.#access, request });
   }
 }
 
-/** The target for another try, if the server turned down something that we can do without. */
-function concede(failure: Failure, body: string, request: ModelRequest, target: Target): Target | undefined {
-  const { status, beforeReply } = failure.details;
-  if (!beforeReply || (status !== 400 && status !== 422)) return undefined;
-  const said = failure.message.slice(0, 2000);
-  if (STALE_REASONING.test(said) && withdrawOpaque(request.messages, target)) return target;
-  const found = CONCESSIONS.find(
-    ([name, pattern, sent]) => !target.concessions.includes(name) && pattern.test(said) && sent.test(body),
-  );
-  return found && { ...target, concessions: [...target.concessions, found[0]] };
+/** Some servers ignore `tool_choice`, as Ollama does, and some models can only be asked in words. */
+function obeysToolChoice({ calls }: Answer, { toolChoice, tools }: ModelRequest): boolean {
+  if (!toolChoice || toolChoice === "auto" || tools.length === 0) return true;
+  if (toolChoice === "none") return calls.length === 0;
+  // The use of a hosted tool does not come back as a call.
+  if (toolChoice === "required") return calls.length > 0 || tools.some((tool) => tool.hosted);
+  const isChosen = ({ name }: { name: string }): boolean => name === toolChoice.name;
+  return calls.some(isChosen) || tools.find(isChosen)?.hosted !== undefined;
+}
+
+function correctionFor(failure: Failure, { toolChoice }: ModelRequest): string {
+  if (toolChoice && failure.details.codes?.[0] === "tool_choice") return instructionFor(toolChoice);
+  const problem = failure.message.slice(0, 500);
+  return `Your last reply was discarded (${problem}). Reply again. A tool call or a JSON answer must fit its schema.`;
+}
+
+function pausedFailure({ usage }: Answer, kind: "rejected" | "outage"): Failure {
+  return new Failure("the server paused its reply, and did not finish it", { kind, usage });
+}
+
+function messageOf({ content, calls, opaque, owner }: Outcome, request: ModelRequest): AssistantMessage {
+  const message: AssistantMessage = { role: "assistant", content };
+  if (calls.length > 0) message.calls = uniqueCalls(calls, request.messages);
+  if (opaque !== undefined) message.opaque = { owner, data: opaque };
+  return message;
+}
+
+function replyOf(outcome: Outcome, request: ModelRequest): Reply {
+  const { finish, usage, thought, sources, unconstrained, defaultMaxTokens } = outcome;
+  const reply: Reply = { message: messageOf(outcome, request), finish: finish as Reply["finish"], usage };
+  if (thought) reply.thought = thought;
+  if (sources.length > 0)
+    reply.sources = [...new Map(sources.map((source) => [source.url, source])).values()];
+  if (unconstrained) reply.unconstrained = true;
+  if (finish === "length" && defaultMaxTokens) reply.defaultMaxTokens = defaultMaxTokens;
+  return reply;
 }
 
 /** A paused reply and its continuation, as one. */
-function joined(first: Answer, rest: Answer): Omit<Answer, "finish"> {
+function joined(first: Outcome, rest: Outcome): Outcome {
   const plain = [{ type: "text", text: rest.content }, ...rest.calls.map(() => ({ type: "tool_use" }))];
   return {
+    ...rest,
     content: first.content + rest.content,
     thought: first.thought + rest.thought,
     calls: [...first.calls, ...rest.calls],
+    sources: [...first.sources, ...rest.sources],
     opaque: [...(first.opaque as Json[]), ...((rest.opaque ?? plain) as Json[])],
     usage: addUsage(first.usage, rest.usage),
+    resumeWith: rest.resumeWith ?? first.resumeWith,
   };
 }

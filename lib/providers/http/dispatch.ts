@@ -1,6 +1,6 @@
 import type { Readable, Transform } from "node:stream";
 import { readLimited } from "./read-limited";
-import { Failure } from "./api";
+import { MAX_BODY_BYTES, tooLarge } from "./body";
 
 /** What undici promises of the object under `GLOBAL_DISPATCHER`, whichever version put it there. */
 interface Dispatcher {
@@ -22,7 +22,6 @@ interface Codec {
 }
 
 const GLOBAL_DISPATCHER = Symbol.for("undici.globalDispatcher.1");
-const MAX_BODY_BYTES = 256 * 2 ** 20;
 const utf8 = new TextDecoder();
 let checked: { fetch: unknown; builtIn: boolean } | undefined;
 let zlib: typeof import("node:zlib") | undefined;
@@ -46,7 +45,7 @@ export function dispatcherOfFetch(): Dispatcher | undefined {
 
 /**
  * Posts, and gives as much of a `Response` as the SDKs and we use. JSON is read to its end first, which puts it
- * under the SDK's timeout and retries, and spares it a stream. Anything else is a Node stream in `body`.
+ * under the SDK's timeout, and spares it a stream. Anything else is a Node stream in `body`.
  */
 export function dispatch(dispatcher: Dispatcher, url: string, init: RequestInit): Promise<Response> {
   if (last?.url !== url) {
@@ -77,8 +76,9 @@ export function dispatch(dispatcher: Dispatcher, url: string, init: RequestInit)
     };
     signal?.addEventListener("abort", onAbort);
 
-    // The SDK times the wait for headers, and allows longer than undici would.
-    const request = { origin, path, method: "POST", headers: sent, body: init.body, headersTimeout: 0 };
+    // `timeoutMs` decides how long to wait, and may be longer than undici's own five minutes.
+    const timeouts = { headersTimeout: 0, bodyTimeout: 0 };
+    const request = { origin, path, method: "POST", headers: sent, body: init.body, ...timeouts };
     dispatcher.dispatch(request, {
       onConnect(abortRequest) {
         abort = abortRequest;
@@ -143,8 +143,4 @@ function unpacked(bytes: Buffer, encoding: string | undefined): Buffer {
   } catch (error) {
     throw (error as { code?: string }).code === "ERR_BUFFER_TOO_LARGE" ? tooLarge() : error;
   }
-}
-
-function tooLarge(): Failure {
-  return new Failure(`the response is over ${MAX_BODY_BYTES / 2 ** 20} MB long`, { transient: false });
 }

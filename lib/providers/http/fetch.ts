@@ -1,10 +1,8 @@
-import { Failure } from "./api";
 import { dispatch, dispatcherOfFetch } from "./dispatch";
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
 const MAX_REDIRECTS = 20;
-const MAX_RETRY_WAIT_MS = 60_000;
 /** Any other header may be a credential, so only these follow a redirect to another origin. */
 const PUBLIC_HEADERS = ["accept", "content-type", "user-agent", "anthropic-version"];
 
@@ -34,19 +32,14 @@ export function transport(own: Fetch | undefined): Fetch {
   };
 }
 
-/** An SDK drops an error body that is not in its vendor's layout, and would wait for hours if told to. */
-function asError({ status, headers: received }: Response, text: string): Response {
-  const headers = new Headers(received);
-  const after = headers.get("retry-after") ?? "";
-  const wait =
-    Number(headers.get("retry-after-ms")) || Number(after) * 1000 || Date.parse(after) - Date.now();
-  if (wait > MAX_RETRY_WAIT_MS) headers.set("x-should-retry", "false");
-  let body: unknown = text;
+/** An SDK drops an error body that is not in its vendor's layout, so any body is put under `error`. */
+function asError({ status, headers }: Response, text: string): Response {
+  let error: unknown = text;
   try {
-    body = JSON.parse(text);
+    const body = JSON.parse(text);
+    error = typeof body.error === "object" && body.error ? body.error : body;
   } catch {
     // Plain text, or an HTML page.
   }
-  const { message, details } = Failure.from(body);
-  return new Response(JSON.stringify({ error: { message, code: details.code } }), { status, headers });
+  return new Response(JSON.stringify({ error }), { status, headers: new Headers(headers) });
 }

@@ -2,24 +2,47 @@ import { refuse } from "../../errors";
 import { checkSettings } from "../../settings";
 import { withIdentity } from "../../models/identity";
 import type { Model } from "../../models/model";
-import { accessOf, envStamp, readEnv, type Access, type Settings, type Vendor } from "./access";
+import {
+  accessOf,
+  credentialsOf,
+  envStamp,
+  type Access,
+  type ModelConfig,
+  type Settings,
+  type Vendor,
+} from "./access";
 import type { Connection } from "./connection";
-
-/** What a hosted model was made from, so that an option can make the same model with another key. */
-export interface Recipe {
-  vendor: Vendor;
-  id: string | undefined;
-  options: Settings;
-}
 
 const CONNECTION_SETTINGS = ["apiKey", "baseURL", "headers", "fetch", "maxRetries", "timeoutMs"] as const;
 
-export const recipes = new WeakMap<Model, Recipe>();
+interface Internals {
+  config: ModelConfig;
+  connect(): Connection;
+}
+
+/** Answers only the model that it was made for, so that a copy or a proxy is not taken for that model. */
+type Reveal = (model: Model) => Internals | undefined;
+
+const INTERNALS = Symbol("hosted model");
+
+function internalsOf(model: Model): Internals | undefined {
+  return (model as { [INTERNALS]?: Reveal })[INTERNALS]?.(model);
+}
+
+/** What an `openai()` or `anthropic()` model was made from, so that it can be made again with another key. */
+export function configOf(model: Model): ModelConfig | undefined {
+  return internalsOf(model)?.config;
+}
+
+/** For a batch client: the SDK client of an `openai()` or `anthropic()` model, and its writer and reader. */
+export function hostedParts(model: Model): Omit<Connection, "reply"> | undefined {
+  return internalsOf(model)?.connect();
+}
 
 /** Reads the environment at each use, since a decorator's model is often made before `.env` is loaded. */
-export function hostedModel(recipe: Recipe): Model {
-  const { vendor, options, id = vendor.defaultModel } = recipe;
-  checkRecipe(vendor, id, options);
+export function hostedModel(config: ModelConfig): Model {
+  const { vendor, options, id = vendor.defaultModel } = config;
+  checkConfig(vendor, id, options);
   let current: { stamp: string; access: Access; connection?: Connection } | undefined;
 
   function refresh(): NonNullable<typeof current> {
@@ -28,34 +51,27 @@ export function hostedModel(recipe: Recipe): Model {
     return current;
   }
 
+  function connect(): Connection {
+    const bound = refresh();
+    if (bound.connection) return bound.connection;
+    const { Connection } = require("./connection") as typeof import("./connection");
+    return (bound.connection = new Connection({ vendor, id, options }, bound.access));
+  }
+
   const model: Model = {
     id: `${vendor.name}:${id}`,
     get endpoint() {
       return refresh().access.baseURL;
     },
-    async reply(request) {
-      const bound = refresh();
-      bound.connection ??= new (require("./connection") as typeof import("./connection")).Connection(
-        { vendor, id, options },
-        bound.access,
-      );
-      return bound.connection.reply(request);
-    },
+    reply: async (request) => connect().reply(request),
   };
-  recipes.set(model, recipe);
+  const reveal: Reveal = (asker) => (asker === model ? { config, connect } : undefined);
+  Object.defineProperty(model, INTERNALS, { value: reveal });
   // A gateway may choose the model or its data by key or header, so one tenant's replies are not another's.
-  return withIdentity(model, () => {
-    const { apiKey, trusted } = accessOf(vendor, options);
-    const { headers, others } = vendor.variables;
-    return [apiKey, options.headers, trusted && [headers, ...others].map(readEnv)];
-  });
+  return withIdentity(model, () => credentialsOf(config, accessOf(vendor, options)));
 }
 
-function checkRecipe(
-  { name, defaultModel }: Vendor,
-  id: unknown,
-  options: Settings & { api?: unknown },
-): void {
+function checkConfig({ name, defaultModel }: Vendor, id: unknown, options: Settings): void {
   const fail = (problem: string): never => refuse(`${name}()`, problem);
   if (typeof id !== "string" || !id.trim()) {
     fail(`the first argument is the model's id, as in ${name}("${defaultModel}", options).`);
@@ -63,7 +79,6 @@ function checkRecipe(
   // With a misspelt baseURL, the key and the conversation would go to the vendor.
   const known = [...CONNECTION_SETTINGS, "client", ...(name === "openai" ? ["api"] : [])];
   checkSettings(`${name}()`, options, known);
-  // The SDKs retry until their count is exactly zero.
   const { maxRetries = 0 } = options;
   if (!Number.isInteger(maxRetries) || maxRetries < 0) fail("maxRetries must be a whole number, 0 or more.");
   if (options.apiKey !== undefined && typeof options.apiKey !== "string") fail("apiKey must be a string.");

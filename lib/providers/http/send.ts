@@ -1,101 +1,130 @@
-import { Failure, type Collector } from "./api";
-import { isObject, parseObject } from "../../models/calls";
-import type { OwnClient, Vendor } from "./access";
+import { parseObject } from "../../models/calls";
+import { DEFAULT_TIMEOUT_MS, type OwnClient, type SdkClient, type Vendor } from "./access";
+import type { Api, Collector } from "./api";
+import { consume, sourceOf, textOf } from "./body";
+import { Failure, isErrorBody, notAReply } from "./failure";
+import type { Exchange } from "./retry";
 
-/** Posts a body and gives the whole response. A server may ignore the request to stream. */
-export type Send = (
-  body: string,
-  signal: AbortSignal | undefined,
-  collector: Collector<unknown, unknown> | undefined,
-) => Promise<unknown>;
+/** One HTTP request. */
+export interface Post {
+  api: Api;
+  /** JSON text. */
+  body: string;
+  /** The body asks for a stream. A server may ignore that, or stream without being asked. */
+  stream: boolean;
+  collect(): Collector<unknown, unknown>;
+  exchange: Exchange;
+}
+
+/** Posts once, and gives the whole response as parsed JSON. */
+export type Send = (post: Post, signal: AbortSignal | undefined) => Promise<unknown>;
 
 const MAX_EVENT_CHARS = 64 * 2 ** 20;
 const JSON_BODY = { "content-type": "application/json" };
 
 /** Hands the SDK finished text and reads the raw response, which costs far less than its own conversions. */
-export function sendWithOwnClient(client: OwnClient, path: string, timeoutMs: number | undefined): Send {
-  const post = (body: string, signal: AbortSignal | undefined): Promise<Response> =>
-    client.post(path, { body, headers: JSON_BODY, signal }).asResponse();
-  if (timeoutMs === undefined)
-    return async (body, signal, collector) => read(await post(body, signal), collector);
-
-  // The SDK's timeout ends once the headers have come, and a server may stall after them.
-  return async (body, signal, collector) => {
-    const stall = new AbortController();
-    const response = await post(body, signal ? AbortSignal.any([signal, stall.signal]) : stall.signal);
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    const wait = (): void => {
-      clearTimeout(timer);
-      timer = setTimeout(() => stall.abort(), timeoutMs);
-    };
-    wait();
-    try {
-      return await read(response, collector, wait);
-    } catch (error) {
-      if (!stall.signal.aborted) throw error;
-      throw new Failure(`timed out after ${timeoutMs} ms in the middle of the reply`, {
-        code: "connection",
-        transient: true,
-      });
-    } finally {
-      clearTimeout(timer);
-    }
+export function sendWithOwnClient(client: OwnClient, timeoutMs = DEFAULT_TIMEOUT_MS): Send {
+  const send: Send = async ({ api, body, stream, collect, exchange }, signal) => {
+    const response = await client.post(api.path, { body, headers: JSON_BODY, signal }).asResponse();
+    exchange.status = response.status;
+    exchange.headers = response.headers;
+    const type = response.headers.get("content-type") ?? "";
+    const streamed = stream ? !/json|html/.test(type) : type.includes("event-stream");
+    if (streamed && response.body) return readEvents(response.body, collect(), timeoutMs);
+    return parse(await textOf(response, timeoutMs));
   };
+  return (post, signal) =>
+    signal ? withController(signal, (own) => send(post, own.signal)) : send(post, signal);
 }
 
-async function read(
-  response: Response,
-  collector: Collector<unknown, unknown> | undefined,
-  onProgress?: () => void,
+/** A user's client may rewrite the body, as Azure's does, or decode another kind of stream, as Bedrock's does. */
+export function sendWithUsersClient(client: SdkClient, vendor: Vendor): Send {
+  // Without an explicit timeout, Anthropic's SDK refuses a large `max_tokens`.
+  const timeout = client.timeout ?? DEFAULT_TIMEOUT_MS;
+  return ({ api, body, stream, collect, exchange }, signal) =>
+    withController(signal, async (controller) => {
+      const options = { signal: controller.signal, timeout, maxRetries: 0 };
+      const pending = vendor.resource(client, api.name).create(JSON.parse(body), options);
+      const data = await pending;
+      const response = await pending.asResponse?.();
+      exchange.status = response?.status;
+      exchange.headers = response?.headers;
+      if (!stream) return typeof data === "object" && data ? checked(data) : parse(String(data));
+      const events = (data as AsyncIterable<object>)[Symbol.asyncIterator]();
+      const collector = collect();
+      const source = { next: () => events.next(), cancel: () => controller.abort() };
+      await consume<object>(source, timeout, (event) => collector.push(checked(event)));
+      return finish(collector);
+    });
+}
+
+/** The SDKs leave their listeners on a signal, so each request gets one of its own that follows the run's. */
+async function withController<T>(
+  signal: AbortSignal | undefined,
+  act: (controller: AbortController) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  signal?.addEventListener("abort", abort);
+  try {
+    return await act(controller);
+  } finally {
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+async function readEvents(
+  body: object,
+  collector: Collector<unknown, unknown>,
+  timeoutMs: number,
 ): Promise<unknown> {
-  const type = response.headers.get("content-type") ?? "";
-  if (!collector || !response.body || /json|html/.test(type)) return parse(await response.text());
   const { createParser } = require("eventsource-parser") as typeof import("eventsource-parser");
   const decoder = new TextDecoder();
-  let done = false;
+  let verdict: "idle" | "last" | undefined;
   const parser = createParser({
     maxBufferSize: MAX_EVENT_CHARS,
-    onError({ type }) {
-      if (type !== "max-buffer-size-exceeded") return;
-      throw new Failure(`an event is over ${MAX_EVENT_CHARS} characters long`, { transient: false });
+    onError({ type, field, value, line = "" }) {
+      if (verdict === "last") return;
+      if (type === "max-buffer-size-exceeded") {
+        throw new Failure(`an event is over ${MAX_EVENT_CHARS} characters long`, { kind: "rejected" });
+      }
+      // llama.cpp has sent a field named `error`, and gateways append a bare JSON error to the stream.
+      if (field === "error") throw Failure.from(value);
+      if (isErrorBody(parseObject(line) ?? {})) throw Failure.from(line);
     },
-    onEvent({ data }) {
-      if (data === "[DONE]") done = true;
-      else if (data) collector.push(parse(data));
+    onEvent({ event, data }) {
+      if (verdict === "last") return;
+      if (event === "error") throw Failure.from(data);
+      if (!data || event === "ping") return;
+      const next = data === "[DONE]" ? "last" : collector.push(parse(data));
+      if (next !== "idle") verdict = next || undefined;
     },
   });
-  // Leaving this loop by an error closes the connection.
-  for await (const bytes of response.body) {
-    onProgress?.();
+  await consume(sourceOf(body), timeoutMs, (bytes) => {
+    verdict = "idle";
     parser.feed(decoder.decode(bytes, { stream: true }));
-  }
+    return verdict;
+  });
+  // The last event may lack its blank line.
   parser.feed("\n\n");
-  return finish(collector, done);
+  return finish(collector);
 }
 
-/** A user's client may rewrite the body, as Azure's does, or decode another kind of stream, as Bedrock's. */
-export function sendWithUsersClient(
-  resource: ReturnType<Vendor["resource"]>,
-  timeout: number | undefined,
-): Send {
-  return async (body, signal, collector) => {
-    // Without an explicit timeout, Anthropic's SDK refuses a large `max_tokens`.
-    const response = await resource.create(JSON.parse(body), { signal, ...(timeout && { timeout }) });
-    if (!collector) return isObject(response) ? response : parse(String(response));
-    for await (const event of response as AsyncIterable<unknown>) collector.push(event);
-    return finish(collector, false);
-  };
-}
-
-function finish(collector: Collector<unknown, unknown>, done: boolean): unknown {
-  const response = collector.end(done);
-  if (!response) throw new Failure("the stream ended before the reply did", { transient: true });
+function finish(collector: Collector<unknown, unknown>): unknown {
+  const response = collector.end();
+  if (!response) throw new Failure("the stream ended before the reply did", { kind: "outage" });
   return response;
 }
 
 function parse(text: string): object {
   const value = parseObject(text);
-  if (value) return value;
-  if (/^\s*</.test(text)) throw new Failure(text, { code: "not_a_reply", transient: false });
-  throw new Failure("the response is not valid JSON", { code: "not_a_reply", transient: true });
+  if (value) return checked(value);
+  if (/^\s*\[\s*\{\s*"error"/.test(text)) throw Failure.from(text);
+  throw /^\s*</.test(text) ? notAReply(text) : notAReply("the response is not valid JSON", "outage");
+}
+
+function checked(body: object): object {
+  if (isErrorBody(body as Record<string, unknown>)) throw Failure.from(body);
+  return body;
 }

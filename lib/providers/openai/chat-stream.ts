@@ -1,7 +1,8 @@
 import type { CompletionUsage } from "openai/resources/completions";
 import { callOf, isObject, parseObject } from "../../models/calls";
 import type { Call, Delta } from "../../models/model";
-import { Failure, type Collector } from "../http/api";
+import type { Collector } from "../http/api";
+import { Failure } from "../http/failure";
 
 // Compatible servers leave out, repeat and add fields, so these are looser than the SDK's types.
 
@@ -11,17 +12,34 @@ interface ChatCall {
   function?: { name?: string | null; arguments?: unknown };
 }
 
+interface ContentPart {
+  type?: string;
+  text?: string;
+  thinking?: string | ContentPart[];
+}
+
 interface ChatMessage {
-  content?: string | { type?: string; text?: string }[] | null;
+  content?: string | ContentPart[] | null;
+  annotations?: { url_citation?: unknown }[] | null;
   refusal?: string | null;
   tool_calls?: ChatCall[] | null;
   [extra: string]: unknown;
 }
 
+interface Ending {
+  finish_reason?: string | null;
+  native_finish_reason?: string | null;
+}
+
+/** DeepSeek, Mistral and Kimi each have their own name for the tokens that were read from the cache. */
+type Counts = Partial<CompletionUsage> &
+  Partial<Record<"prompt_cache_hit_tokens" | "num_cached_tokens" | "cached_tokens", number>>;
+
 interface Envelope<Choice> {
-  choices?: (Choice & { index?: number; finish_reason?: string | null; error?: unknown })[];
-  usage?: Partial<CompletionUsage> | null;
+  choices?: (Choice & Ending & { index?: number; error?: unknown })[];
+  usage?: Counts | null;
   error?: unknown;
+  x_groq?: { usage?: Counts | null; error?: unknown } | null;
 }
 
 export type ChatCompletion = Envelope<{ message?: ChatMessage }>;
@@ -32,19 +50,30 @@ export function textOf({ content }: ChatMessage): string {
   return content.map((part) => (part.type === "text" ? part.text : "")).join("");
 }
 
-export function thoughtOf(message: ChatMessage): string {
-  const thought = message.reasoning_content ?? message.reasoning;
-  return typeof thought === "string" ? thought : "";
+/** Reasoning that is a part of `content`, as Mistral sends it. */
+export function thinkingOf({ content }: ChatMessage): string {
+  if (!Array.isArray(content)) return "";
+  return content.map((part) => textOf({ content: part.thinking })).join("");
 }
 
-type Building = Call & { extras: Record<string, unknown> };
+export function thoughtOf(message: ChatMessage): string {
+  const thought = message.reasoning_content ?? message.reasoning;
+  return typeof thought === "string" ? thought : thinkingOf(message);
+}
+
+interface Building extends Call {
+  extras: Record<string, unknown>;
+  /** The last piece of the arguments, as long as each piece has begun with the one before it. */
+  latest: string | undefined;
+}
 
 export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatCompletion, ChatChunk> {
   const message: ChatMessage = {};
   const calls: Building[] = [];
   const byIndex = new Map<number, Building>();
   let content = "";
-  let ending: string | undefined;
+  let thinking = "";
+  let ending: Ending | undefined;
   let usage: ChatCompletion["usage"];
 
   function addFragment({ index, id, function: named, ...extras }: ChatCall): void {
@@ -57,23 +86,30 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
     if (!call && !fragment.id && !fragment.name && !fragment.arguments) call = calls.at(-1);
     if (call && isRepeat(call, fragment)) return;
     if (!call || startsAnother(call, fragment))
-      calls.push((call = { id: "", name: "", arguments: "", extras: {} }));
+      calls.push((call = { id: "", name: "", arguments: "", extras: {}, latest: "" }));
     if (index != null && (fragment.id || fragment.name || fragment.arguments)) byIndex.set(index, call);
     call.id ||= fragment.id;
     call.name ||= fragment.name;
     call.arguments += fragment.arguments;
+    if (fragment.arguments && call.latest !== undefined) {
+      const repeats = call.latest === "{}" || fragment.arguments.startsWith(call.latest);
+      call.latest = repeats ? fragment.arguments : undefined;
+    }
     for (const [name, value] of Object.entries(extras)) call.extras[name] = value ?? call.extras[name];
   }
 
   return {
     push(chunk) {
       const choice = chunk.choices?.[0];
-      if (chunk.error ?? choice?.error) throw Failure.from(chunk.error ?? choice?.error);
-      usage = chunk.usage ?? usage;
-      if (!choice || choice.index) return;
-      ending = choice.finish_reason || ending;
-      const { delta } = choice;
-      if (!delta) return;
+      const error = choice?.error ?? chunk.x_groq?.error;
+      if (error) throw Failure.from(error);
+      usage = chunk.usage ?? chunk.x_groq?.usage ?? usage;
+      if (!choice || choice.index) return "idle";
+      const { delta, finish_reason, native_finish_reason } = choice;
+      // A gateway may follow the real reason with a "stop" of its own.
+      if (finish_reason && !(ending && finish_reason === "stop"))
+        ending = { finish_reason, native_finish_reason };
+      if (!delta) return "idle";
       for (const name in delta) {
         if (name === "tool_calls") delta.tool_calls?.forEach(addFragment);
         else if (name !== "content" && name !== "role")
@@ -81,18 +117,34 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
       }
       const thought = thoughtOf(delta);
       if (thought) onDelta({ type: "thought", text: thought });
+      thinking += thinkingOf(delta);
       const text = textOf(delta);
-      if (!text) return;
+      if (!text) return thought || delta.tool_calls?.length || delta.refusal ? undefined : "idle";
       content += text;
-      onDelta({ type: "text", text });
+      return onDelta({ type: "text", text });
     },
 
-    end(done) {
-      if (!ending && !done) return undefined;
-      const tool_calls = calls.map(({ id, extras, ...named }) => ({ ...extras, id, function: named }));
-      return { choices: [{ message: { ...message, content, tool_calls }, finish_reason: ending }], usage };
+    end() {
+      if (!ending) return undefined;
+      const tool_calls = calls.map((call) => ({
+        ...call.extras,
+        id: call.id,
+        function: { name: call.name, arguments: argumentsOf(call) },
+      }));
+      const parts = thinking
+        ? [
+            { type: "thinking", thinking },
+            { type: "text", text: content },
+          ]
+        : content;
+      return { choices: [{ message: { ...message, content: parts, tool_calls }, ...ending }], usage };
     },
   };
+}
+
+/** Some servers send all the arguments so far in each piece, or begin with an empty object as a placeholder. */
+function argumentsOf({ arguments: joined, latest }: Building): string {
+  return latest && latest !== joined && !parseObject(joined) && parseObject(latest) ? latest : joined;
 }
 
 /** Some servers send a finished call once more at the end. */

@@ -1,35 +1,30 @@
-import type { Attachment, Json } from "../../schema/types";
-import { argumentsText, callOf, portable } from "../../models/calls";
-import type { Message, Reply } from "../../models/model";
+import { LlmethodError } from "../../errors";
+import type { Json } from "../../schema/types";
+import { callOf } from "../../models/calls";
+import type { Message, ModelRequest, Reasoning, Reply } from "../../models/model";
+import { perMessage, sourcesOf, usageOf, type Api, type Fields, type Target } from "../http/api";
+import { breakpoints } from "../http/breakpoints";
+import { badEnding, Failure, notAReply } from "../http/failure";
+import { isImage } from "../http/media";
+import { reusable, type Body } from "../http/serialise";
+import { cacheFields, cacheMark, marked } from "./caching";
+import { convert, inOrder, type Extras, type WireMessage } from "./chat-history";
 import {
-  Failure,
-  isImage,
-  jsonArray,
-  notAReply,
-  perMessage,
-  resultText,
-  unknownEnding,
-  urlOf,
-  usageOf,
-  type Api,
-  type Fields,
-  type Target,
-} from "../http/api";
-import { collectChat, textOf, thoughtOf, type ChatChunk, type ChatCompletion } from "./chat-stream";
+  collectChat,
+  textOf,
+  thinkingOf,
+  thoughtOf,
+  type ChatChunk,
+  type ChatCompletion,
+} from "./chat-stream";
 import { openaiSchemas } from "./schemas";
 
-/** The fields that a server added to its message and to each call, such as signed reasoning. */
-type Extras = { message: Fields; calls: Fields[] };
-
-const ENDINGS = new Map<string, Reply["finish"]>([
-  ...["", "stop", "tool_calls", "eos", "eos_token", "end_turn", "stop_sequence"].map(
-    (reason) => [reason, "stop"] as const,
-  ),
-  ["length", "length"],
-  ["max_tokens", "length"],
-  ["model_length", "length"],
-  ["content_filter", "refusal"],
-]);
+/** Servers pass on their own model's finish reasons, some with a prefix, as in `content_filter: SAFETY`. */
+const ENDINGS: [Reply["finish"], RegExp][] = [
+  ["stop", /^(|stop|tool_calls?|tool_use|eos|eos_token|end|end_turn|stop_sequence)$/i],
+  ["length", /^(length|max_tokens)$/i],
+  ["refusal", /content_filter|safety|recitation|blocklist|prohibited|spii|sensitive|refusal|guardrail/i],
+];
 /** `parsed` is added by the SDK's own helpers. */
 const MESSAGE_FIELDS = [
   "role",
@@ -42,9 +37,15 @@ const MESSAGE_FIELDS = [
   "parsed",
 ];
 const CALL_FIELDS = ["id", "index", "type", "function"];
+const COUNT_USAGE = { include_usage: true };
 
 const schemas = openaiSchemas({
   tool: (definition) => ({ type: "function", function: definition }),
+  hostedTool() {
+    const fix =
+      'Use openai(id, { api: "responses" }) if the server has that API, or a search tool of your own.';
+    throw new LlmethodError("setup", `webSearch() does not work on Chat Completions. ${fix}`);
+  },
   format: (format) => ({ type: "json_schema", json_schema: format }),
 });
 
@@ -55,59 +56,73 @@ export const chat: Api<ChatCompletion, ChatChunk> = {
   tools: schemas.tools,
   collect: collectChat,
 
-  write(request, target) {
+  write(request, target, stream) {
     const { system, tools, format, unconstrained } = schemas.write(request, target);
-    const { official, concessions } = target;
-    const limit =
-      official || concessions.includes("max-completion-tokens") ? "max_completion_tokens" : "max_tokens";
-    const history = inOrder(request.messages, (message) => serialised(message, target));
-    const countUsage = request.onDelta && !concessions.includes("no-stream-options");
-    const fields = {
-      model: JSON.stringify(target.model),
-      messages: jsonArray([system && JSON.stringify({ role: "system", content: system }), ...history]),
+    const { quirks } = target;
+    const { toolChoice } = request;
+    const mark = cacheMark(target);
+    const body: Body = {
+      model: target.model,
+      messages: history(request, system, target, mark),
       tools,
+      tool_choice: typeof toolChoice === "object" ? { type: "function", function: toolChoice } : toolChoice,
       response_format: format,
-      temperature: JSON.stringify(request.temperature),
-      [limit]: JSON.stringify(request.maxTokens),
-      store: official ? "false" : undefined,
-      stream: request.onDelta && "true",
-      stream_options: countUsage ? '{"include_usage":true}' : undefined,
+      temperature: request.temperature,
+      store: target.official ? false : undefined,
+      stream: stream || undefined,
+      stream_options: stream && !quirks.has("no-stream-options") ? COUNT_USAGE : undefined,
     };
-    return { fields, unconstrained };
+    body[quirks.has("max-completion-tokens") ? "max_completion_tokens" : "max_tokens"] = request.maxTokens;
+    Object.assign(
+      body,
+      request.reasoning && reasoningFields(request.reasoning, target),
+      cacheFields(mark, system),
+    );
+    return { body, unconstrained };
   },
 
-  read({ choices, usage, error }) {
+  read({ choices, usage: counts, error }) {
     const choice = choices?.[0];
     if (error ?? choice?.error) throw Failure.from(error ?? choice?.error);
     if (!choice || !(choice.message ?? choice.finish_reason)) throw notAReply();
+    const usage = usageOf({
+      input: counts?.prompt_tokens,
+      output: counts?.completion_tokens,
+      cached:
+        counts?.prompt_tokens_details?.cached_tokens ??
+        counts?.prompt_cache_hit_tokens ??
+        counts?.num_cached_tokens ??
+        counts?.cached_tokens,
+      cacheWrite: counts?.prompt_tokens_details?.cache_write_tokens,
+      reasoning: counts?.completion_tokens_details?.reasoning_tokens,
+    });
     const message = choice.message ?? {};
-    const finish = message.refusal ? "refusal" : ENDINGS.get(choice.finish_reason?.toLowerCase() ?? "");
-    if (!finish) throw unknownEnding(choice.finish_reason);
+    // OpenRouter reports Gemini's malformed call as a plain stop, with the real reason beside it.
+    const native = choice.native_finish_reason ?? "";
+    const reason = /malformed/i.test(native) ? native : (choice.finish_reason ?? "");
+    const finish = message.refusal ? "refusal" : ENDINGS.find(([, pattern]) => pattern.test(reason))?.[0];
+    if (!finish) throw badEnding(reason, usage);
     const calls = message.tool_calls ?? [];
     const extras: Extras = {
       message: unknownFields(message, MESSAGE_FIELDS),
       calls: calls.map((call) => unknownFields(call, CALL_FIELDS)),
     };
+    const thinking = thinkingOf(message);
+    if (thinking) extras.thinking = thinking;
     const anyExtras = [extras.message, ...extras.calls].some((fields) => Object.keys(fields).length > 0);
     return {
       content: message.refusal || textOf(message),
       calls: calls.map((call) => callOf(call.id, call.function?.name, call.function?.arguments)),
       finish,
       thought: thoughtOf(message),
-      opaque: anyExtras ? (extras as Json) : undefined,
-      usage: usageOf({
-        input: usage?.prompt_tokens,
-        output: usage?.completion_tokens,
-        cached: usage?.prompt_tokens_details?.cached_tokens,
-        reasoning: usage?.completion_tokens_details?.reasoning_tokens,
-      }),
+      sources: sourcesOf(message.annotations?.map((annotation) => annotation.url_citation)),
+      opaque: anyExtras || thinking ? (extras as Json) : undefined,
+      usage,
     };
   },
 
   turn: (message, results) =>
-    inOrder([message, ...results], (each) =>
-      convert(each, undefined, message.opaque?.data as Extras | undefined),
-    ),
+    inOrder([message, ...results], (each) => convert(each, message.opaque?.data as Extras | undefined)),
 };
 
 function unknownFields(object: object, known: string[]): Fields {
@@ -118,54 +133,53 @@ function unknownFields(object: object, known: string[]): Fields {
   return fields;
 }
 
-/** A tool message holds only text, so its media follows in a user message, after the last of the results. */
-function inOrder<T>(messages: readonly Message[], write: (message: Message) => T[]): T[] {
-  const ordered: T[] = [];
-  const waiting: T[] = [];
-  for (const message of messages) {
-    if (message.role !== "tool" && waiting.length > 0) ordered.push(...waiting.splice(0));
-    const [own, media] = write(message);
-    ordered.push(own!);
-    if (media) waiting.push(media);
+function reasoningFields(effort: Reasoning, { quirks }: Target): Body {
+  if (quirks.has("reasoning-object")) return { reasoning: { effort } };
+  if (effort === "none") {
+    return quirks.has("thinking-switch") ? { thinking: { type: "disabled" } } : { reasoning_effort: effort };
   }
-  return ordered.concat(waiting);
+  return {
+    thinking: quirks.has("thinking-switch") ? { type: "enabled" } : undefined,
+    reasoning_effort: quirks.has("high-effort-only") ? "high" : effort,
+  };
 }
 
-const serialised = perMessage((message, target, opaque) =>
-  convert(message, target, opaque as Extras | undefined).map((part) => JSON.stringify(part)),
-);
-
-function convert(message: Message, target?: Target, extras?: Extras): object[] {
-  // Some compatible servers encode meaning in their ids, and want them back as they were.
-  const idOf = (id: string): string => (target?.official ? portable(id, 40) : id);
-  if (message.role === "user") return [userMessage(message.content, message.media)];
-  if (message.role === "tool") {
-    const result = { role: "tool", tool_call_id: idOf(message.callId), content: resultText(message) };
-    if (!message.media?.length) return [result];
-    return [result, userMessage(`Attachments of the result of ${message.name}:`, message.media)];
-  }
-  const calls = message.calls?.map((call, index) => ({
-    id: idOf(call.id),
-    type: "function",
-    function: { name: portable(call.name, 64), arguments: argumentsText(call) },
-    ...extras?.calls[index],
-  }));
-  return [
-    {
-      role: "assistant",
-      content: message.content || (calls ? null : ""),
-      tool_calls: calls,
-      reasoning_content: target?.concessions.includes("reasoning-content") ? "" : undefined,
-      ...extras?.message,
+function history(request: ModelRequest, system: string, target: Target, mark: object | undefined): object[] {
+  const marks = mark ? breakpoints(request, true) : [];
+  const withMark = (message: WireMessage): WireMessage =>
+    mark ? { ...message, content: marked(message.content, "text", mark) } : message;
+  const messages = inOrder(
+    request.messages,
+    (message, index) => {
+      const parts = converted(message, target);
+      return marks.includes(index) ? parts.with(-1, withMark(parts.at(-1)!)) : parts;
     },
-  ];
+    target.quirks,
+  );
+  if (!system) return messages;
+  if (!target.quirks.has("no-system-role"))
+    return [withMark({ role: "system", content: system }), ...messages];
+  if (messages[0]?.role !== "user") return [{ role: "user", content: system }, ...messages];
+  const { content } = messages[0];
+  const joined = Array.isArray(content)
+    ? [{ type: "text", text: system }, ...content]
+    : `${system}\n\n${content}`;
+  return messages.with(0, { role: "user", content: joined });
 }
 
-function userMessage(text: string, media: Attachment[] = []): object {
-  const parts = media.map((item) =>
-    isImage(item)
-      ? { type: "image_url", image_url: { url: urlOf(item) } }
-      : { type: "file", file: { filename: item.name ?? "document.pdf", file_data: urlOf(item) } },
+const converted = perMessage((message, target, opaque) => {
+  if (target.official && hasLinkedFile(message)) {
+    const fix = 'Pass its bytes, or use api: "responses".';
+    throw new LlmethodError(
+      "setup",
+      `openai:${target.model} cannot take a PDF by URL on Chat Completions. ${fix}`,
+    );
+  }
+  return convert(message, opaque as Extras | undefined, target.quirks).map(reusable);
+});
+
+function hasLinkedFile(message: Message): boolean {
+  return (
+    message.role !== "assistant" && (message.media ?? []).some((item) => "url" in item && !isImage(item))
   );
-  return { role: "user", content: parts.length > 0 ? [{ type: "text", text }, ...parts] : text };
 }

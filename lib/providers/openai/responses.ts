@@ -1,25 +1,24 @@
 import type * as Wire from "openai/resources/responses/responses";
 import type { Attachment, Json } from "../../schema/types";
 import { argumentsText, callOf, portable } from "../../models/calls";
-import type { AssistantMessage, Call, Message, Reply } from "../../models/model";
-import {
-  Failure,
-  isImage,
-  jsonArray,
-  notAReply,
-  perMessage,
-  resultText,
-  unknownEnding,
-  urlOf,
-  usageOf,
-  type Api,
-} from "../http/api";
+import type { AssistantMessage, Call, Message, ModelRequest, Reply, Source, Usage } from "../../models/model";
+import { nonBlank, perMessage, resultText, sourcesOf, usageOf, type Api, type Target } from "../http/api";
+import { breakpoints } from "../http/breakpoints";
+import { badEnding, Failure, notAReply } from "../http/failure";
+import { isImage, urlOf } from "../http/media";
+import { narrated } from "../http/narration";
+import { reusable, type Body } from "../http/serialise";
+import { cacheFields, cacheMark, marked } from "./caching";
 import { openaiSchemas } from "./schemas";
 
 type Item = Wire.ResponseOutputItem;
 
 const schemas = openaiSchemas({
   tool: (definition) => ({ type: "function", ...definition }),
+  hostedTool: ({ type, allowedDomains }) => ({
+    type,
+    filters: allowedDomains && { allowed_domains: allowedDomains },
+  }),
   format: (format) => ({ format: { type: "json_schema", ...format } }),
 });
 
@@ -29,60 +28,74 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
   path: "/responses",
   tools: schemas.tools,
 
-  write(request, target) {
+  write(request, target, stream) {
     const { system, tools, format, unconstrained } = schemas.write(request, target);
-    const fields = {
-      model: JSON.stringify(target.model),
-      instructions: system ? JSON.stringify(system) : undefined,
-      input: jsonArray(request.messages.map((message) => serialised(message, target))),
+    const { reasoning: effort } = request;
+    const summarise = effort !== "none" && !target.quirks.has("no-reasoning-summary");
+    const mark = cacheMark(target);
+    const body: Body = {
+      model: target.model,
+      instructions: (!mark && system) || undefined,
+      input: history(request, system, target, mark),
       tools,
+      tool_choice: toolChoiceOf(request),
+      max_tool_calls: request.tools.find((tool) => tool.hosted)?.hosted?.maxUses,
       text: format,
-      temperature: JSON.stringify(request.temperature),
-      max_output_tokens: JSON.stringify(request.maxTokens),
-      store: "false",
-      stream: request.onDelta && "true",
+      reasoning: effort && { effort, summary: summarise ? "auto" : undefined },
+      temperature: request.temperature,
+      max_output_tokens: request.maxTokens,
+      store: false,
+      stream: stream || undefined,
     };
-    return { fields, unconstrained };
+    return { body: Object.assign(body, cacheFields(mark, system)), unconstrained };
   },
 
   read(response, request) {
-    const { output, usage, error } = response;
+    const { output, usage: counts, error } = response;
     if (error) throw Failure.from(error);
     if (!Array.isArray(output)) throw notAReply();
+    const usage = usageOf({
+      input: counts?.input_tokens,
+      output: counts?.output_tokens,
+      cached: counts?.input_tokens_details?.cached_tokens,
+      cacheWrite: counts?.input_tokens_details?.cache_write_tokens,
+      reasoning: counts?.output_tokens_details?.reasoning_tokens,
+    });
     const calls: Call[] = [];
+    const sources: Source[] = [];
     let [content, aside, thought, refusal] = ["", "", "", ""];
     for (const item of output) {
       if (item.type === "function_call") calls.push(callOf(item.call_id, item.name, item.arguments));
       if (item.type === "reasoning") {
         for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) thought += part.text ?? "";
       }
+      // What the model said before it used a hosted tool was about the work, and is no part of the answer.
+      if (isHostedCall(item)) [aside, content] = [aside + content, ""];
       if (item.type !== "message") continue;
       for (const part of item.content) {
         if (part.type === "refusal") refusal += part.refusal;
         else if (isAside(item)) aside += part.text ?? "";
         else content += part.text ?? "";
+        if (part.type === "output_text") sources.push(...sourcesOf(part.annotations));
       }
     }
     // Commentary is the answer only to a request for text that got nothing else.
     if (content || calls.length > 0 || request.result) thought += aside;
     else content = aside;
-    const finish = refusal ? "refusal" : endingOf(response);
+    const finish = refusal ? "refusal" : endingOf(response, usage);
     return {
       content: refusal || content,
       calls,
       finish,
       thought,
       opaque: finish === "stop" && mustReplay(output) ? (output as unknown as Json) : undefined,
-      usage: usageOf({
-        input: usage?.input_tokens,
-        output: usage?.output_tokens,
-        cached: usage?.input_tokens_details?.cached_tokens,
-        reasoning: usage?.output_tokens_details?.reasoning_tokens,
-      }),
+      sources,
+      usage,
     };
   },
 
-  collect(onDelta) {
+  collect(listener, request) {
+    const { onDelta, onHostedCall } = narrated(listener, request);
     const items: Item[] = [];
     let response: Wire.Response | undefined;
     let aside = false;
@@ -96,6 +109,7 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
             return onDelta({ type: "thought", text: event.delta });
           case "response.output_item.added":
             aside = isAside(event.item);
+            if (isHostedCall(event.item)) onHostedCall();
             return;
           case "response.output_item.done":
             items.push(event.item);
@@ -104,9 +118,9 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
           case "response.incomplete":
           case "response.failed":
             response = event.response;
-            return;
+            return "last";
           default:
-            if (event.type === "error" || "error" in event) throw Failure.from(event);
+            return /keep.?alive|ping|^response\.(queued|in_progress)/.test(event.type) ? "idle" : undefined;
         }
       },
       // Encrypted reasoning is sure to be whole only in the item's own last event.
@@ -126,6 +140,16 @@ function isAside(item: Item): boolean {
   return item.type === "message" && item.phase === "commentary";
 }
 
+function isHostedCall({ type }: Item): boolean {
+  return type.endsWith("_call") && type !== "function_call";
+}
+
+function toolChoiceOf({ toolChoice, tools }: ModelRequest): unknown {
+  if (typeof toolChoice !== "object") return toolChoice;
+  const hosted = tools.find((tool) => tool.name === toolChoice.name)?.hosted;
+  return hosted ? { type: hosted.type } : { type: "function", name: toolChoice.name };
+}
+
 /** The SDK's `parse()` and `finalResponse()` add fields of their own, which are no part of the API. */
 function withoutParsed(item: Item): Item {
   const { parsed_arguments, ...sent } = item as Item & { parsed_arguments?: unknown };
@@ -133,12 +157,15 @@ function withoutParsed(item: Item): Item {
   return { ...sent, content: sent.content.map((part) => ({ ...part, parsed: undefined })) };
 }
 
-function endingOf({ status = "completed", incomplete_details }: Wire.Response): Reply["finish"] {
+function endingOf(
+  { status = "completed", incomplete_details }: Wire.Response,
+  usage: Usage,
+): Reply["finish"] {
   if (status === "completed") return "stop";
   const reason = incomplete_details?.reason;
   if (reason === "max_output_tokens") return "length";
   if (reason === "content_filter") return "refusal";
-  throw unknownEnding(reason ?? status);
+  throw badEnding(reason ?? status, usage);
 }
 
 /** Whether the items hold more than our own message does, and the API would take them back. */
@@ -150,13 +177,31 @@ function mustReplay(output: Item[]): boolean {
   return output.some((item) => (item.type === "message" ? item.phase : item.type !== "function_call"));
 }
 
-const serialised = perMessage((message, _target, opaque) =>
-  JSON.stringify(convert(message, (id) => portable(id, 64), opaque as Item[] | undefined)).slice(1, -1),
+function history(request: ModelRequest, system: string, target: Target, mark: object | undefined): object[] {
+  // `instructions` cannot be marked, so the system prompt is a message where marks are in use.
+  const items: object[] =
+    mark && system ? [{ role: "developer", content: marked(system, "input_text", mark) }] : [];
+  const marks = mark ? breakpoints(request, true) : [];
+  request.messages.forEach((message, index) => {
+    const own = converted(message, target);
+    if (!marks.includes(index) || message.role === "assistant") return void items.push(...own);
+    const [item, field] = [own[0] as Body, message.role === "user" ? "content" : "output"];
+    items.push({ ...item, [field]: marked(item[field], "input_text", mark!) });
+  });
+  return items;
+}
+
+const converted = perMessage((message, _target, opaque) =>
+  // A copy of each, because the opaque items belong to the run's history.
+  convert(message, (id) => portable(id, 64), opaque as Item[] | undefined).map((item) =>
+    reusable({ ...item }),
+  ),
 );
 
 function convert(message: Message, idOf: (id: string) => string, output?: Item[]): object[] {
   if (message.role === "assistant") return assistantItems(message, idOf, output);
-  if (message.role === "user") return [{ role: "user", content: withMedia(message.content, message.media) }];
+  if (message.role === "user")
+    return [{ role: "user", content: withMedia(nonBlank(message.content), message.media) }];
   const result = withMedia(resultText(message), message.media);
   return [{ type: "function_call_output", call_id: idOf(message.callId), output: result }];
 }
