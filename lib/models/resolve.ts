@@ -190,3 +190,11 @@ function reuse(source: object, key: string, make: () => Model): Model {
   }
   return model;
 }
+
+/** Whether the model, or one that it wraps, was made with its own `apiKey`, `headers` or `client`. */
+export function hasOwnKey(model: Model): boolean {
+  return partsOf(model).some((part) => {
+    const { apiKey, headers, client } = configOf(part)?.options ?? {};
+    return (apiKey ?? headers ?? client) !== undefined;
+  });
+}
