@@ -1,5 +1,6 @@
 import { detailsOf, LlmethodError } from "../errors";
 import { identityOf } from "./identity";
+import type { AiSdkModel } from "../providers/ai-sdk/types";
 import type { Delta, Model } from "./model";
 import { wrapModels } from "./resolve";
 
@@ -7,7 +8,7 @@ import { wrapModels } from "./resolve";
  * Asks each model in turn, moving on only after an outage, a rate limit or a timeout. It chooses for each
  * request, so a run carries on from where it was and no tool runs twice.
  */
-export function fallback(...choices: (Model | string)[]): Model {
+export function fallback(...choices: (Model | AiSdkModel | string)[]): Model {
   if (choices.length === 0) throw new LlmethodError("setup", "fallback() needs at least one model.");
   return wrapModels(choices, inTurn);
 }

@@ -1,3 +1,4 @@
+import type { AiSdkModel } from "../providers/ai-sdk/types";
 import { callOf, parseArguments, parseObject, uniqueCalls } from "./calls";
 import { withResult } from "./describe";
 import { identityOf } from "./identity";
@@ -10,7 +11,7 @@ const [OPEN, CLOSE] = ["<tool_call>", "</tool_call>"];
 const NO_TOOLS: readonly ToolDefinition[] = [];
 
 /** Tool calling for a model that has none: the tools are described in the prompt, and calls are read from text. */
-export function promptedTools(choice: Model | string): Model {
+export function promptedTools(choice: Model | AiSdkModel | string): Model {
   return wrapModels([choice], ([model]) => prompting(model!));
 }
 

@@ -7,6 +7,8 @@ import {
   type Settings,
   type Vendor,
 } from "../providers/http/access";
+import { fromAiSdk, isAiSdkModel } from "../providers/ai-sdk";
+import type { AiSdkModel } from "../providers/ai-sdk/types";
 import { ANTHROPIC } from "../providers/anthropic";
 import { configOf, hostedModel } from "../providers/http/hosted";
 import { OPENAI } from "../providers/openai";
@@ -15,8 +17,8 @@ import { memo } from "./memo";
 import type { Model } from "./model";
 
 export interface ModelChoice {
-  /** A `Model`, or `openai:ID`, `anthropic:ID`, `local` or `local:PATH-OR-HUB-URI`. */
-  model?: Model | string;
+  /** A `Model`, an AI SDK model, or `openai:ID`, `anthropic:ID`, `local` or `local:PATH-OR-HUB-URI`. */
+  model?: Model | AiSdkModel | string;
   apiKey?: string;
   baseURL?: string;
 }
@@ -52,7 +54,10 @@ export function partsOf(model: Model): Model[] {
 }
 
 /** Makes a wrapper round some models, in such a way that `apiKey` and `baseURL` can still reach them. */
-export function wrapModels(choices: readonly (Model | string)[], wrap: (parts: Model[]) => Model): Model {
+export function wrapModels(
+  choices: readonly (Model | AiSdkModel | string)[],
+  wrap: (parts: Model[]) => Model,
+): Model {
   const parts = choices.map((model) => resolveModel([{ model: model ?? "" }]));
   const wrapper = wrap(parts);
   wrappers.set(wrapper, { parts, wrap });
@@ -72,7 +77,7 @@ function resolvePlain(layers: readonly ModelChoice[]): Model {
   /** A key was given beside the model or above it. */
   let rekeyed = false;
 
-  const choose = (model: Model | string): void => {
+  const choose = (model: Model | AiSdkModel | string): void => {
     given = typeof model === "string" ? undefined : checked(model);
     named = given ? (configOf(given) ?? given) : parse(model as string);
     if ("reply" in named) return;
@@ -153,9 +158,13 @@ function parse(text: string): Model | Recipe {
   throw new LlmethodError("setup", `${shown} does not name a model. Write ${FORMS}. ${hint}`);
 }
 
-function checked(model: Model): Model {
+function checked(model: Model | AiSdkModel): Model {
+  if (isAiSdkModel(model)) return fromAiSdk(model);
   if (typeof model?.reply === "function") return model;
-  throw new LlmethodError("setup", `model must be an object with a reply() method, or one of ${FORMS}.`);
+  throw new LlmethodError(
+    "setup",
+    `model must be an object with a reply() method, an AI SDK language model, or one of ${FORMS}.`,
+  );
 }
 
 /** For a key or base URL that came with no model. The key's own prefix outranks the environment. */

@@ -101,7 +101,10 @@ const atLeast = (least: number): Rule => [
 const having = (expected: string, member: string): Rule => [expected, (value) => member in Object(value)];
 
 const rules: Record<keyof Options, Rule> = {
-  model: ["a model or its name", (value) => typeof value === "string" || "reply" in Object(value)],
+  model: [
+    "a model or its name",
+    (value) => typeof value === "string" || "reply" in Object(value) || "doGenerate" in Object(value),
+  ],
   apiKey: ofType("a string", "string"),
   baseURL: ofType("a string", "string"),
   temperature: atLeast(0),

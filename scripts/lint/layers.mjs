@@ -9,7 +9,7 @@ const LAYERS = [
   ["lib/run/", "lib/options/", "lib/stream/", "lib/tool/"],
   ["lib/middleware/"],
   ["lib/decorators/"],
-  ["lib/fewshot/", "lib/toolbox/", "lib/task.ts", "lib/client.ts"],
+  ["lib/embed/", "lib/fewshot/", "lib/toolbox/", "lib/task.ts", "lib/client.ts"],
   ["lib/index.ts", "lib/internal.ts"],
   [
     "lib/bulk/",

@@ -4,7 +4,7 @@ import type { Target } from "./api";
 import { isCommonMedia, mediaTypeOf } from "./media";
 
 /** Rewrites a request for the quirks that are the same on every API. The run's own history is not changed. */
-export function adaptRequest(request: ModelRequest, { quirks }: Target): ModelRequest {
+export function adaptRequest(request: ModelRequest, { quirks }: Pick<Target, "quirks">): ModelRequest {
   const { tools, toolChoice } = request;
   if (toolChoice && (tools.length === 0 || toolChoice === "auto")) {
     request = { ...request, toolChoice: undefined };

@@ -1,0 +1,53 @@
+import { refuse } from "../errors";
+import type { Embed } from "../fewshot";
+import type { Model } from "../models/model";
+import { resolveModel } from "../models/resolve";
+import type { AiSdkEmbeddingModel } from "../providers/ai-sdk/types";
+import { configOf } from "../providers/http/hosted";
+import { configured } from "../run/configure";
+import { checkSettings } from "../settings";
+
+export interface EmbedderOptions {
+  /** For `openai:ID`. By default these come from `configure` or the environment, as for any OpenAI model. */
+  apiKey?: string;
+  baseURL?: string;
+}
+
+type EmbedAll = (texts: string[]) => Promise<ArrayLike<number>[]>;
+
+const FORMS = '"openai:ID", openai(id, options), an AI SDK embedding model, "local" or "local:FOLDER"';
+
+/**
+ * Makes a function that turns texts into vectors, for `FewShot.nearest` and `learn`. Nothing is loaded or
+ * downloaded until it is first called.
+ */
+export function embedder(model: string | Model | AiSdkEmbeddingModel, options: EmbedderOptions = {}): Embed {
+  checkSettings("embedder", options, ["apiKey", "baseURL"]);
+  const embedAll = choose(model, options);
+  return async (texts) => {
+    if (!Array.isArray(texts) || !texts.every((text) => typeof text === "string")) {
+      refuse("embedder", "the function takes a list of strings.");
+    }
+    return texts.length === 0 ? [] : embedAll(texts);
+  };
+}
+
+function choose(model: string | Model | AiSdkEmbeddingModel, options: EmbedderOptions): EmbedAll {
+  const name = typeof model === "string" ? model.trim() : "";
+  if (/^openai:./i.test(name) || configOf(Object(model) as Model)?.vendor.name === "openai") {
+    return (texts) => {
+      const config = configOf(resolveModel([...configured(), { model: model as Model, ...options }]))!;
+      return (require("./openai") as typeof import("./openai")).embedWithOpenAI(config, texts);
+    };
+  }
+  if (options.apiKey !== undefined || options.baseURL !== undefined) {
+    refuse("embedder", 'apiKey and baseURL are only for "openai:ID".');
+  }
+  const local = /^local(?::(.+))?$/i.exec(name);
+  if (local) return (texts) => (require("./local") as typeof import("./local")).embedLocally(local[1], texts);
+  if (typeof (model as AiSdkEmbeddingModel | undefined)?.doEmbed === "function") {
+    return (texts) =>
+      (require("./ai-sdk") as typeof import("./ai-sdk")).embedWithAiSdk(model as AiSdkEmbeddingModel, texts);
+  }
+  return refuse("embedder", `the model must be ${FORMS}.`);
+}

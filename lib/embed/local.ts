@@ -1,0 +1,87 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { LlmethodError, messageOf, missingPeer } from "../errors";
+import { defaultFolder, FILES } from "./download";
+
+type Onnx = typeof import("onnxruntime-web");
+type Tokenizers = typeof import("@huggingface/tokenizers", { with: { "resolution-mode": "import" } });
+type EmbedOne = (text: string) => Promise<Float32Array>;
+
+/** The length that all-MiniLM-L6-v2 is made for. The rest of a text is ignored. */
+const MAX_TOKENS = 256;
+/** Far more than those tokens can span. It saves tokenising the whole of a long document. */
+const MAX_CHARS = MAX_TOKENS * 64;
+
+/** By folder. A model stays in memory for as long as the process lives. */
+const loaded = new Map<string | undefined, Promise<EmbedOne>>();
+
+/** Runs a sentence-transformers model in this process. Without a folder, it is all-MiniLM-L6-v2. */
+export async function embedLocally(folder: string | undefined, texts: string[]): Promise<Float32Array[]> {
+  if (!loaded.has(folder)) {
+    const loading = load(folder);
+    loading.catch(() => loaded.delete(folder));
+    loaded.set(folder, loading);
+  }
+  const embedOne = await loaded.get(folder)!;
+  const vectors: Float32Array[] = [];
+  // One text at a time: in a batch, a quantised model's vector for a text depends on the other texts.
+  for (const text of texts) {
+    vectors.push(await embedOne(text));
+    // The model runs on this thread, so let other work in between texts.
+    await nextTurn();
+  }
+  return vectors;
+}
+
+async function importPeers(): Promise<[Onnx, Tokenizers]> {
+  // Through variables, so that bundlers leave these packages and their WebAssembly files where they are.
+  const names = ["onnxruntime-web", "@huggingface/tokenizers"];
+  try {
+    const modules = names.map((name) => import(/* webpackIgnore: true */ /* @vite-ignore */ name));
+    return (await Promise.all(modules)) as [Onnx, Tokenizers];
+  } catch (error) {
+    throw missingPeer(names.join(" "), 'embedder("local")', error);
+  }
+}
+
+async function load(given: string | undefined): Promise<EmbedOne> {
+  const [onnx, { Tokenizer }] = await importPeers();
+  const folder = given ?? (await defaultFolder());
+  // For one short text, more threads cost more than they save.
+  onnx.env.wasm.numThreads ??= 1;
+  try {
+    const readJson = async (file: string): Promise<object> =>
+      JSON.parse(await readFile(join(folder, file), "utf8")) as object;
+    const tokenizer = new Tokenizer(await readJson(FILES.tokenizer), await readJson(FILES.settings));
+    const session = await onnx.InferenceSession.create(await readFile(join(folder, FILES.weights)));
+    return async (text) => {
+      const all = tokenizer.encode(text.slice(0, MAX_CHARS)).ids;
+      // The last token marks the end, and stays.
+      const ids = all.length > MAX_TOKENS ? [...all.slice(0, MAX_TOKENS - 1), all.at(-1)!] : all;
+      const tensor = (value: (id: number) => bigint): InstanceType<Onnx["Tensor"]> =>
+        new onnx.Tensor("int64", BigInt64Array.from(ids, value), [1, ids.length]);
+      const outputs = await session.run({
+        input_ids: tensor(BigInt),
+        attention_mask: tensor(() => 1n),
+        ...(session.inputNames.includes("token_type_ids") && { token_type_ids: tensor(() => 0n) }),
+      });
+      return unitMean(outputs[session.outputNames[0]!]!.data as Float32Array, ids.length);
+    };
+  } catch (cause) {
+    throw new LlmethodError(
+      "setup",
+      `embedder: cannot load the model in ${folder} (${messageOf(cause)}). ` +
+        `The folder must hold ${Object.values(FILES).join(", ")}.`,
+      { cause },
+    );
+  }
+}
+
+/** The mean of the tokens' vectors, which lie one after another, scaled to length 1. */
+function unitMean(tokenVectors: Float32Array, tokens: number): Float32Array {
+  const sum = new Float32Array(tokenVectors.length / tokens);
+  for (let at = 0; at < tokenVectors.length; at++) sum[at % sum.length]! += tokenVectors[at]!;
+  const length = Math.hypot(...sum);
+  return sum.map((value) => value / length);
+}

@@ -1,0 +1,72 @@
+import { callOf, uniqueCalls } from "../../models/calls";
+import type { AssistantMessage, ModelRequest, Reply, Usage } from "../../models/model";
+import type { Json } from "../../schema/types";
+import { sourcesOf, usageOf } from "../http/api";
+import { badEnding, brokenConnection } from "../http/failure";
+import type { Layout } from "./prompt";
+import type { Content, Ending, Generated } from "./types";
+
+/** Throws a `Failure` for a reply that did not end properly. `owner` marks the message's `opaque` data. */
+export function replyOf(generated: Generated, request: ModelRequest, owner: string): Reply {
+  const parts = generated.content.filter((part) => !(part.type === "tool-call" && part.providerExecuted));
+  const textOf = (type: "text" | "reasoning"): string =>
+    parts.map((part) => (part.type === type ? part.text : "")).join("");
+  const message: AssistantMessage = { role: "assistant", content: textOf("text") };
+  const calls = parts.flatMap((part) =>
+    part.type === "tool-call" ? [callOf(part.toolCallId, part.toolName, part.input)] : [],
+  );
+  if (calls.length > 0) message.calls = uniqueCalls(calls, request.messages);
+  const layout = layoutOf(parts);
+  if (layout.some((part) => part.type === "reasoning" || part.providerOptions)) {
+    // Through text, because a package's metadata may hold `undefined`.
+    message.opaque = { owner, data: JSON.parse(JSON.stringify(layout)) as Json };
+  }
+
+  const reply: Reply = { message, finish: finishOf(generated), usage: tokensOf(generated) };
+  const thought = textOf("reasoning");
+  if (thought) reply.thought = thought;
+  const sources = sourcesOf(parts.filter(({ type }) => type === "source"));
+  if (sources.length > 0)
+    reply.sources = [...new Map(sources.map((source) => [source.url, source])).values()];
+  return reply;
+}
+
+function layoutOf(parts: Content[]): Layout {
+  return parts.flatMap((part): Layout => {
+    const { type, providerMetadata: providerOptions } = part;
+    if (type === "tool-call") return [{ type, providerOptions }];
+    if ((type !== "text" && type !== "reasoning") || (!part.text && !providerOptions)) return [];
+    return [
+      type === "text"
+        ? { type, length: part.text.length, providerOptions }
+        : { type, text: part.text, providerOptions },
+    ];
+  });
+}
+
+function finishOf(ending: Ending): Reply["finish"] {
+  const { finishReason } = ending;
+  const { unified, raw } =
+    typeof finishReason === "string" ? { unified: finishReason, raw: undefined } : finishReason;
+  if (unified === "stop" || unified === "tool-calls") return "stop";
+  if (unified === "length") return "length";
+  if (unified === "content-filter") return "refusal";
+  // A package ends a stream that was cut short with a `finish` part of its own, which has no raw reason.
+  if (raw === undefined) throw brokenConnection("the reply ended before it was complete");
+  throw badEnding(raw, tokensOf(ending));
+}
+
+function tokensOf({ usage = {} }: Ending): Usage {
+  const { inputTokens, outputTokens, cachedInputTokens, reasoningTokens } = usage;
+  const input =
+    typeof inputTokens === "object" ? inputTokens : { total: inputTokens, cacheRead: cachedInputTokens };
+  const output =
+    typeof outputTokens === "object" ? outputTokens : { total: outputTokens, reasoning: reasoningTokens };
+  return usageOf({
+    input: input.total,
+    output: output.total,
+    cached: input.cacheRead,
+    cacheWrite: input.cacheWrite,
+    reasoning: output.reasoning,
+  });
+}
