@@ -8,7 +8,7 @@ export function adaptRequest(request: ModelRequest, { quirks }: Pick<Target, "qu
   const { tools, toolChoice } = request;
   if (toolChoice && (tools.length === 0 || toolChoice === "auto")) {
     request = { ...request, toolChoice: undefined };
-  } else if (toolChoice && quirks.has("no-tool-choice")) {
+  } else if (toolChoice && quirks.has(toolChoice === "none" ? "no-tool-choice" : "no-forced-tool")) {
     request = { ...withNote(request, instructionFor(toolChoice)), toolChoice: undefined };
   }
   if (request.reasoning && quirks.has("no-reasoning")) request = { ...request, reasoning: undefined };

@@ -105,9 +105,14 @@ const QUIRKS = {
 
   // `toolChoice` and `reasoning`
 
-  /** The choice is asked for in words. Claude models that always think refuse to be forced. */
+  /** A call is asked for in words. Claude models that always think refuse to be forced. */
+  "no-forced-tool": {
+    known: /claude-((opus|sonnet)-5[-.][5-9]|fable-5[-.][1-9])/,
+    said: /tool_choice|tool choice/i,
+    sent: /"tool_choice":(?!"none"|\{"type":"none")/,
+  },
+  /** Even `none` is asked for in words. */
   "no-tool-choice": {
-    known: /claude-((opus|sonnet)-5-[5-9]|fable-5-[1-9])/,
     said: /tool_choice|tool choice/i,
     sent: /"tool_choice":/,
   },
@@ -132,7 +137,7 @@ const QUIRKS = {
   },
   /** The model cannot reason, so the option is left out. */
   "no-reasoning": {
-    said: /reasoning.?effort|(support|parameter|argument|field).{0,30}\b(reasoning|thinking)\b/i,
+    said: /^(?!.*v1\/responses).*(reasoning.?effort|(support|parameter|argument|field).{0,30}\b(reasoning|thinking)\b)/is,
     sent: /effort":"|"thinking":\{"type"/,
   },
 

@@ -1,5 +1,15 @@
 import { checkOpenAISchemas } from "./schemas";
-import { argumentsOf, checkNames, insist, pieces, readTools, type Face, type Seen, type Wire } from "./wire";
+import {
+  argumentsOf,
+  checkNames,
+  insist,
+  pieces,
+  readTools,
+  textIn,
+  type Face,
+  type Seen,
+  type Wire,
+} from "./wire";
 
 const USAGE = {
   prompt_tokens: 100,
@@ -18,14 +28,17 @@ function isJson(text: string): boolean {
 
 export const chat: Face = {
   inspect(body) {
-    insist(!("n" in body) && !("stop" in body) && !body.tool_choice, "Unsupported parameter.");
+    insist(!("n" in body) && !("stop" in body), "Unsupported parameter.");
     insist(body.tools?.length !== 0, "'tools' must not be empty.");
     insist(body.stream || !body.stream_options, "Options for a stream need a stream.");
     let open: string[] = [];
     for (const message of body.messages) {
       if (message.role === "tool") {
         insist(open.shift() === message.tool_call_id, "A 'tool' message must answer the call before it.");
-        insist(message.content && typeof message.content === "string", "A 'tool' message holds only text.");
+        insist(
+          textIn(message.content) && typeof textIn(message.content) === "string",
+          "A 'tool' message holds only text.",
+        );
         continue;
       }
       insist(open.length === 0, "Each call must be followed by its 'tool' message.");
@@ -44,8 +57,8 @@ export const chat: Face = {
       40,
     );
     const seen: Seen = {
-      system: body.messages.find((message: Wire) => message.role === "system")?.content ?? "",
-      results: results.map((result) => result.content),
+      system: textIn(body.messages.find((message: Wire) => message.role === "system")?.content),
+      results: results.map((result) => textIn(result.content)),
       tools: readTools(
         body.tools?.map((tool: Wire) => tool.function),
         64,
@@ -75,6 +88,11 @@ export const chat: Face = {
       usage: structuredClone(USAGE),
     };
   },
+
+  inputUsage: ({ total, read, written }) => ({
+    prompt_tokens: total,
+    prompt_tokens_details: { cached_tokens: read, cache_write_tokens: written },
+  }),
 
   events({ choices: [{ message, finish_reason }], usage }, body) {
     const deltas = [

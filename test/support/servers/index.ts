@@ -4,8 +4,9 @@ import type { AddressInfo } from "node:net";
 import { anthropic, openai, type Model } from "llmethod";
 import { chat } from "./chat";
 import { messages } from "./messages";
+import { hasBreakpoints, PromptCache } from "./prompt-cache";
 import { responses } from "./responses";
-import { Rejection, type Face, type Seen, type Turn, type Wire } from "./wire";
+import { insist, Rejection, type Face, type Seen, type Turn, type Wire } from "./wire";
 
 export type { Turn, Wire };
 
@@ -40,6 +41,8 @@ export interface Server {
   rejections: string[];
   /** Sets the answers to the next requests, and forgets the earlier ones. The last answer repeats. */
   play(...steps: Step[]): void;
+  /** Until the next `play`, counts input tokens by the vendors' rules for prompt caching, from an empty cache. */
+  cachePrompts(): void;
   /** A model on this server. With `vendor`, it takes the server for the vendor's own host. */
   model(
     api: ApiName,
@@ -65,6 +68,13 @@ export function sendEvents(response: ServerResponse, events: Wire[]): ServerResp
   return response;
 }
 
+function checkAnyApi(body: Wire, text: string): void {
+  insist(!/(?<!\\)\\ud[89a-f]/.test(text), "The request body is not valid JSON: no low surrogate in string");
+  insist(!body.tool_choice || body.tools, "tool_choice is only allowed when tools are specified.");
+  const marks = /"prompt_cache_(options|breakpoint)":/.test(text);
+  insist(!marks || hasBreakpoints(body.model), "Unknown parameter: 'prompt_cache_options'.");
+}
+
 /** A step that fails with this status. */
 export const httpError =
   (status: number, message: string, headers = {}): Step =>
@@ -79,6 +89,7 @@ export async function startServer(...initial: Step[]): Promise<Server> {
   const realFetch = fetch;
   let steps = initial;
   let serial = 0;
+  let cache: PromptCache | undefined;
 
   function handle(url: string, headers: IncomingHttpHeaders, text: string, response: ServerResponse): void {
     const api = PATHS[url];
@@ -86,8 +97,11 @@ export async function startServer(...initial: Step[]): Promise<Server> {
     const body = text ? JSON.parse(text) : undefined;
     const render = (turn: Turn) => {
       const whole = face.respond(turn, body, ++serial);
+      if (cache)
+        Object.assign(whole.usage, face.inputUsage(cache.use(body, api === "anthropic" ? api : "openai")));
       return { response: whole, events: face.events(whole, body) };
     };
+    if (face) checkAnyApi(body, text);
     const seen = face?.inspect(body) ?? { system: "", results: [], tools: [] };
     const request = { ...seen, api, url, headers, body, render };
     const step = steps[Math.min(server.requests.push(request), steps.length) - 1];
@@ -118,6 +132,10 @@ export async function startServer(...initial: Step[]): Promise<Server> {
       steps = next;
       server.requests = [];
       server.rejections = [];
+      cache = undefined;
+    },
+    cachePrompts() {
+      cache = new PromptCache();
     },
     model(api, { vendor, id = "test-model", ...options } = {}) {
       const [here, there] =

@@ -31,11 +31,18 @@ function inputOf(text: string): unknown {
 
 export const messages: Face = {
   inspect(body) {
-    for (const name of ["temperature", "top_p", "top_k", "tool_choice"]) {
+    for (const name of ["temperature", "top_p", "top_k"]) {
       insist(!(name in body), `${name}: Extra inputs are not permitted`);
     }
     insist(body.max_tokens > 0, "max_tokens: Field required");
     insist(JSON.stringify(body).split('"cache_control"').length <= 5, "At most 4 blocks may be cached.");
+    const ttls = JSON.stringify([
+      body.tools,
+      body.system,
+      body.messages,
+      { cache_control: body.cache_control },
+    ]);
+    insist(!/"ephemeral"\}.*"ttl":"1h"/.test(ttls), "A mark for 1h must not follow one for 5m.");
     const last = body.messages.at(-1);
     insist(
       last.role === "user" || blocksOf(last).at(-1).type === "server_tool_use",
@@ -80,11 +87,20 @@ export const messages: Face = {
     return seen;
   },
 
-  respond({ text, calls = [], thought, finish = "stop" }, body, serial) {
+  respond({ text, calls = [], thought, search, finish = "stop" }, body, serial) {
     const content: Wire[] = [];
     if (thought)
       content.push({ type: "thinking", thinking: thought, signature: signature(body, body.messages) });
-    if (text && finish !== "refusal") content.push({ type: "text", text });
+    if (search) {
+      const id = `srvtoolu_${serial}`;
+      content.push(
+        { type: "text", text: search.narration },
+        { type: "server_tool_use", id, name: "web_search", input: { query: "?" } },
+        { type: "web_search_tool_result", tool_use_id: id, content: [] },
+      );
+    }
+    const citations = search && [{ type: "web_search_result_location", url: search.url, title: "A page" }];
+    if (text && finish !== "refusal") content.push({ type: "text", text, citations });
     for (const [index, call] of calls.entries()) {
       const id = call.id ?? `toolu_${serial}_${index}`;
       content.push({ type: "tool_use", id, name: call.name, input: inputOf(argumentsOf(call)) });
@@ -105,24 +121,33 @@ export const messages: Face = {
     };
   },
 
+  inputUsage: ({ total, read, written }) => ({
+    input_tokens: total - read - written,
+    cache_read_input_tokens: read,
+    cache_creation_input_tokens: written,
+  }),
+
   events({ content, stop_reason, stop_details, usage }) {
-    const blocks = content.flatMap(({ text, thinking, signature, input, ...block }: Wire, index: number) => {
-      const deltas = [
-        ...pieces(text ?? "").map((text) => ({ type: "text_delta", text })),
-        ...pieces(thinking ?? "").map((thinking) => ({ type: "thinking_delta", thinking })),
-        ...(signature ? [{ type: "signature_delta", signature }] : []),
-        ...pieces(JSON.stringify(input) ?? "").map((partial_json) => ({
-          type: "input_json_delta",
-          partial_json,
-        })),
-      ];
-      const empty = { text: text && "", thinking: thinking && "", input: input && {} };
-      return [
-        { type: "content_block_start", index, content_block: { ...block, ...empty } },
-        ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
-        { type: "content_block_stop", index },
-      ];
-    });
+    const blocks = content.flatMap(
+      ({ text, thinking, signature, input, citations = [], ...block }: Wire, index: number) => {
+        const deltas = [
+          ...pieces(text ?? "").map((text) => ({ type: "text_delta", text })),
+          ...pieces(thinking ?? "").map((thinking) => ({ type: "thinking_delta", thinking })),
+          ...citations.map((citation: Wire) => ({ type: "citations_delta", citation })),
+          ...(signature ? [{ type: "signature_delta", signature }] : []),
+          ...pieces(JSON.stringify(input) ?? "").map((partial_json) => ({
+            type: "input_json_delta",
+            partial_json,
+          })),
+        ];
+        const empty = { text: text && "", thinking: thinking && "", input: input && {} };
+        return [
+          { type: "content_block_start", index, content_block: { ...block, ...empty } },
+          ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
+          { type: "content_block_stop", index },
+        ];
+      },
+    );
     const { output_tokens, output_tokens_details, ...input } = usage;
     return [
       {

@@ -1,5 +1,15 @@
 import { checkOpenAISchemas } from "./schemas";
-import { argumentsOf, checkNames, insist, pieces, readTools, type Face, type Seen, type Wire } from "./wire";
+import {
+  argumentsOf,
+  checkNames,
+  insist,
+  pieces,
+  readTools,
+  textIn,
+  type Face,
+  type Seen,
+  type Wire,
+} from "./wire";
 
 const USAGE = {
   input_tokens: 100,
@@ -11,7 +21,7 @@ const USAGE = {
 export const responses: Face = {
   inspect(body) {
     insist(body.store === false, "This server stores nothing.");
-    insist(!("max_tokens" in body) && !body.tool_choice, "Unsupported parameter.");
+    insist(!("max_tokens" in body), "Unsupported parameter.");
     insist(!/"parsed(_arguments)?":/.test(JSON.stringify(body.input)), "Unknown parameter in 'input'.");
     const ofType = (type: string): Wire[] => body.input.filter((item: Wire) => item.type === type);
     const [calls, outputs] = [ofType("function_call"), ofType("function_call_output")];
@@ -31,8 +41,9 @@ export const responses: Face = {
       insist(whole, "A call came without its 'reasoning' item.");
     }
     const seen: Seen = {
-      system: body.instructions ?? "",
-      results: outputs.map(({ output }) => output[0].text ?? output),
+      system:
+        body.instructions ?? textIn(body.input.find((item: Wire) => item.role === "developer")?.content),
+      results: outputs.map(({ output }) => textIn(output)),
       tools: readTools(body.tools, 64),
       format: body.text?.format,
     };
@@ -40,17 +51,25 @@ export const responses: Face = {
     return seen;
   },
 
-  respond({ text, calls = [], thought, finish = "stop" }, body, serial) {
+  respond({ text, calls = [], thought, search, finish = "stop" }, body, serial) {
     const output: Wire[] = [];
     if (thought) {
       const [id, summary] = [`rs_${serial}`, [{ type: "summary_text", text: thought }]];
       output.push({ type: "reasoning", id, summary, encrypted_content: `${body.model} ${id}` });
     }
+    if (search) {
+      const content = [{ type: "output_text", text: search.narration, annotations: [] }];
+      output.push(
+        { type: "message", role: "assistant", content },
+        { type: "web_search_call", id: `ws_${serial}` },
+      );
+    }
+    const annotations = search ? [{ type: "url_citation", url: search.url, title: "A page" }] : [];
     if (text !== undefined) {
       const part =
         finish === "refusal"
           ? { type: "refusal", refusal: text }
-          : { type: "output_text", text, annotations: [] };
+          : { type: "output_text", text, annotations };
       output.push({
         type: "message",
         id: `msg_${serial}`,
@@ -82,6 +101,11 @@ export const responses: Face = {
       ...cut,
     };
   },
+
+  inputUsage: ({ total, read, written }) => ({
+    input_tokens: total,
+    input_tokens_details: { cached_tokens: read, cache_write_tokens: written },
+  }),
 
   events(response) {
     const deltas = (type: string, text = "") =>

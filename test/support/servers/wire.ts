@@ -9,6 +9,8 @@ export interface Turn {
   calls?: { name: string; args?: object | string; id?: string }[];
   /** Comes with signed data, which the server insists on getting back. */
   thought?: string;
+  /** Before its text, the model says this and then searches the web. The text cites `url`. */
+  search?: { narration: string; url: string };
   finish?: "stop" | "length" | "refusal";
 }
 
@@ -22,12 +24,21 @@ export interface Seen {
   format?: { strict: boolean; schema: Wire };
 }
 
+/** A request's input in tokens: all of it, and the parts that were read from the cache and written to it. */
+export interface InputTokens {
+  total: number;
+  read: number;
+  written: number;
+}
+
 /** One API's half of the server. */
 export interface Face {
   /** Throws a `Rejection` for what the real API is documented to reject. */
   inspect(body: Wire): Seen;
   /** `serial` makes ids unique. */
   respond(turn: Turn, body: Wire, serial: number): Wire;
+  /** The fields of `usage` that count the input. */
+  inputUsage(tokens: InputTokens): Wire;
   /** The same response as a stream. */
   events(response: Wire, body: Wire): Wire[];
 }
@@ -37,6 +48,9 @@ export class Rejection extends Error {}
 export function insist(condition: unknown, message: string): asserts condition {
   if (!condition) throw new Rejection(message);
 }
+
+/** The text of a message's content, which may be a list of parts. */
+export const textIn = (content: Wire): string => content?.[0]?.text ?? content ?? "";
 
 export const pieces = (text: string): string[] => text.match(/[^]{1,4}/g) ?? [];
 
@@ -51,12 +65,14 @@ export function checkNames(names: string[], maxLength: number): void {
 
 export function readTools(definitions: Wire[] = [], maxNameLength: number): Seen["tools"] {
   checkNames(
-    definitions.map(({ name }) => name),
+    definitions.map(({ name, type }) => name ?? type),
     maxNameLength,
   );
-  return definitions.map(({ name, strict, parameters, input_schema }) => ({
-    name,
-    strict,
-    schema: parameters ?? input_schema,
-  }));
+  return definitions
+    .filter(({ type }) => !type?.startsWith("web_search"))
+    .map(({ name, strict, parameters, input_schema }) => ({
+      name,
+      strict,
+      schema: parameters ?? input_schema,
+    }));
 }
