@@ -3,6 +3,7 @@ import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { underlined } from "./tsserver";
 import {
+  cleanUp,
   install,
   node,
   npx,
@@ -50,8 +51,7 @@ beforeAll(async () => {
 
 afterAll(async () => {
   await Promise.allSettled([fromGit]);
-  if (process.env.KEEP) console.log(`The projects are in ${root}`);
-  else fs.rmSync(root, { recursive: true, force: true });
+  cleanUp();
 });
 
 test("the loader runs the class, and the model sees its types and comments", () => {
@@ -191,6 +191,7 @@ test("installed from a git URL, it runs a file with no compiler and no tsconfig"
 });
 
 test("publint and Are The Types Wrong find nothing", async () => {
-  expect(await npx(repository, "publint", "--strict", "--level", "warning", tarball)).toContain("All good");
-  expect(await npx(repository, "attw", tarball)).toContain("No problems found");
+  await install("publishing");
+  expect(await npx("publishing", "publint", "--strict", "--level", "warning", tarball)).toContain("All good");
+  expect(await npx("publishing", "attw", tarball)).toContain("No problems found");
 });

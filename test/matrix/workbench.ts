@@ -14,7 +14,7 @@ export const tarball = path.join(root, "llmethod.tgz");
 const inherited = Object.entries(process.env).filter(
   ([name]) => !/^(npm_(?!config_(registry|cache|userconfig))|JEST_|NODE_ENV$|SUITE$)/.test(name),
 );
-const env = { ...Object.fromEntries(inherited), NEXT_TELEMETRY_DISABLED: "1", NO_COLOR: "1" };
+const env = { ...Object.fromEntries(inherited), NEXT_TELEMETRY_DISABLED: "1", NO_COLOR: "1", DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
 
 /** Runs a command in a project, and gives what it printed. A failure shows both streams. */
 export async function sh(project: string, command: string, ...args: string[]): Promise<string> {
@@ -76,4 +76,10 @@ export async function prepare(users: string[]): Promise<void> {
   if (process.env.TARBALL) return fs.copyFileSync(process.env.TARBALL, tarball);
   const packed = await sh(repository, "npm", "pack", "--ignore-scripts", "--pack-destination", root);
   fs.renameSync(path.join(root, packed.trim().split("\n").at(-1)!), tarball);
+}
+
+/** Deletes the projects, unless KEEP is set. */
+export function cleanUp(): void {
+  if (process.env.KEEP) console.log(`The projects are in ${root}`);
+  else fs.rmSync(root, { recursive: true, force: true });
 }
