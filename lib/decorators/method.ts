@@ -12,6 +12,7 @@ import type { Encoded } from "../schema/types";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";
 import { membersOf, type Declaration } from "./store";
+import { subclassDocs } from "./subclass-docs";
 import { resolveTools } from "./tools";
 import { unwrap, viewLayers } from "./view";
 
@@ -74,8 +75,9 @@ async function askModel(scope: Scope, call: Invocation): Promise<unknown> {
   const input = inputMessage(encoded);
   const result = resultOf(declaration, returns);
   parts.system ??= systemPrompt(name, signature);
+  const instructions = [parts.system, ...subclassDocs(instance, name, signature)].join("\n\n");
   return converse(scope, {
-    system: system && !begun ? `${parts.system}\n\n${system}` : parts.system,
+    system: system && !begun ? `${instructions}\n\n${system}` : instructions,
     context: context && (await contextFor(scope, context, { name, args, input, result })),
     input,
     tools: resolveTools(tools, { instance, name }),

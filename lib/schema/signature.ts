@@ -3,6 +3,9 @@ import type { Classes, Schema } from "./types";
 /** Compiled libraries carry signatures, so a change to their shape needs a new version. */
 export const SIGNATURE_VERSION = 1;
 
+/** The static property that holds the doc comment of a class that inherits `@llm` methods. */
+export const SUBCLASS_DOC = "~llmethod.doc";
+
 /** What the analyser learns of one method. Hosts pass it as the decorator's second argument. */
 export interface Signature {
   version: typeof SIGNATURE_VERSION;

@@ -78,10 +78,11 @@ test("the common rules are in the very first request", async () => {
   await view.order();
   expect(requests[0]!.result!.properties).toMatchObject({
     email: { format: "email" },
-    lines: { minItems: 1, items: { properties: { count: { type: "integer", minimum: 1 } } } },
+    lines: { minItems: 1, items: { $ref: "#/$defs/Line" } },
     by: { anyOf: [{ enum: ["post", "courier"] }, { type: "null" }] },
     codes: { items: { maxLength: 3 } },
   });
+  expect(requests[0]!.result!.$defs!.Line.properties!.count).toMatchObject({ type: "integer", minimum: 1 });
 });
 
 test("a class declared later arrives as an instance, and each rule runs once", async () => {

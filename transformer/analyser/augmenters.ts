@@ -1,73 +1,56 @@
-import path from "node:path";
+// Finds the packages that add to another package's types with `declare module`, as plugins do.
+import { readFileSync } from "node:fs";
 import { ts } from "../compiler";
+import { folderOfPackage, foldersAbove, packageNameIn } from "./packages";
+import { mergingNames, packagesImported } from "./precheck";
 import type { Snapshot } from "./snapshot";
 
-const DEPENDENCIES = ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"] as const;
-
-type Manifest = { name?: string } & Partial<Record<(typeof DEPENDENCIES)[number], object>>;
-
-/** The name by which the package of a file is imported. */
-export function packageOf(file: string, snapshot: Snapshot): string | undefined {
-  const names = foldersAbove(file).map((folder) => manifestIn(folder, snapshot).name);
-  return names
-    .find(Boolean)
-    ?.replace(/^@types\/(?:(.+)__)?/, (_, scope?: string) => (scope ? `@${scope}/` : ""));
+/** What a package's declarations say of other packages. */
+interface Survey {
+  /** The names of the packages that it augments, and `global NAME` for each global that it may add to. */
+  augments: string[];
+  imports: string[];
 }
 
 /**
- * Whether a package that `user`'s project depends on adds to the types of the package `name`, as a plugin does.
- * It takes effect if any file of the project imports it, so only a program of all of them can tell the rest.
- * Reading every installed package would take seconds, so the search keeps to `name` itself, those that list it,
- * and those that are `loaded`: imported only for their effect.
+ * The packages and globals (as in `Survey.augments`) that are augmented by the packages that a project imports, directly or through other
+ * packages. An augmentation applies to every file of the project, whichever file imports it.
+ * `imports` has a file for each specifier. Searching the text costs far less than parsing it.
  */
-export function isAugmented(name: string, user: string, loaded: string[], snapshot: Snapshot): boolean {
-  const pluginsOf = (folder: string): string[] => {
-    const folders = foldersAbove(`${folder}/package.json`);
-    return dependenciesIn(folder, snapshot).flatMap((each) => {
-      const place = folders
-        .map((above) => `${above}/node_modules/${each}`)
-        .find((candidate) => snapshot.readFile(`${candidate}/package.json`) !== undefined);
-      if (!place) return [];
-      const isPlugin =
-        [name, ...loaded].some((specifier) => isIn(each, specifier)) ||
-        dependenciesIn(place, snapshot).some((listed) => listed.endsWith(name));
-      return isPlugin ? snapshot.realpath(place) : [];
-    });
+export function augmentedPackages(
+  imports: Iterable<[specifier: string, from: string]>,
+  snapshot: Snapshot,
+): Set<string> {
+  const find = (specifier: string, from: string): string[] => {
+    const name = packageNameIn(specifier);
+    const typesName = `@types/${name.replace(/^@(.+)\//, "$1__")}`;
+    return [name, typesName].flatMap((each) => folderOfPackage(each, foldersAbove(from), snapshot) ?? []);
   };
-  const plugins = new Set(foldersAbove(user).flatMap(pluginsOf));
-  for (const plugin of plugins) {
-    if (augments(plugin, name)) return true;
-    // A preset brings plugins of its own.
-    for (const brought of pluginsOf(plugin)) plugins.add(brought);
+  const augmented = new Set<string>();
+  const folders = new Set([...imports].flatMap(([specifier, from]) => find(specifier, from)));
+  for (const folder of folders) {
+    const survey = snapshot.read("survey", `${folder}/package.json`, () => surveyOf(folder));
+    for (const name of survey.augments) augmented.add(name);
+    for (const name of survey.imports)
+      for (const next of find(name, `${folder}/package.json`)) folders.add(next);
   }
-  return false;
+  return augmented;
 }
 
-function augments(folder: string, name: string): boolean {
+function surveyOf(folder: string): Survey {
   // An installed package may also ship its sources and tests. One of the workspace may have nothing else.
   const kind = folder.includes("/node_modules/") ? ".d" : "";
   const extensions = [`${kind}.ts`, `${kind}.mts`, `${kind}.cts`];
-  return ts.sys.readDirectory(folder, extensions, ["**/node_modules"]).some((file) => {
-    const targets = ts.sys.readFile(file)?.match(/(?<=\bdeclare\s+module\s*["'])[^"']+/g) ?? [];
-    return targets.some((target) => isIn(name, target));
-  });
-}
-
-function isIn(name: string, specifier: string): boolean {
-  return `${specifier}/`.startsWith(`${name}/`);
-}
-
-function foldersAbove(file: string): string[] {
-  const folder = path.posix.dirname(file);
-  return folder === file ? [] : [folder, ...foldersAbove(folder)];
-}
-
-function manifestIn(folder: string, snapshot: Snapshot): Manifest {
-  const text = snapshot.readFile(`${folder}/package.json`) ?? "{}";
-  return (ts.parseConfigFileTextToJson("", text).config as Manifest | undefined) ?? {};
-}
-
-function dependenciesIn(folder: string, snapshot: Snapshot): string[] {
-  const manifest = manifestIn(folder, snapshot);
-  return DEPENDENCIES.flatMap((kind) => Object.keys(manifest[kind] ?? {}));
+  const [augments, imports] = [new Set<string>(), new Set<string>()];
+  for (const file of ts.sys.readDirectory(folder, extensions, ["**/node_modules"])) {
+    const text = readFileSync(file, "latin1");
+    for (const [, name] of text.matchAll(/\bdeclare\s+module\s*["']([^"']+)/g))
+      augments.add(packageNameIn(name!));
+    for (const name of mergingNames(/\bdeclare\s+global\b[^]*/.exec(text)?.[0] ?? ""))
+      augments.add(`global ${name}`);
+    for (const name of packagesImported(text)) imports.add(packageNameIn(name));
+  }
+  // Our own declarations augment nothing, and lead to every optional peer.
+  imports.delete("llmethod");
+  return { augments: [...augments], imports: [...imports] };
 }

@@ -12,6 +12,11 @@ export function isBodyMarker({ statements }: ts.Block, checker: ts.TypeChecker):
   return owner === "llm" || owner === "human";
 }
 
+/** Whether a method is declared to return what an `@llm` method does: a promise, a run or a stream. */
+export function isDeclaredAsync({ type }: ts.MethodDeclaration): boolean {
+  return /^(?:Promise|Run|AsyncIterable)</.test(type?.getText() ?? "");
+}
+
 /** Whether a method of a class promises a value that its body cannot give, as when it has lost its `@llm()`. */
 export function lacksAnswer(method: ts.MethodDeclaration, checker: ts.TypeChecker): boolean {
   const { body, type } = method;

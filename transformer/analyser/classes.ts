@@ -1,7 +1,7 @@
 import path from "node:path";
 import { ts } from "../compiler";
 import type { Compilation } from "./program";
-import { Refusal } from "./refusal";
+import { SignatureError } from "./signature-error";
 
 /** Finds, for the code of one file, an expression for each class that has to be built. */
 export class ClassFinder {
@@ -25,7 +25,7 @@ export class ClassFinder {
     const name = classNameOf(declaration);
     this.#refuseUnbuildable(type.symbol, declaration, name);
 
-    // The class itself, or the variable that holds it; then each namespace round it.
+    // Try the class itself or the variable that holds it, and then each namespace that encloses it.
     const holder = ts.isVariableDeclaration(declaration.parent) ? declaration.parent.name : undefined;
     let symbol = (holder && this.checker.getSymbolAtLocation(holder)) ?? type.symbol;
     let members = "";
@@ -39,7 +39,7 @@ export class ClassFinder {
       members = `.${own}${members}`;
       [symbol, node] = [namespace, outer];
     }
-    throw new Refusal(
+    throw new SignatureError(
       `is the class ${name}, which this file cannot reach to build it`,
       `Export it from ${path.basename(declaration.getSourceFile().fileName)} and import it here, or use an interface`,
     );
@@ -47,7 +47,7 @@ export class ClassFinder {
 
   #refuseUnbuildable(symbol: ts.Symbol, declaration: ts.ClassLikeDeclaration, name: string): void {
     const refuse = (fault: string, fix: string): never => {
-      throw new Refusal(`is the class ${name}, which ${fault}`, `${fix}, or use an interface`);
+      throw new SignatureError(`is the class ${name}, which ${fault}`, `${fix}, or use an interface`);
     };
     if (ts.getCombinedModifierFlags(declaration) & ts.ModifierFlags.Abstract) {
       refuse("is abstract and cannot be built", "Use a union of its subclasses");
@@ -74,13 +74,13 @@ export class ClassFinder {
     const imports = this.file.statements.filter(ts.isImportDeclaration);
     const bindings = imports.flatMap(bindingsOf).filter((node) => this.#resolve(node.name!) === symbol);
     if (bindings.length > 0 && bindings.every(ts.isTypeOnlyImportDeclaration)) {
-      throw new Refusal(
+      throw new SignatureError(
         `is the class ${className}, which is imported only as a type and so cannot be built`,
         "Remove `type` from its import",
       );
     }
 
-    // A path comes before an import that may be for types alone, and so may not resolve at run time.
+    // The class's own file is tried before the other imports, which may be type-only and absent at run time.
     const own = bindings.map((node) => ts.findAncestor(node, ts.isImportDeclaration)!.moduleSpecifier);
     for (const node of [...own, home, ...imports.map(({ moduleSpecifier }) => moduleSpecifier)]) {
       const module = this.checker.getSymbolAtLocation(node);
@@ -100,7 +100,7 @@ export class ClassFinder {
 
   /** The name under which a module exports the symbol at run time. */
   #exportOf(module: ts.Symbol, symbol: ts.Symbol): string | undefined {
-    // This one leaves out `export type *`, which the list of exports does not.
+    // The module's type has only its run-time exports. The list of exports also has those of `export type *`.
     const values = this.checker.getTypeOfSymbol(module);
     return this.checker.getExportsOfModule(module).find((exported) => {
       let step: ts.Symbol | undefined = exported;

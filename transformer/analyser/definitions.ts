@@ -1,19 +1,16 @@
 import { mapSubschemas } from "../../lib/schema/json-schema/subschemas";
 import type { Schema } from "../../lib/schema/types";
-import { Refusal } from "./refusal";
+import { SignatureError } from "./signature-error";
 
 /** Limits on one method's types, far above real use. A generic that expands without end meets them. */
 const MAX_DEPTH = 100;
 const MAX_TYPES = 20_000;
 
-/** An object that occurs twice is written twice, which models follow best, up to this many characters. */
-const MAX_REPEATED = 1000;
-
 interface Identity {
   type: string;
-  site: string;
-  name: string;
-  /** Whether a recursion should be cut here: at `Tree`, and not at `Tree[]`. */
+  syntax: string;
+  name: string | undefined;
+  /** Whether this type should become the `$defs` entry of a recursion: `Tree` should, and `Tree[]` should not. */
   preferred: boolean;
 }
 
@@ -21,7 +18,7 @@ interface Identity {
 const names = new WeakMap<object, string>();
 const alone = new WeakMap<object, boolean>();
 
-/** Builds each type of one method once, and decides which go in `$defs`: the recursive and the large. */
+/** Builds each type of one method once, and puts the recursive ones in `$defs`. */
 export class Definitions {
   readonly #defs = new Map<string, Schema>();
   readonly #built = new Map<string, Schema>();
@@ -31,14 +28,14 @@ export class Definitions {
   /** `shared` holds, for all the methods of a program, the schemas that need no `$defs` and no classes. */
   constructor(private readonly shared: Map<string, Schema>) {}
 
-  once({ type, site, name, preferred }: Identity, build: () => Schema): Schema {
-    const key = `${type} ${site}`;
+  once({ type, syntax, name, preferred }: Identity, build: () => Schema): Schema {
+    const key = `${type} ${syntax}`;
     const outer = this.#open.get(type);
-    if (outer?.canCut) return reference((outer.name ??= this.#reserve(name)));
+    if (outer?.canCut) return reference((outer.name ??= this.#reserve(name ?? "Type")));
     const known = this.shared.get(key) ?? this.#built.get(key);
     if (known) return known;
     if (this.#depth >= MAX_DEPTH || this.#built.size >= MAX_TYPES) {
-      throw new Refusal(
+      throw new SignatureError(
         `is nested over ${MAX_DEPTH} deep or has over ${MAX_TYPES} parts`,
         "Use a smaller type, and no generic that wraps its own argument again and again",
       );
@@ -52,7 +49,7 @@ export class Definitions {
     if (outer) this.#open.set(type, outer);
     else this.#open.delete(type);
 
-    if (schema.properties) names.set(schema.properties, name);
+    if (schema.properties && name) names.set(schema.properties, name);
     if (entry.name !== undefined) {
       this.#defs.set(entry.name, schema);
       schema = reference(entry.name);
@@ -62,38 +59,8 @@ export class Definitions {
     return schema;
   }
 
-  /** Copies the method's schemas into plain trees that share nothing but `$defs`. */
-  finish(roots: Schema[]): { schemas: Schema[]; $defs: Record<string, Schema> | undefined } {
-    const uses = new Map<object, number>();
-    const count = (schema: Schema): Schema => {
-      const before = schema.properties ? (uses.get(schema.properties) ?? 0) : 0;
-      if (schema.properties) uses.set(schema.properties, before + 1);
-      return before ? schema : mapSubschemas(schema, count);
-    };
-    const recursive = [...this.#defs];
-    [...roots, ...this.#defs.values()].forEach(count);
-
-    const hoisted = new Map<object, string>();
-    const copy = (schema: Schema): Schema => {
-      const { properties } = schema;
-      if (!properties || uses.get(properties) === 1) return mapSubschemas(schema, copy);
-      const { description, default: fallback, "x-to-json": toJson, ...shape } = schema;
-      if (!hoisted.has(properties)) {
-        const whole = mapSubschemas(shape, copy);
-        if (JSON.stringify(whole).length <= MAX_REPEATED) return { ...schema, ...whole };
-        hoisted.set(properties, this.#reserve(names.get(properties) ?? "Type"));
-        this.#defs.set(hoisted.get(properties)!, whole);
-      }
-      return {
-        ...reference(hoisted.get(properties)!),
-        ...(description && { description }),
-        ...(fallback !== undefined && { default: fallback }),
-        ...(toJson && { "x-to-json": toJson }),
-      };
-    };
-    const schemas = roots.map(copy);
-    for (const [name, schema] of recursive) this.#defs.set(name, mapSubschemas(schema, copy));
-    return { schemas, $defs: this.#defs.size ? Object.fromEntries(this.#defs) : undefined };
+  get $defs(): Record<string, Schema> {
+    return Object.fromEntries(this.#defs);
   }
 
   #reserve(wanted: string): string {
@@ -103,13 +70,19 @@ export class Definitions {
   }
 }
 
-/** Two types may have one name. */
+/** The name of the type that an object schema was built from, if it has one. */
+export function nameOf({ properties }: Schema): string | undefined {
+  return properties && names.get(properties);
+}
+
+/** Adds a number to a name that is taken, since two types may have the same name. */
 export function unusedName(wanted: string, used: { has(name: string): boolean }): string {
   let name = wanted;
   for (let suffix = 2; used.has(name); suffix++) name = `${wanted}_${suffix}`;
   return name;
 }
 
+/** Whether a schema needs no `$defs` and no classes, so that other methods can reuse it. */
 function standsAlone(schema: Schema): boolean {
   if (schema.$ref || schema["x-class"]) return false;
   const key = schema.properties ?? schema;
@@ -121,6 +94,6 @@ function standsAlone(schema: Schema): boolean {
   return alone.get(key)!;
 }
 
-function reference(name: string): Schema {
+export function reference(name: string): Schema {
   return { $ref: `#/$defs/${name}` };
 }

@@ -1,10 +1,17 @@
 import { ts } from "../compiler";
+import { type Comment, commentsOf, isCommentedOut } from "./comments";
+import { isUserCode } from "./ownership";
 
 export interface Doc {
   text: string;
+  /** The constraint tags, and `@default`. */
   tags: { name: string; value: string }[];
-  /** Whether a faulty tag is an error. In a package, which the user cannot mend, it is passed over. */
+  /** Whether the user wrote the comment. Only then is its `@default` filled in. */
+  isUsers: boolean;
+  /** Whether a tag that does not fit is an error. In a package, which the user cannot correct, it is skipped. */
   strict: boolean;
+  /** A constraint tag that stands where tags are not read. It is a compile error, since it looks like a check. */
+  misplaced?: { name: string; place: "plain comment" | "trailing comment" };
 }
 
 /** A method's comment. A constraint tag belongs to the `@param` or `@returns` before it. */
@@ -21,56 +28,124 @@ const CONSTRAINTS = new Map([
     .map((name) => [name.toLowerCase(), name] as const),
   ["defaultvalue", "default"],
 ]);
-const isConstraint = (tag: string): boolean => CONSTRAINTS.has(tag.toLowerCase());
+const constraintOf = (tag: string): string | undefined => CONSTRAINTS.get(tag.toLowerCase());
 
-/** Tags meant for other tools. Any other `@word` is part of the prompt: "Copy @alice in". */
-const FOR_TOOLS =
-  /^(alpha|author|beta|category|copyright|experimental|group|hidden|inheritDoc|internal|license|override|private|privateRemarks|protected|public|readonly|sealed|see|since|template|throws|todo|type|typeParam|version|virtual)$/i;
+// Tags for other tools. Any other `@word` is part of the prompt, as in "Copy @alice in".
+/** These take no text, so the words after one are for the model. */
+const MARKER_TAGS =
+  /^(alpha|beta|constant|enum|experimental|hidden|inheritDoc|internal|override|private|protected|public|readonly|sealed|type|virtual)$/i;
+/** These take a line of text, which is left out. */
+const NOTE_TAGS =
+  /^(author|category|copyright|group|license|see|since|template|throws|todo|typeParam|version)$/i;
+/** The whole section is left out. */
+const PRIVATE_TAG = /^privateRemarks$/i;
 
-/** Code, in which nothing is a tag; or a tag. */
+/** Tags whose text is for the model, and the label that it gets. */
+const PROSE_TAGS = new Map([
+  ["description", ""],
+  ["remarks", ""],
+  ["summary", ""],
+  ["example", "Example: "],
+  ["deprecated", "Deprecated: "],
+]);
+
+/** Matches code, in which nothing is a tag, or else a tag. */
 const TOKEN = /```[^]*?```|`[^`\n]*`|(?<=^|\s)@(\w+):?(?=\s|$)/g;
 
 const docs = new WeakMap<ts.Node, MethodDoc>();
 
-/** Reads the comment from the text: the compiler would cut it short at the first `@word`. */
+/** Reads a declaration's comment from the source text, since the compiler would cut it short at the first `@word`. */
 export function docOf(node: ts.Node): MethodDoc {
   if (!docs.has(node)) docs.set(node, readDoc(node));
   return docs.get(node)!;
-}
-
-function readDoc(node: ts.Node): MethodDoc {
-  const file = node.getSourceFile();
-  const strict = !file.fileName.includes("/node_modules/");
-  const doc: MethodDoc = { text: "", tags: [], strict, parameters: new Map() };
-  const comment = commentOf(node, file);
-  if (comment === undefined) return doc;
-
-  let owner: Doc = doc;
-  for (const { tag, text } of sections(comment)) {
-    if (tag === undefined || tag === "description" || tag === "remarks" || tag === "summary") {
-      doc.text = paragraphs(doc.text, text);
-    } else if (tag === "example" || tag === "deprecated") {
-      doc.text = paragraphs(doc.text, `${tag === "example" ? "Example" : "Deprecated"}: ${text}`.trim());
-    } else if (tag === "param") {
-      const [, name = "", rest = ""] =
-        /^(?:\{.*?\}\s+)?\[?([^\s\]=:]+)\S*\s*(?:-\s+)?([^]*)/.exec(text) ?? [];
-      doc.parameters.set(name, (owner = { text: rest, tags: [], strict }));
-    } else if (tag === "returns" || tag === "return") {
-      doc.returns = owner = { text: text.replace(/^(?:\{[^"]*?\}\s+)?(?:-\s+)?/, ""), tags: [], strict };
-    } else if (isConstraint(tag)) {
-      // A value ends with its line, and prose may follow.
-      const [value = "", ...prose] = text.split("\n");
-      owner.tags.push({ name: CONSTRAINTS.get(tag.toLowerCase())!, value: value.trim() });
-      owner.text = paragraphs(owner.text, prose.join("\n").trim());
-    }
-  }
-  return doc;
 }
 
 export function paragraphs(...texts: (string | undefined)[]): string {
   return [...new Set(texts.filter(Boolean))].join("\n\n");
 }
 
+function readDoc(node: ts.Node): MethodDoc {
+  const isUsers = isUserCode(node);
+  const doc: MethodDoc = { ...emptyDoc(isUsers), parameters: new Map() };
+  const comments = commentsOf(node);
+  const hasParameters = ts.isFunctionLike(node) && !ts.isAccessor(node);
+  for (const { text, isDoc } of comments) if (isDoc) addComment(doc, withPlainLinks(text), hasParameters);
+  const misplaced = isUsers ? misplacedTag(comments) : undefined;
+  return misplaced ? { ...doc, misplaced } : doc;
+}
+
+function emptyDoc(isUsers: boolean): Doc {
+  return { text: "", tags: [], isUsers, strict: isUsers };
+}
+
+function addComment(doc: MethodDoc, comment: string, hasParameters: boolean): void {
+  // What the constraint tags apply to.
+  let subject: Doc = doc;
+  for (const { tag, text } of sections(comment)) {
+    const constraint = tag && constraintOf(tag);
+    if (constraint) {
+      const [value, prose] = splitValue(constraint, text);
+      subject.tags.push({ name: constraint, value });
+      addText(subject, prose);
+    } else if (tag === "param") {
+      const [, name = "", rest = ""] =
+        /^(?:\{.*?\}\s+)?\[?([^\s\]=:]+)\S*\s*(?:-\s+)?([^]*)/.exec(text) ?? [];
+      if (hasParameters)
+        doc.parameters.set(name, (subject = doc.parameters.get(name) ?? emptyDoc(doc.isUsers)));
+      addText(subject, hasParameters ? rest : rest && `${name}: ${rest}`);
+    } else if (tag === "returns" || tag === "return") {
+      if (hasParameters) subject = doc.returns ??= emptyDoc(doc.isUsers);
+      addText(subject, text.replace(/^(?:\{[^"]*?\}(?:\s+|$))?(?:-\s+)?/, ""));
+    } else addText(doc, proseOf(tag, text));
+  }
+}
+
+function addText(doc: Doc, text: string): void {
+  doc.text = paragraphs(doc.text, text.trim());
+}
+
+/** The words of a section that are for the model. */
+function proseOf(tag: string | undefined, text: string): string {
+  if (tag === undefined) return text;
+  if (PRIVATE_TAG.test(tag)) return "";
+  if (MARKER_TAGS.test(tag)) return text.replace(/^\{.*\}/, "");
+  if (NOTE_TAGS.test(tag)) return afterNote(text);
+  return PROSE_TAGS.get(tag) + text.trimStart();
+}
+
+/** What follows a tag's own note. The note is one line, and any more that are indented or start in mid-sentence. */
+export function afterNote(text: string): string {
+  return text.replace(/^.*(?:\n(?:[ \t]+\S|\p{Ll}).*)*/u, "").trim();
+}
+
+/** Separates a constraint's value, which must be on the line of its tag, from the words after it. */
+function splitValue(constraint: string, text: string): [value: string, prose: string] {
+  const line = text.split("\n")[0]!.trimEnd();
+  let value = /^\S*/.exec(line)![0];
+  if (constraint === "integer" || constraint === "uniqueItems")
+    value = /^(true|false)$/.test(value) ? value : "";
+  else if (constraint === "default") value = line;
+  // A pattern may hold spaces. It ends early only at a closing quote, or at a `$`, after which nothing could match.
+  else if (constraint === "pattern")
+    value = /^(?:".*"|.*?[^\\[]\$\/?)(?=\s+[\p{L}(-])/u.exec(line)?.[0] ?? line;
+  return [value, text.slice(value.length).replace(/^[ \t]*-[ \t]/, "")];
+}
+
+function misplacedTag(comments: Comment[]): Doc["misplaced"] {
+  const isCode = isCommentedOut(comments.filter(({ isDoc }) => !isDoc));
+  for (const { text, isDoc, isTrailing } of comments) {
+    if (isDoc ? !isTrailing : isCode) continue;
+    for (const section of sections(text)) {
+      const name = section.tag && constraintOf(section.tag);
+      // Without a value it is not a constraint: `// @format` alone is for Prettier.
+      if (name && (section.text || name === "integer" || name === "uniqueItems"))
+        return { name, place: isDoc ? "trailing comment" : "plain comment" };
+    }
+  }
+  return undefined;
+}
+
+/** Splits a comment at its tags. The first section has none. */
 function sections(comment: string): { tag: string | undefined; text: string }[] {
   const found = [];
   let tag: string | undefined;
@@ -78,43 +153,25 @@ function sections(comment: string): { tag: string | undefined; text: string }[] 
   for (const { 0: token, 1: name, index } of comment.matchAll(TOKEN)) {
     if (name === undefined) continue;
     const startsLine = /(^|\n)[ \t]*$/.test(comment.slice(Math.max(0, index - 40), index));
-    const isTag =
-      isConstraint(name) ||
-      /^(param|returns?)$/.test(name) ||
-      (startsLine &&
-        (FOR_TOOLS.test(name) || /^(description|remarks|summary|example|deprecated)$/.test(name)));
-    if (!isTag) continue;
+    const isBlockTag =
+      PROSE_TAGS.has(name) || [MARKER_TAGS, NOTE_TAGS, PRIVATE_TAG].some((tags) => tags.test(name));
+    if (!constraintOf(name) && !/^(param|returns?)$/.test(name) && !(startsLine && isBlockTag)) continue;
     found.push({ tag, text: comment.slice(start, index) });
     tag = name;
     start = index + token.length;
   }
   found.push({ tag, text: comment.slice(start) });
-  // A constraint's value must be on the line of its tag.
   return found.map(({ tag, text }) => ({
     tag,
-    text: text.trimEnd().replace(tag && isConstraint(tag) ? /^[ \t]+/ : /^\s+/, ""),
+    text: text.trimEnd().replace(/^(param|returns?)$/.test(tag ?? "") ? /^\s+/ : /^[ \t]+/, ""),
   }));
 }
 
-/** The last doc comment before the node or among its decorators, without its frame. */
-function commentOf(node: ts.Node, file: ts.SourceFile): string | undefined {
-  const decorators = (ts.canHaveDecorators(node) && ts.getDecorators(node)) || [];
-  const { text } = file;
-  const comments = [node.pos, ...decorators.map(({ end }) => end)].flatMap((position) => [
-    // One that ends the line before is about what it follows.
-    ...(ts.getTrailingCommentRanges(text, position) ?? []).filter(
-      ({ end }) => position !== node.pos || !/^[ \t]*[\r\n]/.test(text.slice(end, end + 40)),
-    ),
-    ...(ts.getLeadingCommentRanges(text, position) ?? []),
-  ]);
-  const comment = comments.findLast(({ pos, end }) => text.startsWith("/**", pos) && end - pos > 4);
-  return (
-    comment &&
-    text
-      .slice(comment.pos + 3, comment.end - 2)
-      .replace(/\r\n?/g, "\n")
-      .replace(/\n[ \t]*(?:\* ?)?/g, "\n")
-      .replace(/\{@link(?:code|plain)?\s+([^\s|}]+)[\s|]*([^}]*)\}/g, (_, target, label) => label || target)
-      .replace(/(?<=\s)\*+$/, "")
+/** `{@link Order the order}` becomes "the order". An address stays beside its label. */
+function withPlainLinks(comment: string): string {
+  return comment.replace(
+    /\{@link(?:code|plain)?\s+([^\s|}]+)[\s|]*([^}]*)\}/g,
+    (_, target: string, label: string) =>
+      label && target.includes("://") ? `${label} (${target})` : label || target,
   );
 }

@@ -1,18 +1,16 @@
 import type { Signature } from "../../lib/schema/signature";
 import { ts } from "../compiler";
 import type { AnalysedMethod, Analysis } from "./analysis";
-import { isBodyMarker, lacksAnswer } from "./bodies";
-import { brandOf, type Decorator } from "./brand";
+import { isBodyMarker, isDeclaredAsync, lacksAnswer } from "./bodies";
+import type { Decorator } from "./brand";
 import { ClassFinder, classNameOf } from "./classes";
-import { mayConfirm } from "./defaults";
+import { hasPlainDescription } from "./comments";
 import { innermostText } from "./emit";
 import type { Compilation } from "./program";
-import { type Method, type Report, SignatureReader } from "./signature";
-
-interface Use {
-  kind: Decorator;
-  node: ts.Decorator;
-}
+import { type Method, methodDoc, type ReportProblem, SignatureReader } from "./signature";
+import { SUBCLASS_DOC_PREFIX } from "./subclass-emit";
+import { subclassDocInsertion } from "./subclasses";
+import { callOf, mayHaveOption, type Use, useOf } from "./uses";
 
 /** Finds our decorators in one file, checks how each is used, and writes the argument that it is to get. */
 export function analyseSource(file: ts.SourceFile, compilation: Compilation): Omit<Analysis, "dependencies"> {
@@ -28,7 +26,7 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
   const lineOf = (position: number): number => file.getLineAndCharacterOfPosition(position).line + 1;
 
   const reporter =
-    (member: ts.Node): Report =>
+    (member: ts.Node): ReportProblem =>
     (node, message) => {
       const start = node.getStart();
       const problem = { start, length: node.end - start, line: lineOf(start) };
@@ -51,11 +49,10 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
     }
     checkDecorators(uses, report);
     checkMethod(method, decorators, checker, report);
+    checkDescription(method, uses, checker, report);
     if (result.problems.length > before) return;
 
-    const confirms = uses.some(
-      ({ kind, node }) => kind === "tool" && mayConfirm(callOf(node)!.arguments[0], checker),
-    );
+    const confirms = uses.some((use) => use.kind === "tool" && mayHaveOption(use, "confirm", checker));
     const reader = new SignatureReader({ method, decorators, confirms, report }, compilation, finder);
     const signature = reader.read();
     if (!signature) return;
@@ -70,7 +67,7 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
     const code = codeOf(signature, reader.classes);
     for (const { node } of uses) {
       const { arguments: given } = callOf(node)!;
-      // With two, another host has been here first.
+      // A call with two arguments already has its signature, from another build tool.
       if (given.length === 0) result.insertions.push({ position: given.pos, text: `void 0, ${code}` });
       else if (given.length === 1) result.insertions.push({ position: given[0]!.end, text: `, ${code}` });
     }
@@ -87,12 +84,23 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
   for (const node of nodes) ts.forEachChild(node, (child) => void nodes.push(child));
   const decorators = nodes.filter(ts.isDecorator).sort((a, b) => a.pos - b.pos);
   const members = new Map<ts.Node, Use[]>();
-  for (const use of decorators.flatMap((decorator) => useOf(decorator, checker) ?? [])) {
+  for (const use of decorators.flatMap((decorator) => useOf(decorator, compilation) ?? [])) {
     members.set(use.node.parent, [...(members.get(use.node.parent) ?? []), use]);
   }
   for (const [member, uses] of members) analyseMember(member, uses);
 
-  for (const method of members.size > 0 ? nodes.filter(ts.isMethodDeclaration) : []) {
+  for (const node of nodes.filter(ts.isClassLike)) {
+    const doc = subclassDocInsertion(node, compilation);
+    if (doc)
+      result.insertions.push({
+        position: doc.position,
+        text: `${SUBCLASS_DOC_PREFIX}${oneLineJson(doc.value)};`,
+      });
+  }
+
+  for (const method of nodes.filter(ts.isMethodDeclaration)) {
+    // In a file without our decorators, only a method that looks like one of ours is our business.
+    if (members.size === 0 && !isDeclaredAsync(method)) continue;
     if (result.problems.some(({ start }) => method.pos <= start && start < method.end)) continue;
     const tools = (members.get(method) ?? []).filter(({ kind }) => kind === "tool");
     // Any other decorator may supply the body.
@@ -111,16 +119,6 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
   }
   result.insertions.sort((a, b) => a.position - b.position);
   return result;
-}
-
-function callOf({ expression }: ts.Decorator): ts.CallExpression | undefined {
-  while (ts.isParenthesizedExpression(expression)) expression = expression.expression as typeof expression;
-  return ts.isCallExpression(expression) ? expression : undefined;
-}
-
-function useOf(node: ts.Decorator, checker: ts.TypeChecker): Use | undefined {
-  const kind = brandOf(checker.getTypeAtLocation((callOf(node) ?? node).expression), checker);
-  return kind === "tool" || kind === "llm" || kind === "human" ? { kind, node } : undefined;
 }
 
 function literalsOf(uses: Use[]): AnalysedMethod["literals"] {
@@ -146,7 +144,7 @@ function labelOf(member: ts.Node): string {
   return owner ? `${classNameOf(owner)}.${name}` : name;
 }
 
-function checkDecorators(uses: Use[], report: Report): void {
+function checkDecorators(uses: Use[], report: ReportProblem): void {
   for (const [index, { kind, node }] of uses.entries()) {
     const call = callOf(node);
     const clash = uses.slice(0, index).find((other) => (other.kind === "tool") === (kind === "tool"));
@@ -157,7 +155,12 @@ function checkDecorators(uses: Use[], report: Report): void {
   }
 }
 
-function checkMethod(method: Method, decorators: Decorator[], checker: ts.TypeChecker, report: Report): void {
+function checkMethod(
+  method: Method,
+  decorators: Decorator[],
+  checker: ts.TypeChecker,
+  report: ReportProblem,
+): void {
   const { name, body } = method;
   if (ts.isComputedPropertyName(name)) {
     return report(name, "the name is computed, so the model cannot be told it. Use a plain name.");
@@ -179,15 +182,28 @@ function checkMethod(method: Method, decorators: Decorator[], checker: ts.TypeCh
   }
 }
 
+/** A `//` comment looks like a prompt, but the model would get none. */
+function checkDescription(method: Method, uses: Use[], checker: ts.TypeChecker, report: ReportProblem): void {
+  if (!hasPlainDescription(method)) return;
+  const { text, returns, parameters } = methodDoc(method, checker);
+  if (text || returns || parameters.size > 0) return;
+  if (uses.some((use) => ["description", "system"].some((name) => mayHaveOption(use, name, checker)))) return;
+  const fix = "Write it as a doc comment, /** … */";
+  report(method.name, `the method is described only by a plain comment, which the model never sees. ${fix}.`);
+}
+
+/** JSON with none of the characters that a compiler takes for a line break. */
+function oneLineJson(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[\u0085\u2028\u2029]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
 /** The signature as an expression on one line. */
 function codeOf(signature: Omit<Signature, "classes">, classes: ReadonlyMap<string, string>): string {
-  const json = JSON.stringify(signature)
-    .replace(
-      /[\u0085\u2028\u2029]/g,
-      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-    )
-    // In an object literal, this key would set the prototype.
-    .replace(/(?<=[{,])"__proto__":/g, '["__proto__"]:');
+  // In an object literal, this key would set the prototype.
+  const json = oneLineJson(signature).replace(/(?<=[{,])"__proto__":/g, '["__proto__"]:');
   if (classes.size === 0) return json;
   const thunks = [...classes].map(([key, expression]) => `${JSON.stringify(key)}:()=>${expression}`);
   return `${json.slice(0, -1)},"classes":{${thunks.join(",")}}}`;

@@ -1,13 +1,15 @@
+import { mergeConstraints } from "../../lib/schema/json-schema/merge";
 import type { Schema } from "../../lib/schema/types";
 import { getDefaultArgs, JsonSchemaGenerator, ts } from "../compiler";
 import { brandOf } from "./brand";
+import type { SchemaBuilder } from "./builder";
 import { Definitions } from "./definitions";
-import { docOf } from "./docs";
+import { type Doc, docOf } from "./docs";
 import { objectSchema } from "./objects";
-import { bothPatterns, INTEGER, patternOf } from "./patterns";
+import { INTEGER, patternOf } from "./patterns";
 import type { Compilation } from "./program";
-import { Refusal, within } from "./refusal";
-import { type Site, siteAt, Sites } from "./sites";
+import { SignatureError, within } from "./signature-error";
+import { type TypeSyntax, syntaxAt, SyntaxReader } from "./syntax";
 import { annotate, describe } from "./tags";
 import { toJsonSchema } from "./to-json";
 import { inWrittenOrder, isUndefined, membersOf, partition, unionOf } from "./unions";
@@ -22,51 +24,48 @@ const Base = JsonSchemaGenerator as unknown as new (...args: unknown[]) => Base;
 const UNDEFINED: Schema = { type: "null", "x-type": "undefined" };
 const BIGINT: Schema = { type: "string", pattern: `^${INTEGER}$`, "x-type": "bigint" };
 
-/** The base class prints each type that it is given, which is slow. */
+/** A cache, since the base class prints each type that it is given, which is slow. */
 const primitives = new WeakMap<ts.Type, Schema>();
 
-const keptFor = new WeakMap<ts.Program, { sites: Sites; schemas: Map<string, Schema> }>();
+const keptFor = new WeakMap<ts.Program, { reader: SyntaxReader; schemas: Map<string, Schema> }>();
 
 /**
- * The schemas of one method. typescript-json-schema maps the primitives and literals. For the rest it would
- * lose value types, aliases' tags and unresolved names without a word, so this subclass takes those over.
+ * Builds the schemas of one method. The base class, from typescript-json-schema, maps primitives and literals. This
+ * class handles the rest, where the base would silently lose dictionaries' value types, aliases' tags and unresolved names.
  */
-export class Generator extends Base {
+export class Generator extends Base implements SchemaBuilder {
   readonly checker: ts.TypeChecker;
-  readonly sites: Sites;
+  readonly reader: SyntaxReader;
   readonly unresolved: Unresolved;
   readonly definitions: Definitions;
-  /** Whether the value comes from the model, and so has to be built. */
   incoming = false;
 
   constructor(
     compilation: Compilation,
-    /** Makes a class available at run time, and gives its key in `classes`. */
     readonly nameClass: (type: ts.Type) => string,
   ) {
     const { program, checker } = compilation;
     super([], {}, {}, {}, checker, getDefaultArgs());
     this.checker = checker;
-    const kept = keptFor.get(program) ?? { sites: new Sites(program, checker), schemas: new Map() };
+    const kept = keptFor.get(program) ?? { reader: new SyntaxReader(program, checker), schemas: new Map() };
     keptFor.set(program, kept);
-    this.sites = kept.sites;
+    this.reader = kept.reader;
     this.definitions = new Definitions(kept.schemas);
-    this.unresolved = new Unresolved(compilation, this.sites);
+    this.unresolved = new Unresolved(compilation, this.reader);
   }
 
-  /** With `optional`, the key can be left out, so `undefined` needs no form of its own. */
-  getTypeDefinition(type: ts.Type, site?: Site, optional = false): Schema {
-    this.unresolved.checkNode(site?.node);
+  getTypeDefinition(type: ts.Type, syntax?: TypeSyntax, optional = false): Schema {
+    this.unresolved.checkNode(syntax?.node);
     const members = membersOf(type);
     const present = optional ? members.filter((member) => !isUndefined(member)) : members;
-    const schema = present.length ? this.#anyOf(present, site, type.aliasSymbol?.name) : UNDEFINED;
+    const schema = present.length ? this.#anyOf(present, syntax, type.aliasSymbol?.name) : UNDEFINED;
     const isEnum = type.isUnion() && type.flags & ts.TypeFlags.EnumLiteral;
-    return isEnum && !site ? annotate(schema, docOf(type.symbol.declarations![0]!)) : schema;
+    return isEnum && !syntax ? annotate(schema, docOf(type.symbol.declarations![0]!)) : schema;
   }
 
-  #anyOf(types: readonly ts.Type[], written: Site | undefined, aliasName?: string): Schema {
-    const { site, docs, alias = aliasName } = this.sites.follow(written);
-    const build = (): Schema => this.#members(types, site);
+  #anyOf(types: readonly ts.Type[], written: TypeSyntax | undefined, aliasName?: string): Schema {
+    const { syntax, docs, alias = aliasName } = this.reader.follow(written);
+    const build = (): Schema => this.#members(types, syntax);
     if (!types.some(({ flags }) => flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) {
       return docs.reduce(annotate, build());
     }
@@ -75,9 +74,9 @@ export class Generator extends Base {
     const ownName = only?.getSymbol()?.name.replace(/^__.*/, "");
     const schema = this.definitions.once(
       {
-        type: `${this.incoming} ${types.map((type) => this.sites.id(type)).sort()}`,
-        site: this.sites.key(site),
-        name: (isList ? alias : ownName || alias) ?? "Type",
+        type: `${this.incoming} ${types.map((type) => this.reader.id(type)).sort()}`,
+        syntax: this.reader.key(syntax),
+        name: isList ? alias : ownName || alias,
         preferred: only ? !isList : alias !== undefined,
       },
       build,
@@ -85,31 +84,36 @@ export class Generator extends Base {
     return docs.reduce(annotate, schema);
   }
 
-  #members(types: readonly ts.Type[], site: Site | undefined): Schema {
-    if (site && ts.isUnionTypeNode(site.node)) {
-      const parts = site.node.types.map((node) => ({ node, bindings: site.bindings }));
-      const groups = partition(types, parts, this.sites, this.checker);
-      // A lone part has all the members, so it must not be taken for a recursion into the same union.
+  #members(types: readonly ts.Type[], syntax: TypeSyntax | undefined): Schema {
+    if (syntax && ts.isUnionTypeNode(syntax.node)) {
+      const parts = syntax.node.types.map((node) => ({ node, bindings: syntax.bindings }));
+      const groups = partition(types, parts, this.reader, this.checker);
+      // A single part has all the union's members. Passing it to `#anyOf` would make the union look recursive.
       if (groups.length === 1) {
-        const { site: inner, docs } = this.sites.follow(groups[0]!.site);
-        return docs.reduce(annotate, this.#members(groups[0]!.types, inner));
+        const { syntax: inner, docs } = this.reader.follow(groups[0]!.syntax);
+        return annotate(
+          docs.reduce(annotate, this.#members(groups[0]!.types, inner)),
+          memberDoc(groups[0]!.syntax),
+        );
       }
-      return unionOf(groups.map((group) => this.#anyOf(group.types, group.site)));
+      return unionOf(
+        groups.map((group) => annotate(this.#anyOf(group.types, group.syntax), memberDoc(group.syntax))),
+      );
     }
-    const enumeration = site && this.sites.target(site.node)?.declarations?.find(ts.isEnumDeclaration);
+    const enumeration = syntax && this.reader.target(syntax.node)?.declarations?.find(ts.isEnumDeclaration);
     const schema =
       types.length === 1
-        ? this.#single(types[0]!, site)
+        ? this.#single(types[0]!, syntax)
         : unionOf(
-            inWrittenOrder(types, site, this.checker).map((type) =>
-              // Members that come from distributing an intersection, such as a brand, share its site.
-              this.#anyOf([type], site && ts.isIntersectionTypeNode(site.node) ? site : undefined),
+            inWrittenOrder(types, syntax, this.checker).map((type) =>
+              // Members that come from distributing an intersection, such as a brand, share its syntax.
+              this.#anyOf([type], syntax && ts.isIntersectionTypeNode(syntax.node) ? syntax : undefined),
             ),
           );
     return enumeration ? annotate(schema, docOf(enumeration)) : schema;
   }
 
-  #single(type: ts.Type, site: Site | undefined): Schema {
+  #single(type: ts.Type, syntax: TypeSyntax | undefined): Schema {
     const { flags } = type;
     const { TypeFlags } = ts;
     this.unresolved.checkType(type);
@@ -124,82 +128,112 @@ export class Generator extends Base {
       return { type: "string", pattern: `^${patternOf(type)}$` };
     }
     if (flags & TypeFlags.NonPrimitive) return { type: "object", additionalProperties: {} };
-    if (flags & TypeFlags.Object) return this.#object(type, site);
-    if (type.isIntersection()) return this.#intersection(type, site);
+    if (flags & TypeFlags.Object) return this.#object(type, syntax);
+    if (type.isIntersection()) return this.#intersection(type, syntax);
     if (flags & (TypeFlags.Literal | TypeFlags.String | TypeFlags.Number | TypeFlags.Null)) {
       if (!primitives.has(type)) primitives.set(type, this.getDefinitionForRootType(type, undefined, {}));
       const schema = primitives.get(type)!;
       const member = type.getSymbol()?.declarations?.find(ts.isEnumMember);
       if (!member) return schema;
-      // A number alone would tell the model nothing.
+      // The name of a numeric enum member goes in the description, since its number tells the model nothing.
       const name = type.isNumberLiteral() ? type.symbol.name : "";
       return describe(schema, [name, docOf(member).text].filter(Boolean).join(". "));
     }
 
     const name = this.checker.typeToString(type);
     if (flags & TypeFlags.Instantiable) {
-      throw new Refusal(
+      throw new SignatureError(
         `has the open type ${name}, which is unknown at run time`,
         "Use a concrete type, or `unknown` with the `returns` option",
       );
     }
     if (flags & TypeFlags.Enum) {
-      throw new Refusal(`is the enum ${name}, whose values are computed`, "Give each member a literal value");
+      throw new SignatureError(
+        `is the enum ${name}, whose values are computed`,
+        "Give each member a literal value",
+      );
     }
     if (flags & TypeFlags.Never)
-      throw new Refusal("is never, which no value fits", "Use a type that has values");
-    throw new Refusal(`is a ${name}, which JSON cannot carry`, "Use a string instead");
+      throw new SignatureError("is never, which no value fits", "Use a type that has values");
+    throw new SignatureError(`is a ${name}, which JSON cannot carry`, "Use a string instead");
   }
 
-  #intersection(type: ts.IntersectionType, site: Site | undefined): Schema {
+  #intersection(type: ts.IntersectionType, syntax: TypeSyntax | undefined): Schema {
     // The other parts of a primitive, a list or a Date are brands, which exist only for the checker.
-    const carriers = type.types.filter(
+    const candidates = type.types.filter(
       (part) =>
         !(part.flags & (ts.TypeFlags.Object | ts.TypeFlags.NonPrimitive)) ||
         this.checker.isArrayLikeType(part) ||
         this.#builtIn(part) !== undefined,
     );
+    // `T[] & [T, ...T[]]` is the tuple, which says all that the array does.
+    const narrowest = candidates.find(
+      (part) =>
+        this.checker.isArrayLikeType(part) &&
+        candidates.every((other) => this.checker.isTypeAssignableTo(part, other)),
+    );
+    const carriers = narrowest ? [narrowest] : candidates;
     if (carriers.length === 0) {
       for (const part of type.types) this.unresolved.checkType(part);
-      return this.#object(type, site);
+      return this.#object(type, syntax);
     }
-    const written = site && ts.isIntersectionTypeNode(site.node) ? site.node.types : [];
+    const written = syntax && ts.isIntersectionTypeNode(syntax.node) ? syntax.node.types : [];
     const parts = written
-      .map((node) => this.sites.follow({ node, bindings: site!.bindings }))
-      .filter((part) => part.site && carriers.includes(this.checker.getTypeFromTypeNode(part.site.node)));
+      .map((node) => this.reader.follow({ node, bindings: syntax!.bindings }))
+      .filter((part) => part.syntax && candidates.some((each) => this.#isWrittenAt(each, part.syntax!)));
+    const carrierSyntax = parts.find(
+      (part) => carriers.length === 1 && this.#isWrittenAt(carriers[0]!, part.syntax!),
+    )?.syntax;
     const schema = carriers
-      .map((carrier) => this.#single(carrier, carriers.length === 1 ? parts[0]?.site : undefined))
+      .map((carrier) => this.#single(carrier, carrierSyntax))
       .reduce((all, next) => {
         if (next.type === "array")
-          throw new Refusal("is an intersection of lists", "Write it as one list type");
-        return { ...all, ...next, ...(next.pattern && { pattern: bothPatterns(all.pattern, next.pattern) }) };
+          throw new SignatureError("is an intersection of lists", "Write it as one list type");
+        return mergeConstraints(all, next);
       });
-    return parts.flatMap(({ docs }) => docs).reduce(annotate, schema);
+    const bounded = schema.type === "array" ? { ...schema, ...this.#lengthOf(type, schema) } : schema;
+    return parts.flatMap(({ docs }) => docs).reduce(annotate, bounded);
+  }
+
+  /** In a generic alias, `T[]` stands for another type than `string[]`, but one with the same target. */
+  #isWrittenAt(type: ts.Type, { node }: TypeSyntax): boolean {
+    const targetOf = (each: ts.Type): ts.Type => (each as ts.TypeReference).target ?? each;
+    return targetOf(this.checker.getTypeFromTypeNode(node)) === targetOf(type);
+  }
+
+  /** The bounds that `T[] & { 0: T }` and `T[] & { length: 3 }` put on a list. */
+  #lengthOf(type: ts.Type, { minItems = 0 }: Schema): Schema {
+    const length = this.checker.getTypeOfSymbol(type.getProperty("length")!);
+    if (length.isNumberLiteral()) return { minItems: length.value, maxItems: length.value };
+    const isRequired = (item: ts.Symbol | undefined): boolean =>
+      !!item && !(item.flags & ts.SymbolFlags.Optional);
+    while (isRequired(type.getProperty(`${minItems}`))) minItems++;
+    return minItems > 0 ? { minItems } : {};
   }
 
   #builtIn(type: ts.Type): string | undefined {
     const symbol = type.getSymbol();
-    const isBuiltIn = symbol && symbol.flags & ts.SymbolFlags.Interface && this.sites.isStandard(symbol);
+    const isBuiltIn = symbol && symbol.flags & ts.SymbolFlags.Interface && this.reader.isStandard(symbol);
     return isBuiltIn ? symbol.name : undefined;
   }
 
-  #object(type: ts.Type, site: Site | undefined): Schema {
+  #object(type: ts.Type, syntax: TypeSyntax | undefined): Schema {
     const { checker } = this;
     const brand = brandOf(type, checker);
     if (brand === "media") {
       if (!this.incoming) return { type: "string", "x-type": "media" };
-      throw new Refusal("is a Media, which a model cannot supply", "Use a string for its path or URL");
+      throw new SignatureError("is a Media, which a model cannot supply", "Use a string for its path or URL");
     }
     if (brand === "context") {
-      throw new Refusal("is a ToolContext, which is not data", "Make it a parameter of its own");
+      throw new SignatureError("is a ToolContext, which is not data", "Make it a parameter of its own");
     }
-    if (checker.isTupleType(type)) return this.#tuple(type as ts.TupleTypeReference, site);
+    if (checker.isTupleType(type)) return this.#tuple(type as ts.TupleTypeReference, syntax);
 
     const argument = (index: number): ts.Type => checker.getTypeArguments(type as ts.TypeReference)[index]!;
     const item = (index: number): Schema | false =>
       argument(index).flags & ts.TypeFlags.Never
         ? false
-        : within("[]", () => this.getTypeDefinition(argument(index), this.sites.argument(site, index)));
+        : within("[]", () => this.getTypeDefinition(argument(index), this.reader.argument(syntax, index)));
     switch (this.#builtIn(type) ?? (this.#isMappedDate(type) && "Date")) {
       case "Array":
       case "ReadonlyArray":
@@ -211,7 +245,7 @@ export class Generator extends Base {
       case "ReadonlyMap":
         return {
           type: "object",
-          ...this.#mapKeys(argument(0), site),
+          ...this.#mapKeys(argument(0), syntax),
           additionalProperties: item(1),
           "x-type": "map",
         };
@@ -219,48 +253,54 @@ export class Generator extends Base {
         return { type: "string", format: "date-time", "x-type": "date" };
       case "Promise":
       case "PromiseLike":
-        throw new Refusal("is a promise, which JSON cannot carry", "Await it, and use the type of its value");
+        throw new SignatureError(
+          "is a promise, which JSON cannot carry",
+          "Await it, and use the type of its value",
+        );
     }
     // Such as `interface Tags extends Array<string> {}`.
     const [base, otherBase] = type.isClassOrInterface() && !type.isClass() ? checker.getBaseTypes(type) : [];
     if (base && !otherBase && !type.symbol.members?.size && checker.isArrayType(base)) {
       return this.#single(base, undefined);
     }
-    return (!this.incoming && toJsonSchema(this, type, site)) || objectSchema(this, type, site);
+    return (!this.incoming && toJsonSchema(this, type, syntax)) || objectSchema(this, type, syntax);
   }
 
   /** `DeepReadonly` and `DeepPartial`, as they are often written, map over the methods of a Date. */
   #isMappedDate(type: ts.Type): boolean {
     const isMapped = (type as ts.ObjectType).objectFlags & ts.ObjectFlags.Mapped;
-    return Boolean(isMapped) && this.sites.isStandard(type.getProperty("getTimezoneOffset"));
+    return Boolean(isMapped) && this.reader.isStandard(type.getProperty("getTimezoneOffset"));
   }
 
-  #mapKeys(key: ts.Type, site: Site | undefined): Schema {
+  #mapKeys(key: ts.Type, syntax: TypeSyntax | undefined): Schema {
     if (!this.checker.isTypeAssignableTo(key, this.checker.getStringType())) {
-      throw new Refusal("is a Map whose keys are not strings", "Use string keys, or an array of pairs");
+      throw new SignatureError(
+        "is a Map whose keys are not strings",
+        "Use string keys, or an array of pairs",
+      );
     }
-    const propertyNames = this.getTypeDefinition(key, this.sites.argument(site, 0));
+    const propertyNames = this.getTypeDefinition(key, this.reader.argument(syntax, 0));
     return Object.keys(propertyNames).length > 1 ? { propertyNames } : {};
   }
 
-  #tuple(type: ts.TupleTypeReference, site: Site | undefined): Schema {
+  #tuple(type: ts.TupleTypeReference, syntax: TypeSyntax | undefined): Schema {
     const { elementFlags, minLength, labeledElementDeclarations: labels } = type.target;
     const rest = elementFlags.findIndex((flags) => flags & ts.ElementFlags.Variable);
     if (rest !== -1 && rest !== elementFlags.length - 1) {
-      throw new Refusal(
+      throw new SignatureError(
         "is a tuple with items after its rest, which a schema cannot express",
         "Put the rest last",
       );
     }
-    const nodes = site && ts.isTupleTypeNode(site.node) ? site.node.elements : [];
+    const nodes = syntax && ts.isTupleTypeNode(syntax.node) ? syntax.node.elements : [];
     const types = this.checker.getTypeArguments(type);
     const items = elementFlags.map((flags, index) => {
       let node = nodes.length === elementFlags.length ? nodes[index] : undefined;
       if (node && (ts.isNamedTupleMember(node) || ts.isOptionalTypeNode(node) || ts.isRestTypeNode(node))) {
         node = node.type;
       }
-      const written = siteAt(node, site?.bindings);
-      const at = index === rest ? this.sites.argument(this.sites.follow(written).site, 0) : written;
+      const written = syntaxAt(node, syntax?.bindings);
+      const at = index === rest ? this.reader.argument(this.reader.follow(written).syntax, 0) : written;
       const label = labels?.[index];
       return within(`[${index}]`, () => {
         const schema = this.getTypeDefinition(types[index]!, at, Boolean(flags & ts.ElementFlags.Optional));
@@ -276,4 +316,9 @@ export class Generator extends Base {
       ...(rest === -1 && { maxItems: items.length }),
     };
   }
+}
+
+/** The comment on one member of a union. */
+function memberDoc(syntax: TypeSyntax | undefined): Doc | undefined {
+  return syntax && docOf(syntax.node);
 }

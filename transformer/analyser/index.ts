@@ -2,7 +2,7 @@ import { saveCodeCache } from "../cache/code-cache";
 import { readSource } from "../files";
 import type { AnalyseOptions, Analysis } from "./analysis";
 import { analyseSource } from "./file";
-import { Compilation, type Extent, type Texts } from "./program";
+import { Compilation, type ProgramSize, type Texts } from "./program";
 import { normalise, type Project, projectOf } from "./project";
 
 export type * from "./analysis";
@@ -10,7 +10,7 @@ export type * from "./analysis";
 /** Each round adds the packages that the last one lacked, and these may need others. */
 const LEAN_ROUNDS = 3;
 
-type Kept = Partial<Record<Extent, Compilation>>;
+type Kept = Partial<Record<ProgramSize, Compilation>>;
 
 const compilations = new Map<string | undefined, Kept>();
 
@@ -63,7 +63,9 @@ function analyseIn(compilation: Compilation, project: Project, texts: Texts): An
     if (!source) throw new Error(`llmethod cannot analyse ${file}: it is not a TypeScript file.`);
     const analysis = analyseSource(source, compilation);
     // A lean program met no unknown name, so no ambient type could make another library's decorator ours.
-    const isOurs = analysis.methods.length + analysis.problems.length > 0 || compilation.extent !== "lean";
+    const isOurs =
+      analysis.insertions.length + analysis.methods.length + analysis.problems.length > 0 ||
+      compilation.size !== "lean";
     const shared = [...project.configFiles, ...(isOurs ? [...project.folders, ...declarations] : [])];
     return { ...analysis, dependencies: [...new Set([...compilation.dependenciesOf(file), ...shared])] };
   });

@@ -1,4 +1,5 @@
 import { ts } from "../compiler";
+import { isHiddenKey } from "./data";
 import { membersOf } from "./unions";
 
 /** What a parameter of type `ToolContext<D>` needs of the `inject` option. See `Parameter.injects`. */
@@ -20,6 +21,6 @@ function requiredNames(type: ts.Type, checker: ts.TypeChecker): string[] {
   return checker
     .getPropertiesOfType(type)
     .filter(({ flags }) => !(flags & ts.SymbolFlags.Optional))
-    .filter(({ escapedName }) => !/^__[@#]/.test(escapedName as string)) // Symbol keys and #private names.
+    .filter((property) => !isHiddenKey(property))
     .map(({ name }) => name);
 }

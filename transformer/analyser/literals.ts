@@ -54,7 +54,7 @@ function frozenInitializer(node: ts.Expression, checker: ts.TypeChecker): ts.Exp
   if (symbol && symbol.flags & ts.SymbolFlags.Alias) symbol = checker.getAliasedSymbol(symbol);
   const declaration = symbol?.valueDeclaration;
   if (!declaration || !ts.isVariableDeclaration(declaration)) return undefined;
-  // One that mentions itself has the type any.
+  // A constant that refers to itself has the type any, and following it would never end.
   if (checker.getTypeOfSymbol(symbol!).flags & ts.TypeFlags.Any) return undefined;
   let value = ts.getCombinedNodeFlags(declaration) & ts.NodeFlags.Const ? declaration.initializer : undefined;
   if (value && ts.isSatisfiesExpression(value)) value = value.expression;

@@ -1,5 +1,5 @@
 import { ts } from "../compiler";
-import { Refusal } from "./refusal";
+import { SignatureError } from "./signature-error";
 
 // Every pattern is read with the u flag.
 const ANYTHING = "[\\s\\S]*";
@@ -29,13 +29,7 @@ export function patternOf(type: ts.Type): string {
     const inner = patternOf((type as ts.StringMappingType).type);
     return inner === ANYTHING ? CASES[type.symbol.name]! : inner;
   }
-  throw new Refusal("is a template literal with an open type parameter", "Use a concrete type");
-}
-
-/** A pattern that matches what both do. */
-export function bothPatterns(first: string | undefined, second: string): string {
-  if (first === undefined || first === second) return second;
-  return `^(?=${ANYTHING}?(?:${first}))${ANYTHING}?(?:${second})`;
+  throw new SignatureError("is a template literal with an open type parameter", "Use a concrete type");
 }
 
 function escape(text: string): string {

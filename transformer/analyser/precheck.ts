@@ -1,9 +1,16 @@
 const CALLED_DECORATOR = /@[\w$.\u0080-\uffff]*\s*[(<]/;
 const BARE_DECORATOR = /@(?:[\w$]+\.)?(?:tool|llm|human)\b/;
+/** An empty method that must return a value, as one does that has lost its `@llm()`. */
+const UNANSWERED =
+  /\)\s*:\s*(?:Promise|Run|AsyncIterable)<(?!void>)[^()]*?>\s*\{\s*(?:\}|\/\/.*\s*\}|\/\*.*\*\/\s*\})|\b(?:llm|human)\.body\(/;
+/** A subclass after a comment, which may add to the prompts of the methods that it inherits. */
+const DOCUMENTED_SUBCLASS =
+  /\*\/\s*(?:(?:export|default|abstract|const [\w$]+ =)\s+)*class\b[^{]*\bextends\b/;
 
-/** False when a file cannot use our decorators, under any name. It needs no compiler. */
+/** False when a file can neither use our decorators, under any name, nor lack or inherit one. It needs no compiler. */
 export function mightHaveDecorators(text: string): boolean {
-  return /\bclass\b/.test(text) && (CALLED_DECORATOR.test(text) || BARE_DECORATOR.test(text));
+  const signs = [CALLED_DECORATOR, BARE_DECORATOR, UNANSWERED, DOCUMENTED_SUBCLASS];
+  return /\bclass\b/.test(text) && signs.some((sign) => sign.test(text));
 }
 
 export function augmentsModules(text: string): boolean {
@@ -13,6 +20,11 @@ export function augmentsModules(text: string): boolean {
 /** True of a script, all of whose names are global, and of a module with a `declare global`. */
 export function declaresGlobals(text: string): boolean {
   return !/^\s*(import|export)\b/m.test(text) || /\bdeclare\s+global\b/.test(text);
+}
+
+/** The names of the declarations in a file that would merge with another of the same name. */
+export function mergingNames(text: string): string[] {
+  return [...text.matchAll(/\b(?:interface|namespace|enum)\s+([^\s<{.]+)/g)].map(([, name]) => name!);
 }
 
 /** The packages that a file imports, any of which may add to the types of another. */

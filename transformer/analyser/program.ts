@@ -1,8 +1,15 @@
 import path from "node:path";
 import { ts } from "../compiler";
-import { isAugmented, packageOf } from "./augmenters";
+import { augmentedPackages } from "./augmenters";
 import { isOwn, isOwnDetail, leanLibrary } from "./lean";
-import { augmentsModules, declaresGlobals, mightHaveDecorators } from "./precheck";
+import { isUnrelatedPackage, packageNameIn, packageOf } from "./packages";
+import {
+  augmentsModules,
+  declaresGlobals,
+  mergingNames,
+  mightHaveDecorators,
+  packagesImported,
+} from "./precheck";
 import type { Project } from "./project";
 import { Snapshot } from "./snapshot";
 
@@ -11,26 +18,23 @@ import { Snapshot } from "./snapshot";
  * the one before it turned out to need. The rest takes most of the time to load, and few signatures use it.
  * A `full` one has all that the analysed files can see by themselves, and a `whole` one every file of the project.
  */
-export type Extent = "lean" | "full" | "whole";
+export type ProgramSize = "lean" | "full" | "whole";
 
 /** The files to analyse, and their text. */
 export type Texts = ReadonlyMap<string, string>;
 
 /** Why a file that nothing imports may still belong in a program. */
-interface Role {
+interface FileSummary {
   augments: boolean;
   global: boolean;
   merges: string[];
-  /** What it imports only for the effect. */
-  loads: string[];
+  /** The packages that it imports. */
+  imports: string[];
   decorated: boolean;
 }
 
 /** After this many programs that each lacked a file, the next has every decorated file of the project. */
 const MISSES_BEFORE_ALL = 4;
-
-/** The declarations that add to another of the same name. */
-const MERGING_NAME = /\b(?:interface|namespace|enum)\s+[^\s<{.]+/g;
 
 const parsedFiles = new Map<string, ts.SourceFile>();
 
@@ -49,10 +53,13 @@ export class Compilation {
   /** The files and the packages that `noteUse` has dealt with. */
   readonly #noted = new Set<string>();
   #shared: string[] | undefined;
+  #augmented: ReadonlySet<string> | undefined;
+  /** Where each import leads, by its file and specifier. Unlike `#imports`, it has those that were left out. */
+  readonly #targets = new Map<string, string>();
 
   constructor(
     readonly project: Project,
-    readonly extent: Extent,
+    readonly size: ProgramSize,
     private readonly texts: Texts,
     previous: Compilation | undefined,
   ) {
@@ -63,11 +70,11 @@ export class Compilation {
       previous ? [...previous.#packages, ...previous.missingPackages()] : ["llmethod"],
     );
     const wanted = [...project.files].filter((file) => {
-      if (extent === "whole") return true;
-      const { augments, global, decorated } = this.#snapshot.read("role", file, roleOf);
-      return augments || (global && extent === "full") || (decorated && this.#misses >= MISSES_BEFORE_ALL);
+      if (size === "whole") return true;
+      const { augments, global, decorated } = this.#snapshot.read("summary", file, summarise);
+      return augments || (global && size === "full") || (decorated && this.#misses >= MISSES_BEFORE_ALL);
     });
-    const options = optionsFor(project, extent);
+    const options = optionsFor(project, size);
     this.program = ts.createProgram({
       rootNames: [...new Set([...wanted, ...this.#roots])],
       options,
@@ -103,7 +110,7 @@ export class Compilation {
   /** Whether the project declares a part of a global that this program knows, and may so know only in part. */
   mayLackMembers(): boolean {
     const meaning = ts.SymbolFlags.Type | ts.SymbolFlags.Namespace;
-    const merged = this.#roles().flatMap(({ merges }) => merges);
+    const merged = this.#summaries().flatMap(({ merges }) => merges);
     // A lean library lacks Uint8Array, to which packages add.
     return [...merged, "Uint8Array"].some((name) =>
       this.checker.resolveName(name, undefined, meaning, false),
@@ -117,19 +124,23 @@ export class Compilation {
     const isOpaque = isDeclarationFile && ts.isTypeAliasDeclaration(declaration);
     if (isOwn(fileName) || (isOpaque && !isNew(`alias in ${fileName}`))) return;
     for (const file of isOpaque ? this.#reachedFrom([fileName]) : [fileName]) {
-      const source = isNew(file) && !isOwn(file) && this.program.getSourceFile(file);
-      if (!source || !this.program.isSourceFileFromExternalLibrary(source)) continue;
-      const name = packageOf(file, this.#snapshot);
-      if (!name || !isNew(name)) continue;
-      const loaded = this.#roles().flatMap(({ loads }) => loads);
-      this.mayLackPlugins ||= isAugmented(name, this.#roots[0]!, [...new Set(loaded)], this.#snapshot);
-      this.#shared = undefined;
+      if (isNew(file) && this.#isPackageFile(file)) this.#checkAugmented(packageOf(file, this.#snapshot));
     }
+    const name = this.#isPackageFile(fileName) ? globalNameOf(declaration) : undefined;
+    if (name) this.#checkAugmented(`global ${name}`);
   }
 
   /** The file that each import specifier of a file leads to. */
   importsOf(file: string): ReadonlyMap<string, string> {
     return this.#imports.get(file) ?? new Map();
+  }
+
+  targetOf(file: string, specifier: string): string | undefined {
+    return this.#targets.get(`${file} ${specifier}`);
+  }
+
+  isUnrelatedPackage(file: string): boolean {
+    return isUnrelatedPackage(file, this.#snapshot);
   }
 
   dependenciesOf(file: string): string[] {
@@ -151,13 +162,37 @@ export class Compilation {
     return [
       ...ambient.map((file) => file.fileName),
       ...settings,
-      ...(this.extent === "whole" ? this.project.files : []),
+      ...(this.size === "whole" ? this.project.files : []),
       ...this.#snapshot.absences().filter((file) => !isOwn(file)),
     ];
   }
 
-  #roles(): Role[] {
-    return [...this.project.files].map((file) => this.#snapshot.read("role", file, roleOf));
+  #isPackageFile(file: string): boolean {
+    const source = isOwn(file) ? undefined : this.program.getSourceFile(file);
+    return source !== undefined && this.program.isSourceFileFromExternalLibrary(source);
+  }
+
+  #checkAugmented(name: string | undefined): void {
+    if (!name || this.size === "whole") return;
+    if (!this.#augmented) this.#shared = undefined;
+    this.#augmented ??= this.#findAugmented();
+    this.mayLackPlugins ||= this.#augmented.has(name);
+  }
+
+  #findAugmented(): Set<string> {
+    const files = new Set([...this.project.files, ...this.#roots]);
+    const imports = [...files].flatMap((file) =>
+      this.#snapshot.read("summary", file, summarise).imports.map((name): [string, string] => [name, file]),
+    );
+    const types = (this.project.options.types ?? []).map((name): [string, string] => [name, this.#roots[0]!]);
+    return augmentedPackages(
+      [...imports, ...types].filter(([name]) => packageNameIn(name) !== "llmethod"),
+      this.#snapshot,
+    );
+  }
+
+  #summaries(): FileSummary[] {
+    return [...this.project.files].map((file) => this.#snapshot.read("summary", file, summarise));
   }
 
   #has(texts: Texts): boolean {
@@ -183,7 +218,7 @@ export class Compilation {
       base.getCanonicalFileName,
       options,
     );
-    const lean = this.extent === "lean";
+    const lean = this.size === "lean";
     const host: ts.CompilerHost & { useSourceOfProjectReferenceRedirect(): boolean } = {
       ...base,
       readFile,
@@ -217,6 +252,7 @@ export class Compilation {
           const mode = ts.getModeForUsageLocation(source, literal, own);
           const result = ts.resolveModuleName(literal.text, from, options, host, cache, redirect, mode);
           const target = result.resolvedModule;
+          if (target) this.#targets.set(`${from} ${literal.text}`, target.resolvedFileName);
           if (lean && target && this.#leavesOut(literal.text, target)) {
             this.#leftOut.add(literal.text);
             return { resolvedModule: undefined };
@@ -239,26 +275,39 @@ function isAmbient(file: ts.SourceFile): boolean {
   return !ts.isExternalModule(file) || Boolean(moduleAugmentations?.length);
 }
 
-function roleOf(file: string): Role {
+/** The global that a declaration is, or lies within: `Express` for `Express.User`. Undefined in a module. */
+function globalNameOf(declaration: ts.Declaration): string | undefined {
+  const outermost = ts.findAncestor(
+    declaration,
+    ({ parent }) =>
+      parent &&
+      (ts.isSourceFile(parent)
+        ? !ts.isExternalModule(parent)
+        : ts.isModuleBlock(parent) && Boolean(parent.parent.flags & ts.NodeFlags.GlobalAugmentation)),
+  );
+  return outermost && ts.getNameOfDeclaration(outermost as ts.Declaration)?.getText();
+}
+
+function summarise(file: string): FileSummary {
   const text = ts.sys.readFile(file) ?? "";
   const hasGlobals = /\.[cm]?tsx?$/.test(file) && declaresGlobals(text);
   return {
     augments: augmentsModules(text),
     global: hasGlobals || /\.d\.[cm]?ts$/.test(file),
-    merges: hasGlobals ? (text.match(MERGING_NAME) ?? []).map((found) => found.split(/\s+/)[1]!) : [],
-    loads: text.match(/(?<=\bimport\s*["'])[@\w][^"']*/g) ?? [],
+    merges: hasGlobals ? mergingNames(text) : [],
+    imports: packagesImported(text),
     decorated: mightHaveDecorators(text),
   };
 }
 
-function optionsFor({ options }: Project, extent: Extent): ts.CompilerOptions {
+function optionsFor({ options }: Project, size: ProgramSize): ts.CompilerOptions {
   const hostLibs = options.lib?.filter((name) => !/^lib\.(es|decorators)/.test(name)) ?? ["lib.dom.d.ts"];
   return {
     ...options,
     target: ts.ScriptTarget.ESNext,
-    lib: extent === "lean" ? ["lib.es2022.d.ts"] : ["lib.esnext.d.ts", ...hostLibs],
+    lib: size === "lean" ? ["lib.es2022.d.ts"] : ["lib.esnext.d.ts", ...hostLibs],
     // Before version 6, a tsconfig without `types` meant all of them.
-    types: extent === "lean" ? [] : (options.types ?? ["*"]),
+    types: size === "lean" ? [] : (options.types ?? ["*"]),
     noLib: false,
     libReplacement: false,
     strictNullChecks: true,

@@ -1,31 +1,34 @@
 import { type Parameter, type Signature, SIGNATURE_VERSION } from "../../lib/schema/signature";
+import { resolve } from "../../lib/schema/codec/shape";
 import type { Schema } from "../../lib/schema/types";
 import { ts } from "../compiler";
 import { brandOf, type Decorator } from "./brand";
 import { type ClassFinder, classNameOf } from "./classes";
-import { Defaults, type Demand, NEVER_RUNS, UNSEEN } from "./defaults";
+import { Defaults, type DefaultsRequirement, NEVER_RUNS, UNSEEN } from "./defaults";
 import { unusedName } from "./definitions";
-import { type Doc, docOf, type MethodDoc } from "./docs";
+import { afterNote, type Doc, docOf, type MethodDoc, paragraphs } from "./docs";
 import { Generator } from "./generator";
 import { injectsOf } from "./injects";
 import { refuseImplicitAny } from "./objects";
 import type { Compilation } from "./program";
-import { Refusal } from "./refusal";
-import { type Site, siteAt } from "./sites";
-import { annotate } from "./tags";
+import { SignatureError, within } from "./signature-error";
+import { shareRepeats } from "./repeats";
+import { type TypeSyntax, syntaxAt } from "./syntax";
+import { refuseOversized } from "./size";
+import { annotate, misplacedTagError } from "./tags";
 import { isUndefined, membersOf } from "./unions";
 
 export type Method = ts.MethodDeclaration & { parent: ts.ClassLikeDeclaration };
 
 /** Records a problem. `message` is a cause and a fix. */
-export type Report = (node: ts.Node, message: string) => void;
+export type ReportProblem = (node: ts.Node, message: string) => void;
 
-interface Subject {
+interface DecoratedMethod {
   method: Method;
   decorators: Decorator[];
   /** A person may be asked to confirm a call of it. */
   confirms: boolean;
-  report: Report;
+  report: ReportProblem;
 }
 
 /** Reads the parameters, result and comments of one method. */
@@ -37,19 +40,23 @@ export class SignatureReader {
   readonly #doc: MethodDoc;
   readonly #method: Method;
   readonly #decorators: Decorator[];
-  readonly #demand: Demand | undefined;
-  readonly #report: Report;
+  readonly #requirement: DefaultsRequirement | undefined;
+  readonly #report: ReportProblem;
   readonly #used = new Set<Doc | undefined>();
 
   constructor(
-    { method, decorators, confirms, report }: Subject,
+    { method, decorators, confirms, report }: DecoratedMethod,
     compilation: Compilation,
     finder: ClassFinder,
   ) {
     const { checker } = compilation;
     this.#method = method;
     this.#decorators = decorators;
-    this.#demand = decorators.some((kind) => kind !== "tool") ? NEVER_RUNS : confirms ? UNSEEN : undefined;
+    this.#requirement = decorators.some((kind) => kind !== "tool")
+      ? NEVER_RUNS
+      : confirms
+        ? UNSEEN
+        : undefined;
     this.#report = report;
     this.#checker = checker;
     this.#doc = methodDoc(method, checker);
@@ -72,7 +79,7 @@ export class SignatureReader {
     for (const [index, node] of declared.entries()) {
       const name = names[index]!;
       const parameter = this.#attempt(node, name, () => this.#parameter(node, name));
-      // The generator is left in the middle of a type.
+      // After an error the generator is in the middle of a type, and cannot be used again.
       if (!parameter) return undefined;
       parameters.push(parameter);
     }
@@ -80,36 +87,63 @@ export class SignatureReader {
     const outcome = this.#attempt(method.type ?? method.name, undefined, () => this.#result());
     if (!outcome) return undefined;
 
-    const seen = parameters.filter(({ schema }) => schema);
-    const { schemas, $defs } = this.#generator.definitions.finish([
-      ...seen.map(({ schema }) => schema!),
-      outcome.result,
-    ]);
-    const defaults = new Defaults(this.#checker, $defs, this.#demand);
-    for (const [index, parameter] of seen.entries()) {
-      parameter.schema = schemas[index]!;
-      if (!this.#describeProperties(parameter)) return undefined;
-      const node = declared[parameters.indexOf(parameter)]!;
-      parameter.schema = this.#attempt(node, parameter.name, () => defaults.apply(parameter.schema!, node));
+    const visible = parameters.filter(({ schema }) => schema);
+    const nodeOf = (parameter: Parameter): ts.ParameterDeclaration =>
+      declared[parameters.indexOf(parameter)]!;
+    const recursive = this.#generator.definitions.$defs;
+    const defaults = new Defaults(this.#checker, recursive, this.#requirement);
+    for (const parameter of visible) {
+      const node = nodeOf(parameter);
+      const complete = (): Schema => defaults.apply(this.#describeProperties(parameter, recursive), node);
+      parameter.schema = this.#attempt(node, parameter.name, complete);
       if (!parameter.schema) return undefined;
     }
-    const { text: classDoc, tags: classTags } = docOf(commentHolder(method.parent));
-    const misplaced = this.#misplacedTag(classTags);
+
+    const shared = shareRepeats({
+      parameters: visible.map(({ schema }) => schema!),
+      result: outcome.result,
+      $defs: recursive,
+    });
+    const { result, $defs } = shared;
+    const fits = (schema: Schema, node: ts.Node, name?: string): boolean =>
+      this.#attempt(node, name, () => (refuseOversized(schema, $defs), true)) ?? false;
+    for (const [index, parameter] of visible.entries()) {
+      parameter.schema = shared.parameters[index]!;
+      if (!fits(parameter.schema, nodeOf(parameter), parameter.name)) return undefined;
+    }
+    // The schema of a tool's result only selects what is sent. The model does not read it.
+    if (this.#generator.incoming && !fits(result, method.type!)) return undefined;
+
+    const classDoc = docOf(commentHolder(method.parent));
+    const misplaced = this.#misplacedTag(classDoc);
     if (misplaced) return void this.#report(method.name, misplaced);
+    const doc = paragraphs(this.#doc.text, ...this.#unusedParameterTexts(parameters));
     return {
       version: SIGNATURE_VERSION,
       className: classNameOf(method.parent),
-      ...(classDoc && { classDoc }),
-      ...(this.#doc.text && { doc: this.#doc.text }),
+      ...(classDoc.text && { classDoc: classDoc.text }),
+      ...(doc && { doc }),
       parameters,
       delivery: outcome.delivery,
-      result: schemas.at(-1)!,
-      ...($defs && { $defs }),
+      result,
+      ...(Object.keys($defs).length > 0 && { $defs }),
     };
   }
 
+  /** The words of each `@param` that describes no schema, such as one with an outdated name. */
+  #unusedParameterTexts(parameters: Parameter[]): string[] {
+    const unused = [...this.#doc.parameters].filter(([, doc]) => doc.text && !this.#used.has(doc));
+    return unused.map(([name, { text }]) => {
+      // The model never sees a ToolContext, so the note on one is for programmers.
+      const isContext = parameters.some((each) => !each.schema && each.name === name.split(".")[0]);
+      return isContext ? afterNote(text) : `${name}: ${text}`;
+    });
+  }
+
   /** A tag that applies to nothing would be a check that is never made. */
-  #misplacedTag([onClass]: Doc["tags"]): string | undefined {
+  #misplacedTag({ tags: [onClass] }: Doc): string | undefined {
+    const { misplaced } = docOf(this.#method);
+    if (misplaced) return `the method ${misplacedTagError(misplaced).message}`;
     const [onMethod] = this.#doc.tags;
     const stray = onMethod ?? onClass;
     if (stray) {
@@ -132,10 +166,8 @@ export class SignatureReader {
     try {
       return read();
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      const path = error.path.length > 80 ? `${error.path.slice(0, 80)}…` : error.path;
-      const place = parameter ? `parameter "${parameter}${path}"` : path ? `"result${path}"` : "the result";
-      this.#report(node, `${place} ${error.message}`);
+      if (!(error instanceof SignatureError)) throw error;
+      this.#report(node, error.explain(parameter));
       return undefined;
     }
   }
@@ -164,7 +196,7 @@ export class SignatureReader {
     refuseImplicitAny(node, type);
 
     const optional = Boolean(node.questionToken ?? node.initializer) || membersOf(type).some(isUndefined);
-    const bare = this.#generator.getTypeDefinition(type, siteAt(node.type), optional);
+    const bare = this.#generator.getTypeDefinition(type, syntaxAt(node.type), optional);
     const schema = this.#annotate(annotate(bare, docOf(node)), this.#doc.parameters.get(name));
     return {
       name,
@@ -175,51 +207,55 @@ export class SignatureReader {
   }
 
   /** Applies `@param options.limit …`, and `@param limit …` where `limit` is destructured. */
-  #describeProperties({ name, schema }: Parameter): boolean {
+  #describeProperties({ name, schema }: Parameter, $defs: Schema["$defs"]): Schema {
     const own = this.#method.parameters.map((parameter) => parameter.name.getText());
-    const properties = schema!.properties ?? {};
-    return Object.keys(properties).every((key) => {
+    const target = resolve(schema!, $defs);
+    const described = Object.entries(target.properties ?? {}).flatMap(([key, property]) => {
       const isDestructured = !own.includes(name) && !own.includes(key) && key !== name;
       const doc =
         this.#doc.parameters.get(`${name}.${key}`) ?? (isDestructured && this.#doc.parameters.get(key));
-      if (!doc) return true;
-      return this.#attempt(
-        this.#method.name,
-        `${name}.${key}`,
-        () => (properties[key] = this.#annotate(properties[key]!, doc)),
-      );
+      return doc ? [[key, within(`.${key}`, () => this.#annotate(property, doc))] as const] : [];
     });
+    if (described.length === 0) return schema!;
+    return { ...target, properties: { ...target.properties, ...Object.fromEntries(described) } };
   }
 
   #result(): { delivery: Signature["delivery"]; result: Schema } {
     const checker = this.#checker;
     const generator = this.#generator;
     const method = this.#method;
-    const isOurs = generator.incoming;
-    if (isOurs && !method.type)
-      throw new Refusal("has no declared type", "Declare one, such as Promise<string>");
+    // True of an `@llm` or `@human` method, and false of a plain tool.
+    const isAnswered = generator.incoming;
+    if (isAnswered && !method.type)
+      throw new SignatureError("has no declared type", "Declare one, such as Promise<string>");
 
     const declared = checker.getReturnTypeOfSignature(checker.getSignatureFromDeclaration(method)!);
-    const { site, docs } = generator.sites.follow(siteAt(method.type));
-    const inner = generator.sites.argument(site, 0);
+    const { syntax, docs } = generator.reader.follow(syntaxAt(method.type));
+    const inner = generator.reader.argument(syntax, 0);
     const finish = (schema: Schema, aliases: Doc[] = []): Schema =>
       [...aliases, this.#doc.returns].reduce(annotate, schema);
-    const wrapper = generator.sites.isStandard(declared.getSymbol()) ? declared.symbol.name : undefined;
+    const wrapper = generator.reader.isStandard(declared.getSymbol()) ? declared.symbol.name : undefined;
     const isRun = brandOf(declared, checker) === "run";
     const isStream = wrapper === "AsyncIterable";
     const isPromise = isRun || wrapper === "Promise";
 
-    if (isOurs) {
+    if (isAnswered) {
       generator.unresolved.checkType(declared);
       const isHuman = this.#decorators.includes("human");
       if (isHuman ? wrapper !== "Promise" : !isPromise && !isStream) {
         const fix = isHuman ? "Declare Promise<T>" : "Declare Promise<T>, Run<T> or AsyncIterable<T>";
-        throw new Refusal(`has the type ${checker.typeToString(declared)}, but an answer takes time`, fix);
+        throw new SignatureError(
+          `has the type ${checker.typeToString(declared)}, but an answer takes time`,
+          fix,
+        );
       }
       const isAsync = ts.getCombinedModifierFlags(method) & ts.ModifierFlags.Async;
       if ((isAsync && wrapper !== "Promise") || method.asteriskToken) {
         const remove = [isAsync && "`async`", method.asteriskToken && "`*`"].filter(Boolean).join(" and ");
-        throw new Refusal(`is returned as it is, so the method cannot have ${remove}`, `Remove ${remove}`);
+        throw new SignatureError(
+          `is returned as it is, so the method cannot have ${remove}`,
+          `Remove ${remove}`,
+        );
       }
       if (isStream) {
         const [item] = checker.getTypeArguments(declared as ts.TypeReference);
@@ -230,21 +266,24 @@ export class SignatureReader {
         return { delivery: "items", result: finish({ type: "array", items: schema }) };
       }
     } else if (wrapper && /Iterable|Iterator|Generator/.test(wrapper)) {
-      throw new Refusal("is a stream, but a tool gives one value", "Collect the items, and return an array");
+      throw new SignatureError(
+        "is a stream, but a tool gives one value",
+        "Collect the items, and return an array",
+      );
     }
 
     const value = checker.getAwaitedType(declared) ?? declared;
-    const delivery = isRun && isOurs ? "run" : "value";
+    const delivery = isRun && isAnswered ? "run" : "value";
     // A tool that always throws.
-    const type = value.flags & ts.TypeFlags.Never && !isOurs ? checker.getVoidType() : value;
+    const type = value.flags & ts.TypeFlags.Never && !isAnswered ? checker.getVoidType() : value;
     const isWrapped = isPromise || wrapper === "PromiseLike";
-    const written: Site | undefined = isWrapped ? inner : siteAt(method.type);
+    const written: TypeSyntax | undefined = isWrapped ? inner : syntaxAt(method.type);
     return { delivery, result: finish(generator.getTypeDefinition(type, written), isWrapped ? docs : []) };
   }
 }
 
 /** A method without a comment has that of the method that it overrides or implements. */
-function methodDoc(method: Method, checker: ts.TypeChecker): MethodDoc {
+export function methodDoc(method: Method, checker: ts.TypeChecker): MethodDoc {
   const hasContent = (doc: MethodDoc): boolean =>
     Boolean(doc.text || doc.returns || doc.parameters.size || doc.tags.length);
   const seen = new Set<ts.Declaration>([method]);
@@ -264,6 +303,6 @@ function methodDoc(method: Method, checker: ts.TypeChecker): MethodDoc {
 }
 
 /** The comment of `const Agent = class {}` is on the statement. */
-function commentHolder(node: ts.ClassLikeDeclaration): ts.Node {
+export function commentHolder(node: ts.ClassLikeDeclaration): ts.Node {
   return ts.isVariableDeclaration(node.parent) ? node.parent.parent.parent : node;
 }

@@ -1,12 +1,12 @@
 import { hasType } from "../../lib/schema/json-schema/intersect";
+import { mergeConstraints } from "../../lib/schema/json-schema/merge";
 import type { Json, Schema } from "../../lib/schema/types";
 import { type Doc, paragraphs } from "./docs";
-import { bothPatterns } from "./patterns";
-import { Refusal } from "./refusal";
+import { SignatureError } from "./signature-error";
 
-type Target = "number" | "string" | "array";
+type ValueKind = "number" | "string" | "array";
 
-const TARGETS: Record<string, Target> = {
+const APPLIES_TO: Record<string, ValueKind> = {
   minimum: "number",
   maximum: "number",
   exclusiveMinimum: "number",
@@ -25,15 +25,25 @@ const TARGETS: Record<string, Target> = {
 /** A copy of the schema with the comment's text before its own description, and its tags as keywords. */
 export function annotate(schema: Schema, doc: Doc | undefined): Schema {
   if (!doc) return schema;
+  if (doc.misplaced) throw misplacedTagError(doc.misplaced);
   let result = schema;
+  // A package's `@default` says what its server does with a missing key. Filling it in would change the request.
+  const applyDefault = doc.isUsers ? withDefault : describeDefault;
   for (const { name, value } of doc.tags) {
     try {
-      result = name === "default" ? withDefault(result, value) : withConstraint(result, name, value);
+      result = name === "default" ? applyDefault(result, value) : withConstraint(result, name, value);
     } catch (error) {
-      if (doc.strict || !(error instanceof Refusal)) throw error;
+      if (doc.strict || !(error instanceof SignatureError)) throw error;
     }
   }
   return describe(result, doc.text);
+}
+
+export function misplacedTagError({ name, place }: NonNullable<Doc["misplaced"]>): SignatureError {
+  return new SignatureError(
+    `has the tag @${name} in a ${place}, where it would not be enforced`,
+    "Move it into a /** … */ comment before the declaration, or put it in backticks if it is prose",
+  );
 }
 
 export function describe(schema: Schema, text: string): Schema {
@@ -41,19 +51,23 @@ export function describe(schema: Schema, text: string): Schema {
 }
 
 function withConstraint(schema: Schema, name: string, text: string): Schema {
-  const constrained = constrain(schema, name, valueOf(name, text));
+  const value = valueOf(name, text);
+  const constrained = value === false ? schema : constrain(schema, name, value);
   if (constrained) return constrained;
-  const target = TARGETS[name] === "array" ? "an array" : `a ${TARGETS[name]}`;
-  throw new Refusal(`has the tag @${name}, which applies only to ${target}`, "Remove it, or change the type");
+  const target = APPLIES_TO[name] === "array" ? "an array" : `a ${APPLIES_TO[name]}`;
+  throw new SignatureError(
+    `has the tag @${name}, which applies only to ${target}`,
+    "Remove it, or change the type",
+  );
 }
 
 function valueOf(name: string, text: string): Json {
   const refuse = (expected: string): never => {
-    throw new Refusal(`has the tag "@${name} ${text}"`, `Give it ${expected}`);
+    throw new SignatureError(`has the tag "@${name} ${text}"`, `Give it ${expected}`);
   };
-  if (name === "integer" || name === "uniqueItems") return true;
+  if (name === "integer" || name === "uniqueItems") return text !== "false";
   if (name === "format")
-    return /^"?([\w-]+)"?$/.exec(text)?.[1] ?? refuse("the name of a format, such as email");
+    return /^"?([\w-]+)"?[.,;]?$/.exec(text)?.[1] ?? refuse("the name of a format, such as email");
   if (name === "pattern") {
     if (/^\/.+\/[dgimsuvy]+$/.test(text)) refuse("a regular expression without flags");
     const pattern = /^\/(\^.*|.*\$)\/$/.exec(text)?.[1] ?? (/^".*"$/.test(text) ? literalOf(text) : text);
@@ -65,12 +79,14 @@ function valueOf(name: string, text: string): Json {
     }
     return pattern;
   }
-  const number = text === "" ? NaN : Number(text.split(/\s/)[0]!.replaceAll("_", ""));
-  if (TARGETS[name] === "number") return Number.isFinite(number) ? number : refuse("a number");
+  const number = text === "" ? NaN : Number(text.replaceAll("_", ""));
+  if (name === "multipleOf")
+    return number > 0 && Number.isFinite(number) ? number : refuse("a number above 0");
+  if (APPLIES_TO[name] === "number") return Number.isFinite(number) ? number : refuse("a number");
   return Number.isInteger(number) && number >= 0 ? number : refuse("a whole number");
 }
 
-/** Undefined if nothing in the schema takes the keyword. One that does not fit a list goes to its items. */
+/** Undefined if no part of the schema can take the keyword. A string or number keyword on a list applies to its items. */
 function constrain(schema: Schema, name: string, value: Json): Schema | undefined {
   if (schema.anyOf) {
     const members = schema.anyOf.map((member) => constrain(member, name, value));
@@ -79,9 +95,8 @@ function constrain(schema: Schema, name: string, value: Json): Schema | undefine
   }
   const type = schema.type === "integer" ? "number" : schema.type;
   const isDateFormat = schema["x-type"] === "date" && name === "format" && /^date(-time)?$/.test(`${value}`);
-  const fits = type === TARGETS[name] && (type === "array" || !schema["x-type"] || isDateFormat);
-  if (fits || (schema.$ref && TARGETS[name] === "array"))
-    return { ...schema, ...keyword(schema, name, value) };
+  const fits = type === APPLIES_TO[name] && (type === "array" || !schema["x-type"] || isDateFormat);
+  if (fits || (schema.$ref && APPLIES_TO[name] === "array")) return withKeyword(schema, name, value);
 
   const inner = type === "array" ? "items" : "additionalProperties";
   const items = typeof schema[inner] === "object" && constrain(schema[inner], name, value);
@@ -89,12 +104,19 @@ function constrain(schema: Schema, name: string, value: Json): Schema | undefine
 }
 
 /** A tag adds to what the type already demands, and never loosens it. */
-function keyword(schema: Schema, name: string, value: Json): Schema {
-  const old = schema[name];
-  if (name === "integer") return { type: "integer" };
-  if (name === "pattern") return { pattern: bothPatterns(schema.pattern, value as string) };
-  if (typeof old !== "number" || name === "multipleOf") return { [name]: value };
-  return { [name]: (/min/i.test(name) ? Math.max : Math.min)(old, value as number) };
+function withKeyword(schema: Schema, name: string, value: Json): Schema {
+  // A schema holds one format. That of a Date may be narrowed to a day.
+  if (name === "format" && schema.format && schema.format !== value && !schema["x-type"]) {
+    throw new SignatureError(
+      `has the tag "@format ${value}", but its type has "@format ${schema.format}"`,
+      "Keep one of them",
+    );
+  }
+  return mergeConstraints(schema, name === "integer" ? { type: "integer" } : { [name]: value });
+}
+
+function describeDefault(schema: Schema, text: string): Schema {
+  return describe(schema, text && `Default: ${text}`);
 }
 
 function withDefault(schema: Schema, text: string): Schema {
@@ -105,8 +127,8 @@ function withDefault(schema: Schema, text: string): Schema {
   const value = [literal, word].find((value) => value !== undefined && admits(schema, value));
   if (value !== undefined) return { ...schema, default: value };
   // Such as "the current time": it tells the model something, and is no value.
-  if (literal === undefined) return describe(schema, `Default: ${text}`);
-  throw new Refusal(
+  if (literal === undefined) return describeDefault(schema, text);
+  throw new SignatureError(
     `has the tag "@default ${text}", which does not fit its type`,
     "Give it a value of that type",
   );
@@ -120,7 +142,7 @@ function literalOf(text: string): Json | undefined {
   }
 }
 
-/** A first look only: the codec checks a default in full when it is used. */
+/** A shallow check of the value's type. The codec checks a default in full when it is used. */
 function admits(schema: Schema, value: Json): boolean {
   if (schema.anyOf) return schema.anyOf.some((member) => admits(member, value));
   if (schema.enum) return schema.enum.includes(value);

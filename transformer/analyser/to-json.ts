@@ -1,35 +1,47 @@
 import type { Schema } from "../../lib/schema/types";
 import { ts } from "../compiler";
-import type { Generator } from "./generator";
+import type { SchemaBuilder } from "./builder";
 import { linksOf } from "./mapped";
+import { isHiddenKey } from "./data";
 import { objectSchema } from "./objects";
-import { within } from "./refusal";
-import type { Site } from "./sites";
+import { within } from "./signature-error";
+import type { TypeSyntax } from "./syntax";
 import { membersOf } from "./unions";
 
 /**
  * The schema of what `toJSON` gives, as for a decimal, a URL or an entity that hides a field. Undefined for a
- * type that has it through `Omit` or `Pick`, where it could bring back what they leave out.
+ * type that has no such method.
  */
 export function toJsonSchema(
-  generator: Generator,
+  builder: SchemaBuilder,
   type: ts.Type,
-  site: Site | undefined,
+  syntax: TypeSyntax | undefined,
 ): Schema | undefined {
-  const { checker } = generator;
+  const { checker } = builder;
   const method = checker.getPropertyOfType(type, "toJSON");
   // A Buffer's would spell out each byte.
-  if (!method || linksOf(method).mappedType || type.getNumberIndexType()) return undefined;
+  if (!method || type.getNumberIndexType()) return undefined;
 
   const [signature, overload] = checker.getTypeOfSymbol(method).getCallSignatures();
-  const json = overload || type.isIntersection() ? undefined : signature?.getReturnType();
-  if (!json || membersOf(json).some((member) => isVague(member, checker))) {
+  const json = overload || addsData(type, checker) ? undefined : signature?.getReturnType();
+  // Through `Omit` or `Pick`, the whole of what `toJSON` gives could bring back what they leave out.
+  const isMapped = linksOf(method).mappedType !== undefined;
+  if (isMapped && json && !checker.isTypeAssignableTo(json, checker.getNonPrimitiveType())) return undefined;
+  if (!json || isMapped || membersOf(json).some((member) => isVague(member, checker))) {
     // Only what is both declared and given, so that neither way of hiding a field is undone.
-    const { required: _, ...declared } = objectSchema(generator, type, site);
+    const { required: _, ...declared } = objectSchema(builder, type, syntax);
     return marked(declared);
   }
-  const schema = within(".toJSON()", () => generator.getTypeDefinition(json));
+  const schema = within(".toJSON()", () => builder.getTypeDefinition(json));
   return schema.anyOf ? { ...schema, anyOf: schema.anyOf.map(marked) } : marked(schema);
+}
+
+/** Whether a type is like `Entity & { extra: string }`, whose `toJSON` knows nothing of `extra`. A brand adds no data. */
+function addsData(type: ts.Type, checker: ts.TypeChecker): boolean {
+  const others = type.isIntersection() ? type.types.filter((part) => !part.getProperty("toJSON")) : [];
+  return others.some(
+    (part) => checker.getIndexInfosOfType(part).length > 0 || !part.getProperties().every(isHiddenKey),
+  );
 }
 
 function marked(schema: Schema): Schema {

@@ -1,6 +1,6 @@
 import type { Json, Schema } from "../../lib/schema/types";
 import { ts } from "../compiler";
-import type { Site, Sites } from "./sites";
+import type { TypeSyntax, SyntaxReader } from "./syntax";
 
 export function membersOf(type: ts.Type): readonly ts.Type[] {
   return type.isUnion() ? type.types : [type];
@@ -10,17 +10,17 @@ export function isUndefined(type: ts.Type): boolean {
   return Boolean(type.flags & ts.TypeFlags.VoidLike);
 }
 
-/** Shares out the members of a union among the parts that it was written as, in the written order. */
+/** Groups a union's members by the written part that each comes from, in the written order: `Colour | null` has two. */
 export function partition(
   types: readonly ts.Type[],
-  parts: Site[],
-  sites: Sites,
+  parts: TypeSyntax[],
+  reader: SyntaxReader,
   checker: ts.TypeChecker,
-): { types: ts.Type[]; site?: Site }[] {
+): { types: ts.Type[]; syntax?: TypeSyntax }[] {
   const all = new Set(types);
   const left = new Set(types);
-  const groups = parts.map((site) => {
-    const written = [site, sites.follow(site).site].flatMap((each) =>
+  const groups = parts.map((syntax) => {
+    const written = [syntax, reader.follow(syntax).syntax].flatMap((each) =>
       each ? membersOf(checker.getTypeFromTypeNode(each.node)) : [],
     );
     // `Email | "none"` is only `string` to the checker, but "none" must escape the tags of Email.
@@ -30,7 +30,7 @@ export function partition(
       all.has(checker.getBaseTypeOfLiteralType(type));
     const own = [...new Set(written)].filter((type) => all.has(type) || isAbsorbed(type));
     for (const type of own) left.delete(type);
-    return { types: own, site, written };
+    return { types: own, syntax, written };
   });
 
   // An instance of a generic part, such as `T[]`, is another type with the same origin.
@@ -44,10 +44,10 @@ export function partition(
   return [...groups, { types: [...left] }].filter((group) => group.types.length > 0);
 }
 
-/** Orders literals as they are listed at the constant or type that a site derives them from. */
+/** Orders literals as they are listed at the constant or type that a `TypeSyntax` derives them from. */
 export function inWrittenOrder<T extends ts.Type>(
   types: readonly T[],
-  site: Site | undefined,
+  syntax: TypeSyntax | undefined,
   checker: ts.TypeChecker,
 ): T[] {
   const ranks = new Map<string, number>();
@@ -65,8 +65,8 @@ export function inWrittenOrder<T extends ts.Type>(
     if (declaration && !declaration.getSourceFile().isDeclarationFile) visit(declaration);
     ts.forEachChild(node, visit);
   };
-  if (site && types.some((type) => type.isLiteral())) {
-    for (const { node } of [site, ...site.bindings.values()]) visit(node);
+  if (syntax && types.some((type) => type.isLiteral())) {
+    for (const { node } of [syntax, ...syntax.bindings.values()]) visit(node);
   }
   const rank = (type: ts.Type): number => {
     if (type.flags & (ts.TypeFlags.Null | ts.TypeFlags.VoidLike)) return ranks.size + 1;

@@ -1,7 +1,7 @@
 import { ts } from "../compiler";
 import type { Compilation } from "./program";
-import { Refusal } from "./refusal";
-import { basesOf, type Sites } from "./sites";
+import { SignatureError } from "./signature-error";
+import { basesOf, type SyntaxReader } from "./syntax";
 
 /**
  * The checker carries on past a name that it cannot resolve: `keyof Missing` is any key, and an interface
@@ -12,7 +12,7 @@ export class Unresolved {
 
   constructor(
     private readonly compilation: Compilation,
-    private readonly sites: Sites,
+    private readonly reader: SyntaxReader,
   ) {}
 
   /** Looks at a written type and the aliases that it names. Properties are checked when they are read. */
@@ -21,7 +21,7 @@ export class Unresolved {
     this.#checked.add(node);
     if (ts.isTypeReferenceNode(node) || ts.isImportTypeNode(node) || ts.isTypeQueryNode(node)) {
       if (isError(this.compilation.checker.getTypeFromTypeNode(node))) throw unresolved(node.getText());
-      for (const declaration of this.sites.target(node)?.declarations ?? []) {
+      for (const declaration of this.reader.target(node)?.declarations ?? []) {
         this.compilation.noteUse(declaration);
         if (declaration.getSourceFile().isDeclarationFile) continue;
         if (ts.isTypeAliasDeclaration(declaration)) this.checkNode(declaration.type);
@@ -54,9 +54,10 @@ function isError(type: ts.Type): boolean {
   return Boolean(type.flags & ts.TypeFlags.Any) && intrinsicName !== "any";
 }
 
-function unresolved(name: string | undefined): Refusal {
-  return new Refusal(
+function unresolved(name: string | undefined): SignatureError {
+  return new SignatureError(
     `depends on ${name ? `the type ${name}, which` : "a type that"} cannot be resolved`,
     "Correct the name or its import, or install the package that declares it",
+    true,
   );
 }

@@ -42,7 +42,7 @@ export function compile(file: string, options: TransformOptions & { text: string
     code,
     map,
     commonjs: output === "commonjs" ? lexExports(code) : undefined,
-    methods: analysis?.methods.length ?? 0,
+    isChanged: analysis !== undefined && analysis.methods.length + analysis.insertions.length > 0,
     dependencies: [...dependencies],
   };
 }

@@ -17,8 +17,8 @@ export interface Transformed {
   map: SourceMap;
   /** What a CommonJS result exports, and the modules whose exports it passes on. Absent for an ES module. */
   commonjs?: { exports: string[]; reexports: string[] };
-  /** How many methods were given a signature. */
-  methods: number;
+  /** Whether anything of ours was added, such as a signature. */
+  isChanged: boolean;
   /** Every path whose content, listing or absence affects the result. */
   dependencies: string[];
 }

@@ -29,7 +29,7 @@ export function transformForBundler(
     const result = transform(file, options);
     result.dependencies.forEach((dependency) => watch(dependency));
     // A class with only llmethod/validator's decorators needs them lowered too.
-    return result.methods > 0 || /["']llmethod\/validator["']/.test(text) ? result : undefined;
+    return result.isChanged || /["']llmethod\/validator["']/.test(text) ? result : undefined;
   } catch (error) {
     if (error instanceof CompileError) error.dependencies.forEach((dependency) => watch(dependency));
     throw error;

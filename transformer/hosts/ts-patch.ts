@@ -2,6 +2,7 @@ import type * as Analyser from "../analyser";
 import { inserter } from "../analyser/emit";
 import { isOwn } from "../analyser/lean";
 import { mightHaveDecorators } from "../analyser/precheck";
+import { subclassDocInserter } from "../analyser/subclass-emit";
 import { hash } from "../cache/cache-file";
 import type { ts as TypeScript } from "../compiler";
 import {
@@ -52,10 +53,12 @@ function transformProgram<Program extends object>(
     (known ??= new Map(wait().analyses.map((analysis, index) => [files[index]!.fileName, analysis])));
 
   patchDiagnostics(target, analyses, ts);
-  const insert = inserter(ts, ({ fileName }) => analyses().get(fileName));
+  const inserters = [inserter, subclassDocInserter].map((make) =>
+    make(ts, ({ fileName }) => analyses().get(fileName)),
+  );
   const { emit } = target;
   target.emit = (file, write, cancellation, onlyDeclarations, transformers, ...rest: unknown[]) => {
-    const all = { ...transformers, before: [insert, ...(transformers?.before ?? [])] };
+    const all = { ...transformers, before: [...inserters, ...(transformers?.before ?? [])] };
     return emit(file, write, cancellation, onlyDeclarations, all, ...(rest as []));
   };
   return program;

@@ -406,7 +406,7 @@ describe("projects", () => {
       "}",
     ].join("\r\n");
     const { at } = project({ "app.ts": text, "ours.ts": 'export { tool as expose } from "llmethod";' });
-    const { methods, insertions, emptyBodies, problems } = analyse(at("app.ts"));
+    const { methods, insertions, emptyBodies, problems } = analyse(at("app.ts"), { text });
     expect(problems).toEqual([]);
     expect(methods).toMatchObject([{ name: "ours", decorators: ["tool", "llm"], literals: { name: "n" } }]);
     expect(methods[0]!.signature.doc).toBe("Two\nlines \u2028.");

@@ -5,16 +5,16 @@ import { type Doc, docOf } from "./docs";
  * A type as it was written. The checker forgets that a `number` was spelt `Age`, and in which order a
  * union was listed, so the syntax is followed alongside the type to find alias comments and order.
  */
-export interface Site {
+export interface TypeSyntax {
   node: ts.TypeNode;
   bindings: Bindings;
 }
 
 /** The argument that was written for each type parameter in scope. */
-export type Bindings = ReadonlyMap<ts.Symbol, Site>;
+export type Bindings = ReadonlyMap<ts.Symbol, TypeSyntax>;
 
 export interface Followed {
-  site: Site | undefined;
+  syntax: TypeSyntax | undefined;
   /** The comments of the aliases on the way, innermost first. */
   docs: Doc[];
   alias: string | undefined;
@@ -25,10 +25,10 @@ const UNBOUND: Bindings = new Map();
 /** Standard types whose result is their first argument, or a part of it. */
 const SEE_THROUGH = /^(Awaited|Exclude|Extract|NoInfer|NonNullable|Omit|Partial|Pick|Readonly|Required)$/;
 
-/** An alias chain this long is circular. */
+/** A chain of aliases this long is taken to be circular. */
 const MAX_HOPS = 64;
 
-export function siteAt(node: ts.TypeNode | undefined, bindings = UNBOUND): Site | undefined {
+export function syntaxAt(node: ts.TypeNode | undefined, bindings = UNBOUND): TypeSyntax | undefined {
   return node && { node, bindings };
 }
 
@@ -36,7 +36,8 @@ export function typeNodeOf(declaration: ts.Declaration | undefined): ts.TypeNode
   return (declaration as { type?: ts.TypeNode } | undefined)?.type;
 }
 
-export class Sites {
+/** Follows type references through the source. It keeps what it has looked up for as long as its program lives. */
+export class SyntaxReader {
   readonly #ids = new Map<object, number>();
   readonly #targets = new Map<ts.Node, ts.Symbol | undefined>();
   readonly #bindings = new Map<string, Bindings>();
@@ -56,11 +57,11 @@ export class Sites {
     return this.#ids.get(thing)!;
   }
 
-  /** Equal for two followed sites that say the same of a type. */
-  key(site: Site | undefined): string {
-    if (!site) return "";
-    if (this.target(site.node)) return `${this.id(this.#bind(site))}`;
-    return `${this.id(site.node)}:${this.id(site.bindings)}`;
+  /** A cache key. It is equal for two results of `follow` that give a type the same comments and order. */
+  key(syntax: TypeSyntax | undefined): string {
+    if (!syntax) return "";
+    if (this.target(syntax.node)) return `${this.id(this.#bind(syntax))}`;
+    return `${this.id(syntax.node)}:${this.id(syntax.bindings)}`;
   }
 
   /** What a node refers to by name. */
@@ -75,86 +76,92 @@ export class Sites {
   }
 
   /** Goes through aliases, type parameters and wrappers, to the node that gives the type its shape. */
-  follow(start: Site | undefined): Followed {
-    const followed: Followed = { site: start, docs: [], alias: undefined };
-    for (let hops = 0; followed.site; hops++) {
-      const next = this.#step(followed.site, followed);
-      if (next === followed.site) break;
-      followed.site = hops < MAX_HOPS ? next : undefined;
+  follow(start: TypeSyntax | undefined): Followed {
+    const followed: Followed = { syntax: start, docs: [], alias: undefined };
+    for (let hops = 0; followed.syntax; hops++) {
+      const next = this.#step(followed.syntax, followed);
+      if (next === followed.syntax) break;
+      followed.syntax = hops < MAX_HOPS ? next : undefined;
     }
     return followed;
   }
 
-  /** The site of a type argument, such as the item of an array. Negative indexes count from the end. */
-  argument(site: Site | undefined, index: number): Site | undefined {
-    if (!site) return undefined;
-    const { node, bindings } = site;
-    if (ts.isArrayTypeNode(node)) return siteAt(node.elementType, bindings);
-    return ts.isTypeReferenceNode(node) ? siteAt(node.typeArguments?.at(index), bindings) : undefined;
+  /** The syntax of a type argument, such as the item of an array. Negative indexes count from the end. */
+  argument(syntax: TypeSyntax | undefined, index: number): TypeSyntax | undefined {
+    if (!syntax) return undefined;
+    const { node, bindings } = syntax;
+    if (ts.isArrayTypeNode(node)) return syntaxAt(node.elementType, bindings);
+    return ts.isTypeReferenceNode(node) ? syntaxAt(node.typeArguments?.at(index), bindings) : undefined;
   }
 
-  /** The bindings under which the members of the object type at a followed site were written. */
-  memberBindings(site: Site | undefined, depth = 0): Bindings {
-    if (!site || depth > 8) return UNBOUND;
-    const { node } = site;
+  /** The bindings under which the members of an object type were written. `syntax` comes from `follow`. */
+  memberBindings(syntax: TypeSyntax | undefined, depth = 0): Bindings {
+    if (!syntax || depth > 8) return UNBOUND;
+    const { node } = syntax;
     const declarations = this.target(node)?.declarations;
-    const own = declarations ? this.#bind(site) : site.bindings;
-    let parts: Site[] = [];
+    const own = declarations ? this.#bind(syntax) : syntax.bindings;
+    let parts: TypeSyntax[] = [];
     if (declarations) parts = declarations.flatMap(basesOf).map((base) => ({ node: base, bindings: own }));
     else if (ts.isIntersectionTypeNode(node))
       parts = node.types.map((part) => ({ node: part, bindings: own }));
     else if (ts.isMappedTypeNode(node)) parts = [...own.values()];
-    const inherited = parts.flatMap((part) => [...this.memberBindings(this.follow(part).site, depth + 1)]);
+    const inherited = parts.flatMap((part) => [...this.memberBindings(this.follow(part).syntax, depth + 1)]);
     return inherited.length ? new Map([...inherited, ...own]) : own;
   }
 
-  #step(site: Site, followed: Followed): Site | undefined {
-    const { node, bindings } = site;
+  #step(syntax: TypeSyntax, followed: Followed): TypeSyntax | undefined {
+    const { node, bindings } = syntax;
     const isReadonly = ts.isTypeOperatorNode(node) && node.operator === ts.SyntaxKind.ReadonlyKeyword;
-    if (isReadonly || ts.isParenthesizedTypeNode(node)) return siteAt(node.type, bindings);
-    if (ts.isIndexedAccessTypeNode(node)) return this.#index(site, node, followed);
+    if (isReadonly || ts.isParenthesizedTypeNode(node)) return syntaxAt(node.type, bindings);
+    if (ts.isIndexedAccessTypeNode(node)) return this.#index(syntax, node, followed);
 
     const symbol = this.target(node);
-    if (!symbol) return site;
+    if (!symbol) return syntax;
     if (symbol.flags & ts.SymbolFlags.TypeParameter) return bindings.get(symbol);
     const alias = symbol.declarations?.find(ts.isTypeAliasDeclaration);
-    if (!alias) return site;
+    if (!alias) return syntax;
     if (this.isStandard(symbol)) {
-      if (SEE_THROUGH.test(symbol.name)) return this.argument(site, 0);
+      if (SEE_THROUGH.test(symbol.name)) return this.argument(syntax, 0);
     } else {
       const doc = docOf(alias);
-      // The text on a generic alias is about the helper, not about the data.
-      followed.docs.unshift(alias.typeParameters ? { ...doc, text: "", strict: false } : doc);
+      // The text on a helper such as `DeepPartial<T>` is about the helper, not about the data.
+      const isHelper =
+        !doc.isUsers || ts.isMappedTypeNode(alias.type) || ts.isConditionalTypeNode(alias.type);
+      followed.docs.unshift(
+        alias.typeParameters ? { ...doc, text: isHelper ? "" : doc.text, strict: false } : doc,
+      );
       followed.alias = symbol.name;
     }
-    return siteAt(alias.type, this.#bind(site));
+    return syntaxAt(alias.type, this.#bind(syntax));
   }
 
   /** `Person["age"]` is written where that property is. */
-  #index(site: Site, node: ts.IndexedAccessTypeNode, followed: Followed): Site {
+  #index(syntax: TypeSyntax, node: ts.IndexedAccessTypeNode, followed: Followed): TypeSyntax {
     const key = this.checker.getTypeFromTypeNode(node.indexType);
-    if (!key.isStringLiteral()) return site;
+    if (!key.isStringLiteral()) return syntax;
     const declaration = this.checker.getTypeFromTypeNode(node.objectType).getProperty(key.value)
       ?.declarations?.[0];
     const written = typeNodeOf(declaration);
-    if (!written) return site;
+    if (!written) return syntax;
     followed.docs.unshift({ ...docOf(declaration!), strict: false });
     return { node: written, bindings: UNBOUND };
   }
 
   /** Pairs the parameters of a generic with the arguments at a reference to it. */
-  #bind({ node, bindings }: Site): Bindings {
+  #bind({ node, bindings }: TypeSyntax): Bindings {
     const written = (node as ts.NodeWithTypeArguments).typeArguments ?? [];
     const declaration = this.target(node)?.declarations?.find((each) => "typeParameters" in each);
     const parameters = (declaration as ts.InterfaceDeclaration | undefined)?.typeParameters ?? [];
-    const pairs = parameters.flatMap((parameter, index): [ts.Symbol, Site][] => {
+    const pairs = parameters.flatMap((parameter, index): [ts.Symbol, TypeSyntax][] => {
       const argument = written[index] ?? parameter.default;
       if (!argument) return [];
       const passedOn = bindings.get(this.target(argument)!);
       return [[this.checker.getSymbolAtLocation(parameter.name)!, passedOn ?? { node: argument, bindings }]];
     });
     if (pairs.length === 0) return UNBOUND;
-    const key = pairs.map(([name, site]) => [name, site.node, site.bindings].map((x) => this.id(x))).join();
+    const key = pairs
+      .map(([name, syntax]) => [name, syntax.node, syntax.bindings].map((x) => this.id(x)))
+      .join();
     if (!this.#bindings.has(key)) this.#bindings.set(key, new Map(pairs));
     return this.#bindings.get(key)!;
   }

@@ -1,0 +1,89 @@
+import fs from "node:fs";
+import { analyse } from "../../../dist/transformer/analyser";
+import { mightHaveDecorators } from "../../../dist/transformer/analyser/precheck";
+import { project } from "../hosts/project";
+
+const tsconfig = {
+  compilerOptions: {
+    lib: ["es2022"],
+    target: "es2022",
+    module: "node16",
+    types: [],
+    skipLibCheck: true,
+    outDir: "out",
+  },
+};
+
+describe("a subclass's doc comment", () => {
+  const files = {
+    "tsconfig.json": tsconfig,
+    "forms.ts": `import { llm } from "llmethod";
+      /** You fill in forms. */
+      export class Forms { /** Greet. */ @llm() async greet(): Promise<string> {} }`,
+    "welsh.ts": `import { Forms } from "./forms.js";
+      /** You speak only Welsh. */
+      export class Welsh extends Forms {}
+      const Logged = <T extends new (...args: any[]) => object>(Base: T) => class extends Base {};
+      /** Be formal. */
+      export const Formal = class extends Logged(Welsh) {};
+      /** For programmers. */
+      export class Failure extends Error {}`,
+    "main.ts": `import { withOptions } from "llmethod";
+      import { scripted } from "llmethod/testing";
+      import { Forms } from "./forms.js";
+      import { Failure, Formal } from "./welsh.js";
+      declare const console: { log(text: string): void };
+      const model = scripted(() => "hi");
+      void withOptions(new Formal(), { model }).greet()
+        .then(() => withOptions(new Forms(), { model }).greet())
+        .then(() => console.log(JSON.stringify([...model.requests.map((each) => JSON.stringify(each)), Object.keys(Failure)])));`,
+  };
+  const expected = [
+    expect.stringMatching(/You fill in forms.*You speak only Welsh.*Be formal/),
+    expect.not.stringContaining("Welsh"),
+    [],
+  ];
+
+  test("reaches the model under the loader, from a file with no decorator", () => {
+    const { stdout, stderr } = project(files).node("--import", "llmethod/register", "main.ts");
+    expect(stderr || JSON.parse(stdout)).toEqual(expected);
+  });
+
+  test("reaches the model after a build", () => {
+    const { llmethod, node } = project(files);
+    expect(llmethod("build").stdout).toBe("");
+    expect(JSON.parse(node("out/main.js").stdout)).toEqual(expected);
+  });
+});
+
+test("an empty method that has lost its file's only decorator is a compile error", () => {
+  const text = "export class App { /** Greet. */ async greet(): Promise<{ text: string }> {} }";
+  expect(mightHaveDecorators(text)).toBe(true);
+  expect(analyse(project({ "app.ts": text }).at("app.ts")).problems).toMatchObject([
+    { message: expect.stringMatching(/^App.greet: .* Add @llm\(\)/) },
+  ]);
+});
+
+test("an empty method that returns no value does not need the analyser", () => {
+  expect(mightHaveDecorators("class App { async stop(): Promise<void> {} }")).toBe(false);
+});
+
+describe("the encoding of an imported file", () => {
+  const analyseWith = (types: Buffer) => {
+    const { at } = project({
+      "app.ts":
+        'import { llm } from "llmethod"; import type { T } from "./t"; class A { @llm() a(): Promise<T> {} }',
+    });
+    fs.writeFileSync(at("t.ts"), types);
+    return analyse(at("app.ts"));
+  };
+  const text = "/** Café */ export type T = string;";
+
+  test("is refused if it is not UTF-8", () => {
+    expect(() => analyseWith(Buffer.from(text, "latin1"))).toThrow(/t\.ts: it is not UTF-8 text/);
+  });
+
+  test("may be UTF-8 with a byte order mark", () => {
+    expect(analyseWith(Buffer.from(`\uFEFF${text}`)).methods[0].signature.result.description).toBe("Café");
+  });
+});
