@@ -2,7 +2,7 @@ export { human, llm, resume, tool, withOptions, type MethodOptions } from "./dec
 export { embedder, type EmbedderOptions } from "./embed";
 export { LlmethodError, PausedError, ToolError, type ErrorCode } from "./errors";
 export { FewShot, type Embed, type StoredFewShot } from "./fewshot";
-export { anthropic, fallback, local, openai, promptedTools } from "./models";
+export { anthropic, fallback, local, openai, promptedTools, wrapModels } from "./models";
 export type { AnthropicOptions, CacheOptions, OpenAIOptions, Store } from "./models";
 export type { AiSdkEmbeddingModel, AiSdkModel } from "./providers/ai-sdk/types";
 export type { LocalOptions } from "./providers/local";

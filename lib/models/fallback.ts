@@ -1,5 +1,4 @@
 import { detailsOf, LlmethodError } from "../errors";
-import { identityOf } from "./identity";
 import type { AiSdkModel } from "../providers/ai-sdk/types";
 import type { Delta, Model } from "./model";
 import { wrapModels } from "./resolve";
@@ -16,14 +15,7 @@ export function fallback(...choices: (Model | AiSdkModel | string)[]): Model {
 function inTurn(models: Model[]): Model {
   return {
     id: `fallback(${models.map((model) => model.id).join(", ")})`,
-    get endpoint() {
-      return models.flatMap((model) => model.endpoint ?? []).join(", ") || undefined;
-    },
-    get contextWindow() {
-      const windows = models.flatMap((model) => model.contextWindow ?? []);
-      return windows.length > 0 ? Math.min(...windows) : undefined;
-    },
-    identity: () => models.map(identityOf),
+    identity: () => "fallback",
     async reply(request) {
       const failures: LlmethodError[] = [];
       let [sent, stopped, wasted] = [false, false, false];

@@ -1,14 +1,16 @@
+import { newId } from "../hash";
 import { memo } from "./memo";
 import type { Model } from "./model";
 
-const randomIdentity = memo((_model: Model) => crypto.randomUUID());
+/** A random id for each model object. */
+export const objectId = memo((_model: Model) => newId());
 
 /**
  * What decides a model's replies besides its id and endpoint, as JSON. A model that states no identity gets
  * a random one, so that its replies never reach another model with the same id. Hash it before you store it.
  */
 export function identityOf(model: Model): unknown {
-  return model.identity ? model.identity() : randomIdentity(model);
+  return model.identity ? model.identity() : objectId(model);
 }
 
 /** Adds `identity` as a hidden property, so that a wrapper made with `{ ...model, reply }` does not inherit it. */

@@ -16,6 +16,8 @@ export interface Model {
    * credential, so hash it before you store it.
    */
   identity?(): unknown;
+  /** Set by `wrapModels`: the models inside a wrapper, and how to make the same wrapper round others. */
+  readonly wraps?: { models: readonly Model[]; wrap(models: Model[]): Model };
   /**
    * Rejects with an `LlmethodError` (`model`, `context`, `refused` or `setup`) unless `signal` or `onDelta` stopped it.
    * Must not change the request or anything in it.
