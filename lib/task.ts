@@ -42,8 +42,8 @@ function outcomeCodec(returns: UserSchema | undefined): ResultCodec {
     item: undefined,
     outline: outer.outline,
     write: (value) => outer.write(value),
-    async read(text) {
-      const read = await outer.read(text);
+    async read(text, options) {
+      const read = await outer.read(text, options);
       if (!read.ok) return read;
       const outcome = read.value as TaskOutcome;
       const decoded = await inner.decode(outcome.result);

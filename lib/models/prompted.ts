@@ -1,4 +1,5 @@
 import type { AiSdkModel } from "../providers/ai-sdk/types";
+import { leadingReasoningLength } from "../schema/reply/reasoning";
 import { callOf, parseArguments, parseObject, uniqueCalls } from "./calls";
 import { withResult } from "./describe";
 import { identityOf } from "./identity";
@@ -99,7 +100,7 @@ function asText(messages: readonly Message[]): Message[] {
 }
 
 function readCalls(text: string): { content: string; calls: Call[] } {
-  const thinking = /^\s*<think>[^]*?(<\/think>|$)/.exec(text)?.[0].length ?? 0;
+  const thinking = leadingReasoningLength(text);
   // Within a JSON answer, a tag is only text.
   const first = parseObject(text.slice(thinking)) ? -1 : text.indexOf(OPEN, thinking);
   const calls: Call[] = [];

@@ -60,7 +60,9 @@ async function judge(
 ): Promise<{ value: unknown } | undefined> {
   const { state, options, watchers } = scope;
   for (const watcher of watchers) await watcher.settled?.();
-  const read = await scope.lifetime.race(plan.result.read(reply.content));
+  const read = await scope.lifetime.race(
+    plan.result.read(reply.content, { tools: plan.tools.tools.map(({ name }) => name) }),
+  );
   const judged = read.ok ? await check(scope, plan, read.value) : read;
   if (judged.ok) return judged;
 
@@ -69,7 +71,8 @@ async function judge(
   const content = `That answer was not accepted:\n${formatIssues(issues)}\nReply with the whole corrected answer, and nothing else.`;
   state.messages.push({ role: "user", content });
   // Enforcing the schema would leave a model that can decline no way to do so.
-  if (!read.ok && (state.unconstrained || state.enforce) && !options.canDecline) state.enforce = true;
+  if (!read.ok && !read.notAnAnswer && (state.unconstrained || state.enforce) && !options.canDecline)
+    state.enforce = true;
   else delete state.enforce;
 
   if (

@@ -75,7 +75,7 @@ type StandardResult<T> =
     };
 
 /** A schema that a user gives at run time: any JSON Schema, or a Standard Schema. */
-export type UserSchema<T = unknown> = StandardSchema<T> | Readonly<Record<string, unknown>>;
+export type UserSchema<T = unknown> = StandardSchema<T> | Readonly<Record<string, unknown>> | true;
 
 export interface Issue {
   /** Such as `items[2].price`; empty for the value itself. */
@@ -86,7 +86,14 @@ export interface Issue {
 
 export type Checked<T = unknown> =
   | { ok: true; value: T }
-  | { ok: false; issues: Issue[]; /** What came, as far as it could be read. */ value: unknown };
+  | {
+      ok: false;
+      issues: Issue[];
+      /** What came, as far as it could be read. */
+      value: unknown;
+      /** The reply is no attempt at an answer, such as a tool call written as text. The model still needs its tools. */
+      notAnAnswer?: true;
+    };
 
 /** An image or PDF as plain JSON: base64 `data` or a `url`. */
 export type Attachment = { mediaType: string; name?: string } & ({ data: string } | { url: string });

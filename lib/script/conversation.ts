@@ -71,9 +71,10 @@ export function replyCodec({ jsonResponse }: ScriptTool): ResultCodec {
     item: undefined,
     outline: plain.outline,
     write: (value) => plain.write(value),
-    async read(reply) {
+    async read(reply, options) {
+      const read = await json.read(reply, options);
+      if (!read.ok && read.notAnAnswer) return read;
       if (parseObject(reply)) return { ok: true, value: reply };
-      const read = await json.read(reply);
       return read.ok ? { ok: true, value: JSON.stringify(read.value) } : read;
     },
   };

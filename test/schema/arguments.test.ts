@@ -101,6 +101,9 @@ class Desk {
   @tool() either(): Record<string, unknown> | Member {
     return new Member();
   }
+  @tool() dictionary(): Record<string, object> {
+    return { member: new Member(), error: Object.assign(new Error("refused"), { token: "secret" }) };
+  }
   @tool() login(): Login {
     return new Login();
   }
@@ -116,6 +119,7 @@ class Desk {
   @llm() async work(): Promise<string> {}
   @llm() async greet(user: Pick<User, "name">, /** @minimum 1 */ times: number): Promise<string> {}
   @llm() async weigh(amount: number, unit = "kg"): Promise<string> {}
+  @llm() async count(visits: Record<string, number>): Promise<string> {}
   @llm() async follow(link: Link): Promise<string> {}
   @llm() async compare(pictures: { before: Media; after: Media | null }): Promise<string> {}
 }
@@ -203,6 +207,7 @@ describe("what goes to the model", () => {
     ["prices", ["1.50", "https://example.com/", null]],
     ["members", [{ name: "Ann", email: "ann@example.com" }, { name: "Ann" }]],
     ["either", { name: "Ann", email: "ann@example.com" }],
+    ["dictionary", { member: { name: "Ann", email: "ann@example.com" }, error: { name: "Error", message: "refused" } }],
     ["login", { name: "Ann" }],
     ["row", { id: 1 }],
     ["caught", [{ name: "Error", message: "refused" }, [[{ a: 1 }, 1]]]],
@@ -213,6 +218,11 @@ describe("what goes to the model", () => {
   test("loses nothing of an unknown value", async () => {
     const heard = JSON.parse((await call("loose", "")).heard);
     expect(heard).toEqual({ at: "1970-01-01T00:00:00.000Z", big: "1", set: [1], map: { a: 1 } });
+  });
+
+  test("is never quoted by an error", async () => {
+    const call = watched(new Desk(), []).view.count({ "ann@example.com": "card 4111" } as never);
+    await expect(call).rejects.toThrow(/:\n- visits\[\*\]: expected a number, got a string$/);
   });
 
   test("is checked before any request", async () => {
@@ -328,6 +338,19 @@ describe("defineTool", () => {
       { c: 1 },
       { a: 1 },
     ],
+    [
+      "a reference inside a nested $id",
+      holding(
+        { $id: "urn:example:v", $ref: "#/$defs/n", $defs: { n: { type: "integer" } } },
+        { $defs: { n: { type: "string" } } },
+      ),
+      "1",
+      1,
+      "a",
+    ],
+    ["$dynamicRef", holding({ $dynamicRef: "#n" }, { $defs: { n: { $dynamicAnchor: "n", type: "number" } } }), 1, 1, "a"],
+    ["a constraint beside a reference", holding({ $ref: "#/$defs/n", multipleOf: 0.1 }, { $defs: { n: { type: "number", multipleOf: 0.25 } } }), 1.5, 1.5, 0.3],
+    ["two patterns with backreferences", holding({ type: "string", allOf: [{ pattern: "(a)\\1" }, { pattern: "(b)\\1" }] }), "aabb", "aabb", "aaba"],
     ["keywords with no type", holding({ minLength: 2 }), 1, 1, "a"],
     ["an enum of objects", holding({ enum: [{ a: 1 }] }), { a: 1 }, { a: 1 }, { a: 2 }],
     [
@@ -381,6 +404,8 @@ describe("defineTool", () => {
     [holding({ type: "string", required: true }), /required must be an array/],
     [holding({ $ref: "#/$defs/absent" }), /leads nowhere/],
     [holding({ $ref: "other.json" }), /outside the schema/],
+    [holding({ type: "number", divisibleBy: 2 }), /divisibleBy .* would not be enforced/],
+    [holding({ $ref: "#absent" }, { $id: "urn:example:a" }), /leads nowhere/],
     [{ type: "string" }, /must have the type "object"/],
     [z.object({ at: z.date() }), /cannot be written as JSON Schema/],
   ])("refuses the bad schema %#", async (parameters, message) => {

@@ -125,7 +125,7 @@ describe("the reader", () => {
         const outline: Outline = { form: "wrapped", schema: {} };
         expect(JSON.stringify({ result: snapshots(outline, pieces).at(-1) }, null, 1)).toBe(json);
         const reader = partialReader(outline);
-        expect(pieces.map((piece) => reader.push(piece)).join("")).toBe(json);
+        expect(pieces.map((piece) => reader.push(piece)).join("")).toBe(JSON.stringify(JSON.parse(json)));
       }),
       { seed: 2027 },
     ));

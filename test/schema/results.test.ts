@@ -170,7 +170,7 @@ describe("a reply with no reading, or two", () => {
     ["number", '{"result":9007199254740993}', /exactly/],
     ["number", '{"result":"9007199254740993"}', /exactly/],
     ["number", '{"result":1e999}', /expected a number/],
-    ["number", '{"answer":42}', /"result".*got an object with "answer"/],
+    ["number", '{"error":404}', /"result".*got an object with "error"/],
     ["number", "Between 3 and 4", /expected JSON/],
     ["number", "2**3", /expected a number/],
     ["number", "```\n34", /expected JSON/],
@@ -303,6 +303,10 @@ describe("returns", () => {
       description: "Where it goes.",
       enum: ["billing", "bugs"],
     });
+  });
+
+  test.each([true as const, { deprecated: true }, { $comment: "Any." }])("takes %j, which allows anything", async (returns) => {
+    expect(await watched(ask, ["4"], { returns }).view.number()).toBe(4);
   });
 
   test("turns a string into a choice", async () => {

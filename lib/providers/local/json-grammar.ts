@@ -1,4 +1,4 @@
-import { pointerSteps } from "../../schema/json-schema/normalise";
+import { pointerSteps } from "../../schema/json-schema/references";
 import type { Json, JsonType, Schema } from "../../schema/types";
 import { choice, type Item, optional, repeat, type Rule, sequence } from "./grammar";
 import { patternGrammar, stringCharacter } from "./pattern";

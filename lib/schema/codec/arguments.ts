@@ -1,6 +1,6 @@
 import type { ArgumentsCodec } from "./codec";
 import { setField, type Fields } from "../json";
-import { badSchema } from "../json-schema/normalise";
+import { badSchema } from "../json-schema/bad-schema";
 import { readJson, readText, type Expectation } from "../reply/read";
 import { resolve } from "./shape";
 import type { Parameter, Signature } from "../signature";

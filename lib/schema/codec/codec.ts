@@ -31,9 +31,14 @@ export interface ResultCodec {
   readonly item: Codec | undefined;
   /** All that a `PartialReader` needs, as JSON with no descriptions, so that it may go to a browser. */
   readonly outline: Outline;
-  read(text: string): Promise<Checked>;
+  read(text: string, options?: ReadOptions): Promise<Checked>;
   /** The reply that a model would give for this value. */
   write(value: unknown): Checked<string>;
+}
+
+export interface ReadOptions {
+  /** The names of the tools on offer, by which a call that was written as text is known. */
+  tools?: readonly string[];
 }
 
 export interface Outline {
@@ -44,7 +49,7 @@ export interface Outline {
 
 /** Follows one reply as it arrives, in time linear in its length. */
 export interface PartialReader {
-  /** Takes the next piece. Returns the part of it that belongs to the value: no prose, fence or thinking. */
+  /** Takes the next piece. Returns the value's next text, with no prose, reasoning or undeclared key. */
   push(text: string): string;
   /**
    * The value so far, or undefined if there is nothing new to show. A snapshot never changes, and shares

@@ -2,7 +2,7 @@ import { LlmethodError, messageOf } from "../../errors";
 import { checkBigint, checkConstraints, checkKey, checkScalar } from "../json-schema/constraints";
 import { describe, IssueTree, formatIssues, mismatch, show } from "./issues";
 import { builtinName, isObject, setField, type Fields } from "../json";
-import { declaresSome, resemblesLacking, matchKeyLoosely, unknownKey } from "./keys";
+import { declaresSome, matchKeyLoosely, resemblesLacking, retractsAnswer, unknownKey } from "./keys";
 import { Media } from "../media";
 import { parseWhole } from "../reply/scan";
 import { coerce, parseBigint, parseDate } from "./scalars";
@@ -26,6 +26,12 @@ export interface DecodeOptions {
 interface Reading {
   value: unknown;
   grade: number;
+}
+
+/** A list of one, such as `["spam"]`, in a place that takes no list. */
+function isNeedlessList(shape: Shape, list: unknown[]): boolean {
+  if (list.length !== 1 || list[0] === null || Array.isArray(list[0])) return false;
+  return !shape.options.some(({ kind }) => kind === "array" || kind === "unknown");
 }
 
 /** A setter's own message may quote the value, so it is shown only where the value is. */
@@ -53,6 +59,7 @@ export class Decoder {
 
   /** The value, or a `IssueTree`. */
   decode(shape: Shape, json: unknown): unknown {
+    if (Array.isArray(json) && isNeedlessList(shape, json) && this.mayRepair()) json = json[0];
     switch (shape.kind) {
       case "object":
         return isObject(json) ? this.object(shape, json) : this.unquote(shape, json);
@@ -114,9 +121,12 @@ export class Decoder {
   }
 
   private notArray(shape: Shape, json: unknown): unknown {
-    if (!isObject(json)) return this.unquote(shape, json);
-    const isItem = shape.prefix.length === 0 && shape.rest?.options.some((item) => declaresSome(item, json));
-    return isItem && this.mayRepair() ? this.array(shape, [json]) : mismatch(shape, json);
+    const isItem = (item: Shape): boolean =>
+      isObject(json)
+        ? declaresSome(item, json)
+        : typeof json === "string" && item.literals?.has(json) === true;
+    const isLoneItem = shape.prefix.length === 0 && shape.rest?.options.some(isItem);
+    return isLoneItem && this.mayRepair() ? this.array(shape, [json]) : this.unquote(shape, json);
   }
 
   private array(shape: Shape, json: unknown[]): unknown {
@@ -210,7 +220,8 @@ export class Decoder {
     for (const key of others) {
       const isMisspelt = this.options.repair !== "none" && resemblesLacking(shape, key, lacking);
       const child = isMisspelt ? undefined : shape.child(key);
-      if (!child && lacking.size === 0 && this.mayDrop(shape, key)) continue;
+      if (!child && lacking.size === 0 && !retractsAnswer(key, json[key]) && this.mayDrop(shape, key))
+        continue;
       const value = child ? (checkKey(shape, key) ?? this.decode(child, json[key])) : unknownKey(shape);
       if (value instanceof IssueTree) (failure ??= new IssueTree()).add(key, value, child !== undefined);
       else setField(fields, key, value);

@@ -64,6 +64,10 @@ export function rejected(message: string, value?: unknown): Checked<never> {
   return { ok: false, issues: [{ path: "", message }], value };
 }
 
+export function notAnAnswer(message: string, reply: string): Checked<never> {
+  return { ok: false, issues: [{ path: "", message }], value: reply, notAnAnswer: true };
+}
+
 export function joinPath(path: string, key: Key): string {
   if (typeof key === "number") return `${path}[${key}]`;
   if (!/^[\p{L}_$][\p{L}\p{N}_$]{0,99}$/u.test(key)) return `${path}[${show(key)}]`;

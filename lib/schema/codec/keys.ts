@@ -45,6 +45,15 @@ export function resemblesLacking(shape: Shape, key: string, lacking: Set<Propert
   });
 }
 
+/** Whether an undeclared key takes the answer back, as `"truncated": true` does. Dropping it would hide that. */
+export function retractsAnswer(key: string, json: unknown): boolean {
+  const saysNothing = !json || (Array.isArray(json) && json.length === 0);
+  return (
+    !saysNothing &&
+    /^(?:errors?|(?:is)?(?:truncated|incomplete|partial)|(?:has)?more|continued|\.\.\.|…)$/.test(foldKey(key))
+  );
+}
+
 /** It counts double: a branch that knows the key is nearer, even if its value is wrong. */
 export function unknownKey({ properties, patterns }: Shape): IssueTree {
   return new IssueTree(() => {

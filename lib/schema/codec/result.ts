@@ -1,10 +1,12 @@
-import type { Codec, Outline, ResultCodec } from "./codec";
-import { rejected } from "./issues";
+import type { Codec, Outline, ReadOptions, ResultCodec } from "./codec";
+import { notAnAnswer } from "./issues";
 import { NarrowedCodec } from "./narrow";
 import { readText, tooLong, type Expectation } from "../reply/read";
 import { resolve } from "./shape";
 import type { Signature } from "../signature";
-import { ThinkingFilter } from "../reply/thinking";
+import { withoutReasoning } from "../reply/reasoning";
+import { UNFINISHED_REASONING } from "../reply/scan";
+import { textProblem } from "../reply/text";
 import type { Checked, Schema, Type, UserSchema } from "../types";
 import { mapChecked, TypeCodec } from "./value";
 import { outlineSchema } from "../json-schema/wire";
@@ -72,22 +74,22 @@ class ReplyCodec implements ResultCodec {
     return (this.madeOutline ??= { form: this.form, schema: outlineSchema(this.value.type.schema) });
   }
 
-  async read(text: string): Promise<Checked> {
-    if (this.form === "text") return this.readPlain(text);
-    const checked = readText(this.expectation, text);
+  async read(text: string, { tools = [] }: ReadOptions = {}): Promise<Checked> {
+    if (this.form === "text") return this.readPlain(text, tools);
+    const checked = readText(this.expectation, text, tools);
     return this.narrowed ? this.narrowed.finish(await checked) : checked;
   }
 
-  private readPlain(reply: string): Checked {
-    if (this.value.shape.kind === "undefined") return { ok: true, value: undefined };
+  private readPlain(reply: string, tools: readonly string[]): Checked {
     const refusal = tooLong(reply);
     if (refusal) return refusal;
-    const filter = new ThinkingFilter();
-    const [start, end] = [filter.push(reply), filter.end()];
-    if (end === undefined) return rejected("the reply ends before its thinking does", reply);
-    const text = start + end;
+    const isVoid = this.value.shape.kind === "undefined";
+    const text = withoutReasoning(reply);
+    const problem = text === undefined ? UNFINISHED_REASONING : textProblem(text, tools, isVoid);
+    if (problem) return notAnAnswer(problem, reply);
+    if (isVoid) return { ok: true, value: undefined };
     const exact = this.value.check(text);
-    const trimmed = exact.ok ? exact : this.value.check(text.trim());
+    const trimmed = exact.ok ? exact : this.value.check(text!.trim());
     return trimmed.ok ? trimmed : exact;
   }
 

@@ -19,6 +19,21 @@ export function parseBigint(text: string): bigint | undefined {
   return /^-?\d{1,10000}$/.test(text) ? BigInt(text) : undefined;
 }
 
+/** "1,234" is not here, since in much of the world it is a little over one. */
+const GROUPED_DIGITS = /^-?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})$/;
+const BOOLEANS = new Map(Object.entries({ true: true, false: false, yes: true, no: false }));
+
+export function stripQuotes(text: string): string {
+  return /^(["'`]|\*\*)(.*)\1$/.exec(text)?.[2] ?? text;
+}
+
+/** The same for "NOT_SPAM", "not spam" and "**Not-spam**". Between digits a sign may matter, so it stays. */
+function foldLabel(label: string): string {
+  return stripQuotes(label)
+    .toLowerCase()
+    .replace(/(?<=[a-z])[_-](?=[a-z])/g, " ");
+}
+
 /** The one value of a scalar shape's type that a string spells, such as 42 for "42". Undefined if none. */
 export function coerce(shape: Shape, json: unknown): unknown {
   if (typeof json !== "string") return undefined;
@@ -26,14 +41,18 @@ export function coerce(shape: Shape, json: unknown): unknown {
   const lower = text.toLowerCase();
   switch (shape.kind) {
     case "number":
-      return parseNumber(text);
+      return parseNumber(GROUPED_DIGITS.test(text) ? text.replaceAll(",", "") : text);
     case "boolean":
-      return lower === "true" ? true : lower === "false" ? false : undefined;
+      return BOOLEANS.get(lower);
     case "null":
       return lower === "null" ? null : undefined;
     case "literal": {
       if (shape.literals!.has(text)) return text;
-      const matches = [...shape.literals!].filter((literal) => String(literal).toLowerCase() === lower);
+      const literals = [...shape.literals!];
+      const alike = literals.filter((literal) => String(literal).toLowerCase() === lower);
+      const folded = foldLabel(text);
+      const matches =
+        alike.length > 0 ? alike : literals.filter((literal) => foldLabel(String(literal)) === folded);
       return matches.length === 1 ? matches[0] : undefined;
     }
     default:

@@ -1,4 +1,5 @@
-import { LlmethodError, messageOf } from "../../errors";
+import { messageOf } from "../../errors";
+import { badSchema } from "./bad-schema";
 import { CONSTRAINT_KEYWORDS } from "./constraints";
 import { hasType, Intersection } from "./intersect";
 import { joinPath, show } from "../codec/issues";
@@ -6,6 +7,7 @@ import { isObject } from "../json";
 import { MAX_DEPTH, TOO_DEEP } from "../limits";
 import { definitionName } from "../codec/shape";
 import { compilePattern } from "./merge";
+import { pointerSteps, referencesOf, type References } from "./references";
 import type { Json, JsonType, Schema } from "../types";
 
 const TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"];
@@ -30,22 +32,24 @@ const LIBRARY_KEYWORDS = [
   ...["propertyNames", "$dynamicRef", "$recursiveRef"],
 ];
 
+/** These mean something only beside another keyword, or only to a reader. */
 const OTHER_KEYWORDS = [
-  "type",
-  "enum",
-  "const",
-  "anyOf",
-  "$ref",
-  "description",
-  "title",
-  "default",
-  "examples",
+  ...["type", "enum", "const", "anyOf", "$ref", "nullable", "definitions", "id"],
+  ...["then", "else", "minContains", "maxContains", "additionalItems"],
+  ...["description", "title", "default", "example", "examples", "deprecated", "readOnly", "writeOnly"],
+  ...["contentEncoding", "contentMediaType", "contentSchema"],
+];
+
+/** Constraints of draft 3 and of Ajv's extensions. Nothing here enforces them, so they are refused. */
+const FOREIGN_KEYWORDS = [
+  ...["divisibleBy", "disallow", "extends"],
+  ...["formatMinimum", "formatMaximum", "formatExclusiveMinimum", "formatExclusiveMaximum"],
 ];
 
 /** JSON Schema ignores what it does not know, so `{ city: { type: "string" } }` would allow anything. */
 export function checkHasKeyword(schema: Schema): void {
   const known = [...OTHER_KEYWORDS, ...LIBRARY_KEYWORDS, ...Object.values(KEYWORDS).flat()];
-  const keys = Object.keys(schema).filter((key) => !key.startsWith("$") || key === "$ref");
+  const keys = Object.keys(schema).filter((key) => !/^(?:\$|x-)/.test(key) || known.includes(key));
   if (keys.length > 0 && !keys.some((key) => known.includes(key))) {
     throw badSchema(
       "",
@@ -54,27 +58,24 @@ export function checkHasKeyword(schema: Schema): void {
   }
 }
 
-export function badSchema(path: string, problem: string, cause?: unknown): LlmethodError {
-  return new LlmethodError("setup", `The schema is not valid${path && ` at ${path}`}: ${problem}.`, {
-    cause,
-  });
-}
-
 /** Rewrites a JSON Schema of any common draft in the analyser's normal form, and checks it on the way. */
 export class Normaliser {
   readonly schema: Schema;
   /** The normal form allows more than the source does, so a JSON Schema library must have the last word. */
   isLoose = false;
   private readonly defs: Record<string, Schema> = {};
-  private readonly names = new Map<string, string>();
+  /** The name in `defs` of each schema that a reference leads to. */
+  private readonly names = new Map<unknown, string>();
+  private readonly references: References;
   private depth = 0;
 
   /** No definition gets a name that is in `taken`. */
   constructor(
-    private readonly source: Schema,
+    source: Schema,
     private readonly taken: object = {},
   ) {
-    const root = this.convert(source, "");
+    this.references = referencesOf(source);
+    const root = this.convert(this.references.root, "");
     this.schema = this.names.size > 0 ? { ...root, $defs: this.defs } : root;
     for (const name of this.names.values()) {
       let target = this.defs[name]!;
@@ -89,8 +90,14 @@ export class Normaliser {
     if (typeof source === "boolean") return source ? {} : { not: {} };
     if (!isObject(source)) throw badSchema(path, `expected a schema, got ${show(source)}`);
     if (++this.depth > MAX_DEPTH) throw badSchema("", `it is ${TOO_DEEP}, or contains itself; use $ref`);
+    const foreign = FOREIGN_KEYWORDS.find((keyword) => keyword in source);
+    if (foreign)
+      throw badSchema(
+        path,
+        `${foreign} is not part of JSON Schema from draft 4 on, and would not be enforced`,
+      );
     const parts = [this.own(source, path)];
-    if (source.$ref !== undefined) parts.push(this.reference(source.$ref, path));
+    if (source.$ref !== undefined) parts.push(this.reference(source, path));
     for (const keyword of ["anyOf", "oneOf"]) {
       if (source[keyword] !== undefined) parts.push({ anyOf: this.list(source, keyword, path) });
     }
@@ -105,9 +112,7 @@ export class Normaliser {
   }
 
   private merge(parts: Schema[]): Schema {
-    // A definition that is still being converted cannot be looked into.
-    const defs = Object.fromEntries([...this.names.values()].map((name) => [name, this.defs[name] ?? {}]));
-    return parts.reduce((a, b) => new Intersection(defs).of(a, b) ?? { not: {} });
+    return parts.reduce((a, b) => new Intersection(this.defs).of(a, b) ?? { not: {} });
   }
 
   private list(source: Schema, keyword: string, path: string): Schema[] {
@@ -116,24 +121,27 @@ export class Normaliser {
     return list.map((each, index) => this.convert(each, joinPath(place, index)));
   }
 
-  private reference(ref: unknown, path: string): Schema {
+  private reference(source: Schema, path: string): Schema {
+    const ref: unknown = source.$ref;
     if (typeof ref !== "string") throw badSchema(path, `$ref must be a string, got ${show(ref)}`);
-    if (ref !== "#" && !ref.startsWith("#/")) {
-      if (!/"\$(?:id|anchor|dynamicAnchor)"/.test(JSON.stringify(this.source))) {
-        throw badSchema(path, `$ref ${show(ref)} is outside the schema; copy its target into $defs`);
-      }
-      this.isLoose = true;
-      return {};
+    const target = this.references.follow(source);
+    if (target === undefined) {
+      const problem = ref.startsWith("#")
+        ? "leads nowhere"
+        : "is outside the schema; copy its target into $defs";
+      throw badSchema(path, `$ref ${show(ref)} ${problem}`);
     }
-    let name = this.names.get(ref);
+    let name = this.names.get(target);
     if (!name) {
       const steps = pointerSteps(ref);
-      const target = steps.reduce<unknown>((at, step) => (at as Schema | undefined)?.[step], this.source);
-      if (target === undefined) throw badSchema(path, `$ref ${show(ref)} leads nowhere`);
-      name = (steps.at(-1) ?? "Root").replace(/\W/g, "_");
-      while (name in this.taken || [...this.names.values()].includes(name)) name += "_";
-      this.names.set(ref, name);
-      this.defs[name] = this.convert(target, steps.join("."));
+      const wanted = (steps.at(-1) || ref.replace("#", "") || "Root").replace(/\W/g, "_");
+      name = wanted;
+      for (let suffix = this.names.size; name in this.taken || name in this.defs; suffix++)
+        name = `${wanted}_${suffix}`;
+      this.names.set(target, name);
+      // While a definition is being converted, a reference to it allows anything.
+      this.defs[name] = {};
+      this.defs[name] = this.convert(target, steps.join(".") || ref);
     }
     return { $ref: `#/$defs/${name}` };
   }
@@ -197,23 +205,6 @@ export class Normaliser {
   }
 }
 
-/** The keys in a reference such as `#/a/b`. */
-export function pointerSteps(pointer: string): string[] {
-  return pointer
-    .split("/")
-    .slice(1)
-    .map((step) => percentDecoded(step).replaceAll("~1", "/").replaceAll("~0", "~"));
-}
-
-/** Hand-written schemas have references such as `#/$defs/100%`, in which the sign is not an escape. */
-function percentDecoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
 function literals(values: Json[]): Schema {
   const type = (["string", "number", "boolean"] as const).find((each) =>
     values.every((value) => hasType(value, each)),
@@ -245,6 +236,8 @@ function constraintsOf(source: Schema, path: string): Schema {
           ? "string"
           : "number";
     if (typeof value !== type) throw badSchema(path, `${keyword} must be a ${type}, got ${show(value)}`);
+    if (keyword === "multipleOf" && (value as number) <= 0)
+      throw badSchema(path, "multipleOf must be more than 0");
     if (keyword === "pattern") checkPattern(value as string, path);
     schema[keyword] = value;
   }

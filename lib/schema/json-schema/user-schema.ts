@@ -1,7 +1,9 @@
 import { messageOf } from "../../errors";
 import { joinPath, show, type Key } from "../codec/issues";
 import { isObject } from "../json";
-import { badSchema, checkHasKeyword, Normaliser, pointerSteps } from "./normalise";
+import { badSchema } from "./bad-schema";
+import { checkHasKeyword, Normaliser } from "./normalise";
+import { pointerSteps } from "./references";
 import { mapSubschemas } from "./subschemas";
 import type { Checked, Issue, JsonType, Schema, StandardSchema, UserSchema } from "../types";
 
@@ -53,7 +55,7 @@ export interface UserTypeOptions {
 export function userType(schema: UserSchema, { type, narrows }: UserTypeOptions): UserType {
   const standard = isStandard(schema) ? schema : undefined;
   if (standard && !converted.has(standard)) converted.set(standard, jsonSchemaOf(standard));
-  const given = standard ? converted.get(standard) : schema;
+  const given = standard ? converted.get(standard) : schema === true ? {} : schema;
   if (!isObject(given))
     throw badSchema("", `expected a JSON Schema or a Standard Schema, got ${show(given)}`);
   const { $schema, ...own } = standard && !narrows ? closeObjects(given) : given;
@@ -93,8 +95,10 @@ function issueAt(json: unknown, steps: string[], message: string): Issue {
 }
 
 /** A copy without OpenAPI's and draft 4's own spellings. The library writes into the schema that it is given. */
-function modernise(source: Schema): Schema {
-  const { nullable, ...schema } = mapSubschemas(source, modernise);
+function modernise(source: Schema, isDynamic: boolean): Schema {
+  const { nullable, ...schema } = mapSubschemas(source, (child) => modernise(child, isDynamic));
+  if (isDynamic && (schema.$recursiveRef || schema.dependencies || Array.isArray(schema.items)))
+    throw new Error("it mixes $dynamicRef with keywords of earlier drafts");
   for (const [exclusive, inclusive] of [
     ["exclusiveMinimum", "minimum"],
     ["exclusiveMaximum", "maximum"],
@@ -113,10 +117,15 @@ const SUMMARIES = new Set(["properties", "items", "prefixItems", "$ref", "allOf"
 /** Under a recursive union, looking for every error takes the library exponential time. */
 function libraryCheck(source: Schema, shortCircuit: boolean): (json: unknown) => Issue[] {
   const { Validator } = require("@cfworker/json-schema") as typeof import("@cfworker/json-schema");
+  // With no draft named, the library takes the keywords of every draft, except for this one.
+  const isDynamic = JSON.stringify(source).includes('"$dynamicRef":');
   let validator: InstanceType<typeof Validator> | undefined;
   return (json) => {
     try {
-      validator ??= new Validator(modernise(source) as object, { shortCircuit });
+      validator ??= new Validator(modernise(source, isDynamic) as object, {
+        shortCircuit,
+        ...(isDynamic && { draft: "2020-12" }),
+      });
       const { errors } = validator.validate(json);
       const specific = errors.filter(({ keyword }) => !SUMMARIES.has(keyword));
       return (specific.length > 0 ? specific : errors).map(({ instanceLocation, error }) =>

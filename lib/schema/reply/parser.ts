@@ -1,11 +1,20 @@
 import { canonical, setField, type Fields } from "../json";
 import { MAX_DEPTH, TOO_DEEP } from "../limits";
+import { OMISSION } from "./doubts";
 
 export interface ParserListener {
   open(isArray: boolean): void;
   key(key: string): void;
+  /** The next whole characters of a string value. */
+  text(piece: string): void;
   /** A finished value. `closed` says that it is the container which was opened last. */
   value(json: unknown, closed: boolean): void;
+}
+
+export interface ParserOptions {
+  listener?: ParserListener;
+  /** Whether a word without quotes is one of the type's labels, and so a string. */
+  isLabel?: (word: string) => boolean;
 }
 
 type Expecting = "value" | "key" | "colon" | "comma";
@@ -14,7 +23,10 @@ type Inside = "nothing" | "string" | "escape" | "word" | "comment";
 const NUMBER = /^[-+]?(?:(?:0|[1-9]\d*)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?$/;
 const BARE_KEY = /^[\p{L}\p{N}_$-]+$/u;
 const WORD_END = /[\s,:[\]{}"'/]/;
-const ELLIPSIS = /^\/[/*]\s*(?:\.\.\.|\u2026)/;
+const ELLIPSIS = /^\/[/*]\s*(?:\.\.\.|\u2026|more\b)/;
+const CLOSING_QUOTES: Record<string, string> = { '"': '"', "'": "'", "“": "”", "`": "`" };
+/** How much of a comment is kept, to look for an admission in it. */
+const COMMENT_LENGTH = 200;
 const WORDS = new Map<string, unknown>([
   ["true", true],
   ["false", false],
@@ -31,6 +43,7 @@ const ESCAPES: Record<string, string> = {
   t: "\t",
   '"': '"',
   "'": "'",
+  "`": "`",
   "/": "/",
   "\\": "\\",
 };
@@ -46,7 +59,8 @@ export function parseNumber(text: string): number | bigint | undefined {
 
 /**
  * Parses one object or array from text that comes in pieces. Beyond JSON it takes only what has one
- * reading: single quotes, bare keys, comments, trailing commas, raw line breaks and Python's constants.
+ * reading: other quotation marks, bare keys and labels, comments, trailing commas, a comma missing at the end
+ * of a line, raw line breaks and Python's constants.
  * Repair libraries also guess at missing quotes and brackets, which turns a cut-off reply into a value.
  */
 export class JsonParser {
@@ -68,8 +82,13 @@ export class JsonParser {
   /** The first half of a surrogate pair, kept out of `token` until the second comes. */
   private half = "";
   private afterStar = false;
+  /** A line has ended since the last value. */
+  private afterLineBreak = false;
+  private readonly listener: ParserListener | undefined;
 
-  constructor(private readonly listener?: ParserListener) {}
+  constructor(private readonly options: ParserOptions = {}) {
+    this.listener = options.listener;
+  }
 
   get depth(): number {
     return this.containers.length;
@@ -85,13 +104,38 @@ export class JsonParser {
   push(text: string, at: number): number {
     while (at < text.length && this.status === "open") {
       if (this.inside === "string") at = this.readString(text, at);
+      else if (this.takesLongString && text.startsWith('"""', at)) at = this.readTripleQuoted(text, at + 3);
       else if (this.read(text[at]!)) at++;
     }
     return at;
   }
 
+  /** Backticks and triple quotes count only after a key. In a list, a stream would yield `""` as an item. */
+  private get takesLongString(): boolean {
+    return (
+      this.inside === "nothing" &&
+      this.expecting === "value" &&
+      this.depth > 0 &&
+      !Array.isArray(this.containers[this.depth - 1])
+    );
+  }
+
+  /** A backslash or an indented first line would have two readings, as languages differ on them. */
+  private readTripleQuoted(text: string, from: number): number {
+    const end = text.indexOf('"""', from);
+    const content = text.slice(from, end);
+    if (end < 0 || /\\|^\s*\n/.test(content)) {
+      this.fail("write a string between one pair of double quotes");
+      return from;
+    }
+    this.listener?.text(content);
+    this.finish(content, false);
+    return end + 3;
+  }
+
   /** Returns whether the character was used up. */
   private read(char: string): boolean {
+    if (char === "\n" && this.inside !== "word") this.afterLineBreak = true;
     if (this.inside === "escape") return this.readEscape(char);
     if (this.inside === "comment") return this.readComment(char);
     if (this.inside === "nothing") return char <= " " || this.readPunctuation(char);
@@ -117,17 +161,18 @@ export class JsonParser {
       this.listener?.key(this.keys[this.depth - 1]!);
       return true;
     }
-    if (char === "," && expecting === "comma") {
+    if (expecting === "comma" && (char === "," || (this.afterLineBreak && /["'{[\w-]/.test(char)))) {
       this.expecting = inArray ? "value" : "key";
-      return true;
+      return char === ",";
     }
     if (expecting === "value" && (char === "{" || char === "[")) return this.open(char === "[");
     if (expecting === "value" || expecting === "key") {
-      if (!WORD_END.test(char)) return this.begin("word", char);
-      if (char === '"' || char === "'") {
-        this.quote = char.charCodeAt(0);
+      const quote = char !== "`" || this.takesLongString ? CLOSING_QUOTES[char] : undefined;
+      if (quote) {
+        this.quote = quote.charCodeAt(0);
         return this.begin("string", "");
       }
+      if (!WORD_END.test(char)) return this.begin("word", char);
     }
     return /\s/.test(char) || this.fail(`expected a ${expecting}, got ${JSON.stringify(char)}`);
   }
@@ -163,7 +208,9 @@ export class JsonParser {
 
   private append(piece: string): void {
     const endsInHalf = (piece.charCodeAt(piece.length - 1) & 0xfc00) === 0xd800;
-    this.token += this.half + (endsInHalf ? piece.slice(0, -1) : piece);
+    const whole = this.half + (endsInHalf ? piece.slice(0, -1) : piece);
+    this.token += whole;
+    if (this.expecting === "value") this.listener?.text(whole);
     this.half = endsInHalf ? piece.slice(-1) : "";
   }
 
@@ -196,7 +243,9 @@ export class JsonParser {
       this.setKey(word);
       return false;
     }
-    const json = WORDS.has(word) ? WORDS.get(word) : parseNumber(word);
+    const json = WORDS.has(word)
+      ? WORDS.get(word)
+      : (parseNumber(word) ?? (this.options.isLabel?.(word) ? word : undefined));
     if (json === undefined) return this.fail(`expected a value, got ${word.slice(0, 40)}`);
     this.resemblesJson = true;
     this.finish(json, false);
@@ -208,10 +257,11 @@ export class JsonParser {
     if (token === "/" && char !== "/" && char !== "*") return this.fail('unexpected "/"');
     if (token[1] === "/" ? char === "\n" : char === "/" && this.afterStar) {
       this.inside = "nothing";
-      if (ELLIPSIS.test(token)) return this.fail("a comment stands for values that were left out");
+      if (ELLIPSIS.test(token) || OMISSION.test(token))
+        return this.fail("a comment stands for values that were left out");
     }
     this.afterStar = char === "*" && token.length > 1;
-    if (token.length < 16) this.token += char;
+    if (token.length < COMMENT_LENGTH) this.token += char;
     return true;
   }
 
@@ -223,6 +273,7 @@ export class JsonParser {
   private finish(json: unknown, closed: boolean): boolean {
     const parent = this.containers[this.depth - 1];
     this.expecting = "comma";
+    this.afterLineBreak = false;
     if (parent === undefined) {
       this.status = "done";
       this.json = json;

@@ -1,9 +1,11 @@
-import type { Outline, PartialReader } from "../codec/codec";
+import type { Outline, PartialReader, ReadOptions } from "../codec/codec";
 import { setField, type Fields } from "../json";
 import { JsonParser, type ParserListener } from "./parser";
 import { admitting, children, containers, typeContainer, typeScalar, WITHHELD } from "../codec/revive";
 import { shapeOf, type Shape } from "../codec/shape";
-import { THINKING_TAG, ThinkingFilter } from "./thinking";
+import { introducesExample } from "./doubts";
+import { closingTagOf, REASONING_TAG } from "./reasoning";
+import { TextReader } from "./text";
 import type { Json } from "../types";
 
 export { revive } from "../codec/revive";
@@ -16,29 +18,17 @@ const SMALL_REPLY = 4096;
 /** What copying a key costs, in array items. */
 const KEY_COST = 8;
 
-const ENDS_IN_TAG = new RegExp(`${THINKING_TAG.source}$`, "i");
-const ONLY_A_FENCE = /^(?:```\w*)?$/;
+const ENDS_IN_TAG = new RegExp(`(?:${REASONING_TAG})$`, "i");
+const ONLY_A_FENCE = /^\s*(?:```\w*\s*)?$/;
+const BEFORE_A_LIST = /(?:^|```\w*)\s*$/;
+/** How much of the text before a piece of JSON is kept. */
+const PROSE_LENGTH = 200;
 
-export function partialReader(outline: Outline): PartialReader {
-  const shape = shapeOf({ schema: outline.schema });
-  if (outline.form !== "text") return new JsonReader(shape, outline.form === "wrapped");
-  const filter = new ThinkingFilter();
-  let [text, half, shown] = ["", "", 0];
-  return {
-    push(piece) {
-      const fresh = half + filter.push(piece);
-      half = /[\ud800-\udbff]/.test(fresh.slice(-1)) ? fresh.slice(-1) : "";
-      const whole = half ? fresh.slice(0, -1) : fresh;
-      text += whole;
-      return whole;
-    },
-    snapshot() {
-      if (shown === text.length || shape.kind === "undefined") return undefined;
-      shown = text.length;
-      return { value: text };
-    },
-    takeItems: () => [],
-  };
+export function partialReader({ form, schema }: Outline, { tools = [] }: ReadOptions = {}): PartialReader {
+  const shape = shapeOf({ schema });
+  return form === "text"
+    ? new TextReader(tools, shape.kind === "undefined")
+    : new JsonReader(shape, form === "wrapped");
 }
 
 /** An open object or array. It has no shapes if its place cannot hold it. */
@@ -50,11 +40,15 @@ interface Frame {
   key: string | number;
   next: Shape[];
   cost: number;
+  /** Something in it has been written to `Draft.output`. */
+  hasOutput?: true;
 }
 
 /** Builds the typed value of one piece of JSON, which may turn out not to be the answer. */
 class Draft implements ParserListener {
-  readonly parser = new JsonParser(this);
+  readonly parser = new JsonParser({ listener: this });
+  /** The JSON of the parts that the type declares, written since it was last taken. */
+  output = "";
   /** Unknown until a key shows that this is the answer, and whether it has a wrapper. */
   layout: "unknown" | "bare" | "wrapped" = "unknown";
   items: Json[] = [];
@@ -66,6 +60,7 @@ class Draft implements ParserListener {
   cost = 0;
   private readonly frames: Frame[] = [];
   private finished: unknown = WITHHELD;
+  private isWritingString = false;
 
   constructor(
     private readonly result: Shape,
@@ -79,9 +74,26 @@ class Draft implements ParserListener {
   open(isArray: boolean): void {
     const shapes = containers(this.top?.next ?? this.result.options, isArray);
     const next = isArray ? children(shapes, 0) : [];
+    if (shapes.length > 0 || !this.top) this.write(isArray ? "[" : "{");
     this.frames.push({ shapes, parts: isArray ? [] : {}, key: isArray ? 0 : "", next, cost: KEY_COST });
     this.cost += KEY_COST;
     this.changed ||= shapes.length > 0;
+  }
+
+  /** Writes the start of a value, after its comma and key. */
+  private write(start: string): void {
+    const frame = this.top;
+    if (frame?.hasOutput) this.output += ",";
+    if (typeof frame?.key === "string") this.output += `${JSON.stringify(frame.key)}:`;
+    if (frame) frame.hasOutput = true;
+    this.output += start;
+  }
+
+  text(piece: string): void {
+    if (!this.isWritingString && !this.takesAnyString) return;
+    if (!this.isWritingString) this.write('"');
+    this.isWritingString = true;
+    this.output += JSON.stringify(piece).slice(1, -1);
   }
 
   key(key: string): void {
@@ -101,11 +113,15 @@ class Draft implements ParserListener {
     let value: unknown;
     if (own) {
       this.cost -= own.cost;
+      if (own.shapes.length > 0 || !frame) this.output += Array.isArray(own.parts) ? "]" : "}";
       value = own.shapes.length > 0 ? typeContainer(own.shapes, own.parts) : WITHHELD;
     } else {
       value = typeScalar(frame!.next, json);
       this.changed ||= value !== WITHHELD && (typeof value !== "string" || value.length !== this.shownString);
       this.shownString = undefined;
+      if (this.isWritingString) this.output += '"';
+      else if (value !== WITHHELD) this.write(typeof json === "string" ? JSON.stringify(json) : String(json));
+      this.isWritingString = false;
     }
     if (this.frames.length === (this.layout === "wrapped" ? 1 : 0) && value !== WITHHELD)
       this.finished = value;
@@ -137,8 +153,11 @@ class Draft implements ParserListener {
   /** The string that is still arriving, if its place takes any string. */
   get openString(): string | undefined {
     const text = this.parser.openString;
-    if (text === undefined) return undefined;
-    return this.top!.next.some(({ kind }) => kind === "string" || kind === "unknown") ? text : undefined;
+    return text !== undefined && this.takesAnyString ? text : undefined;
+  }
+
+  private get takesAnyString(): boolean {
+    return this.top!.next.some(({ kind }) => kind === "string" || kind === "unknown");
   }
 
   /** The value so far, or `WITHHELD`. */
@@ -163,11 +182,12 @@ function put(parts: unknown[] | Fields, key: string | number, value: unknown): v
 
 class JsonReader implements PartialReader {
   private draft: Draft | undefined;
-  /** The text of a draft that is not yet known to be the answer. */
-  private held = "";
-  /** The end of the text outside JSON, without white space, for spotting tags and fences. */
+  /** The draft is offered as an example, so none of it is shown. */
+  private isExample = false;
+  /** The end of the text so far, for spotting tags, fences and examples. */
   private prose = "";
-  private proseBeforeThinking: string | undefined;
+  /** Inside reasoning: the tag that will end it, and the prose that came before it. */
+  private reasoning: { closing: string; prose: string } | undefined;
   private followsProse = false;
   private length = 0;
   private lengthAtSnapshot = 0;
@@ -176,6 +196,11 @@ class JsonReader implements PartialReader {
     private readonly result: Shape,
     private readonly wrapperExpected: boolean,
   ) {}
+
+  /** The draft, once it is known to be the answer. */
+  private get answer(): Draft | undefined {
+    return this.isExample || this.draft?.layout === "unknown" ? undefined : this.draft;
+  }
 
   push(text: string): string {
     this.length += text.length;
@@ -187,10 +212,14 @@ class JsonReader implements PartialReader {
       }
       const { draft } = this;
       const end = draft.parser.push(text, at);
-      const own = this.held + text.slice(at, end);
-      this.held = draft.layout === "unknown" && draft.parser.status === "open" ? own : "";
-      if (draft.layout !== "unknown") return own;
-      if (draft.parser.status !== "open") [this.draft, this.prose] = [undefined, "…"];
+      if (this.answer) {
+        const { output } = draft;
+        draft.output = "";
+        return output;
+      }
+      // What broke may be the start of a tag, such as `[THINK]`.
+      this.prose = (this.prose + text.slice(at, end)).slice(-PROSE_LENGTH);
+      if (draft.parser.status !== "open") this.draft = undefined;
       at = end;
     }
     return "";
@@ -200,24 +229,30 @@ class JsonReader implements PartialReader {
   private skipProse(text: string, at: number): number {
     for (; at < text.length; at++) {
       const char = text[at]!;
-      const isThinking = this.proseBeforeThinking !== undefined;
-      if (!isThinking && (char === "{" || (char === "[" && /^$|```\w*$/.test(this.prose)))) {
+      if (!this.reasoning && (char === "{" || (char === "[" && BEFORE_A_LIST.test(this.prose)))) {
         this.followsProse = !ONLY_A_FENCE.test(this.prose);
+        this.isExample = this.followsProse && introducesExample(this.prose);
         this.draft = new Draft(this.result, this.wrapperExpected);
         break;
       }
-      if (!/\s/.test(char)) this.prose = this.prose.slice(-24) + char;
-      const tag = char === ">" ? ENDS_IN_TAG.exec(this.prose) : null;
-      if (tag?.[0][1] === "/")
-        [this.prose, this.proseBeforeThinking] = [this.proseBeforeThinking ?? "", undefined];
-      else if (tag) this.proseBeforeThinking ??= this.prose.slice(0, tag.index);
+      this.prose = this.prose.slice(-PROSE_LENGTH) + char;
+      const tag = /[>\]▷t]/.test(char) && ENDS_IN_TAG.exec(this.prose.slice(-40))?.[0].toLowerCase();
+      if (tag) this.readTag(tag);
     }
     return at;
   }
 
+  private readTag(tag: string): void {
+    const { reasoning } = this;
+    const closing = closingTagOf(tag);
+    if (closing) this.reasoning ??= { closing, prose: this.prose.slice(0, -tag.length) };
+    else if (!reasoning || tag === reasoning.closing)
+      [this.prose, this.reasoning] = [reasoning?.prose ?? "", undefined];
+  }
+
   snapshot(): { value: unknown } | undefined {
-    const { draft } = this;
-    if (!draft || draft.layout === "unknown") return undefined;
+    const draft = this.answer;
+    if (!draft) return undefined;
     const stringLength = draft.openString?.length;
     if (!draft.changed && (stringLength === undefined || stringLength === draft.shownString))
       return undefined;
@@ -231,9 +266,9 @@ class JsonReader implements PartialReader {
   }
 
   takeItems(): Json[] {
-    const { draft } = this;
+    const draft = this.answer;
     // After prose, JSON may be an example or a first try. Only the whole reply can tell.
-    if (!draft || draft.layout === "unknown" || this.followsProse) return [];
+    if (!draft || this.followsProse) return [];
     return draft.items.splice(0);
   }
 }

@@ -1,9 +1,11 @@
 import { Decoder, type DecodeOptions } from "../codec/decode";
-import { describe, IssueTree, rejected, show, showChoices } from "../codec/issues";
-import { canonical, isObject, survey } from "../json";
-import { declaresSome } from "../codec/keys";
+import { describe, IssueTree, notAnAnswer, rejected, show, showChoices } from "../codec/issues";
+import { canonical, isObject, survey, type Fields } from "../json";
+import { declaresSome, retractsAnswer } from "../codec/keys";
 import { MAX_LENGTH, TOO_DEEP } from "../limits";
-import { standaloneLabel, stripMarkup, unfence } from "./prose";
+import { scalarReadings, unfence } from "./prose";
+import { answerProblem, jsonProblem, replyProblem } from "./screen";
+import { vocabularyOf } from "../codec/vocabulary";
 import { parseExact, parseWhole, scanReply, type Candidate, type Scan } from "./scan";
 import { checkRules } from "../codec/class-rules";
 import type { Shape } from "../codec/shape";
@@ -28,6 +30,12 @@ type Outcome = Checked | Promise<Checked>;
 
 const AMBIGUOUS = "the reply holds more than one answer; give exactly one";
 
+/** `\u0000e9` is valid JSON, but the model meant `\u00e9`, and not a NUL character and "e9". */
+const PADDED_ESCAPE = /(?<!\\)(?:\\\\)*\\u0000[\da-f]{2}/i;
+
+/** Keys that models write in place of the wrapper's. */
+const WRAPPER_SYNONYM = /^(?:answer|final_?answer|value|output)$/i;
+
 export function tooLong(text: string): Checked<never> | undefined {
   if (text.length <= MAX_LENGTH) return undefined;
   return rejected(`the text has ${text.length} characters, more than the limit of ${MAX_LENGTH}`);
@@ -39,23 +47,49 @@ export function readJson(expectation: Expectation, json: unknown): Outcome {
   return tooDeep ? rejected(`the value is ${TOO_DEEP}`) : settle(unwrap(expectation, json, hugeNumbers));
 }
 
-/** Decodes the one answer in a model's text. */
-export function readText(expectation: Expectation, text: string): Outcome {
+/** Decodes the one answer in a model's text. `tools` has the names on offer, if the text is a whole reply. */
+export function readText(expectation: Expectation, text: string, tools?: readonly string[]): Outcome {
   const refusal = tooLong(text);
   if (refusal) return refusal;
+  if (text.includes("\\u0000") && PADDED_ESCAPE.test(text))
+    return rejected("a \\u escape has more than four digits; write the character itself", text);
   const exact = parseExact(text);
-  if (exact !== undefined) return settle(unwrap(expectation, exact, false));
-
+  if (exact !== undefined) {
+    const problem = tools && jsonProblem(exact, text, { ...expectation, tools });
+    return problem ? notAnAnswer(problem, text) : settle(unwrap(expectation, exact, false));
+  }
   const quoted = parseString(text);
-  if (quoted !== undefined) return settle(readQuoted(expectation, quoted));
-  const listExpected = expectation.shape.options.some(({ kind }) => kind === "array" || kind === "unknown");
-  const reply = scanReply(text, listExpected);
+  if (quoted === undefined) return readAmongProse(expectation, text, tools);
+  const problem = tools && jsonProblem(parseWhole(quoted), quoted, { ...expectation, tools });
+  return problem ? notAnAnswer(problem, text) : settle(readQuoted(expectation, quoted));
+}
+
+function readAmongProse(expectation: Expectation, text: string, tools?: readonly string[]): Outcome {
+  const { shape, wrapper } = expectation;
+  const listExpected = shape.options.some(({ kind }) => kind === "array" || kind === "unknown");
+  const isLabel = (word: string): boolean => vocabularyOf(shape).labels.has(word.toLowerCase());
+  const reply = scanReply(text, { listExpected, isLabel });
+  const problem = tools && replyProblem(reply, { ...expectation, tools });
+  if (problem) return notAnAnswer(problem, text);
   if (reply.problem) return rejected(reply.problem, text);
 
   const answers = answersAmong(expectation, reply.candidates, listExpected);
-  if (answers.length > 0) return agreed(answers) ? settle(answers[0]!) : rejected(AMBIGUOUS, text);
-  const bare = expectation.wrapper?.expected ? readBare(expectation, reply) : undefined;
+  if (answers.length > 0) {
+    const readings = answers.map(({ reading }) => reading);
+    // Two equal objects for a list may be one item given twice, or two items.
+    const areItems =
+      answers.length > 1 &&
+      readings.some(
+        ({ json, value }) => Array.isArray(value) && isObject(json) && !wrapperKey(expectation, json),
+      );
+    if (areItems || !agreed(readings)) return rejected(AMBIGUOUS, text);
+    if (reply.hasDebris) return rejected("the JSON is invalid: a bracket or key stands outside it", text);
+    const doubt = answerProblem(answers, reply.prose);
+    return doubt ? notAnAnswer(doubt, text) : settle(readings[0]!);
+  }
+  const bare = wrapper?.expected ? readBare(expectation, reply) : undefined;
   if (bare) return settle(bare);
+  // Such JSON does not fit, or it would be among the answers. Its issues say more than the message below.
   const other = reply.candidates.find(({ inline }) => !inline);
   if (other) return settle(unwrap(expectation, other.json, true));
   return rejected(`expected JSON: ${describeReply(expectation)}, got ${show(reply.text.trim())}`, text);
@@ -109,10 +143,18 @@ function unwrap(expectation: Expectation, json: unknown, hugeNumbers: boolean): 
 
   const unasked = attempt(expectation, expected ? json : inner, hugeNumbers);
   const isRepeated = others.some((other) => other.toLowerCase() === key.toLowerCase());
+  const retraction = expected && others.find((other) => retractsAnswer(other, (json as Fields)[other]));
+  if (retraction)
+    return {
+      ...asked,
+      value: new IssueTree(() => `unknown key ${show(retraction)}; give the whole answer alone`),
+    };
   if (isRepeated || (succeeded(asked) && succeeded(unasked) && !agreed([asked, unasked]))) {
     return { ...asked, value: new IssueTree(() => AMBIGUOUS) };
   }
-  return succeeded(unasked) ? unasked : asked;
+  // A dictionary would take the wrapper for data, as in {"result": "oak"}.
+  const mayBeData = !expected || expectation.shape.options.some(({ properties }) => properties.has(key));
+  return mayBeData && succeeded(unasked) ? unasked : asked;
 }
 
 function withoutWrapper(expectation: Expectation, json: unknown, hugeNumbers: boolean): Attempt {
@@ -124,11 +166,23 @@ function withoutWrapper(expectation: Expectation, json: unknown, hugeNumbers: bo
     mentionsProperty(expectation.shape, json)
   )
     return direct;
+  const renamed = underOtherKey(expectation, json, hugeNumbers);
+  if (renamed && succeeded(renamed)) return renamed;
   const keys = showChoices(Object.keys(json)) || "no keys";
   return {
     ...direct,
     value: new IssueTree(() => `expected ${describeReply(expectation)}, got an object with ${keys}`),
   };
+}
+
+/** Reads {"answer": 42}, and a label under any one key. {"error": 404} and {"unsafe": true} are no answers. */
+function underOtherKey(expectation: Expectation, json: Fields, hugeNumbers: boolean): Attempt | undefined {
+  const [key, ...others] = Object.keys(json);
+  if (key === undefined || others.length > 0) return undefined;
+  const value = json[key];
+  const isLabel =
+    typeof value === "string" && expectation.shape.kind === "literal" && !retractsAnswer(key, value);
+  return isLabel || WRAPPER_SYNONYM.test(key) ? attempt(expectation, value, hugeNumbers) : undefined;
 }
 
 function agreed(attempts: Attempt[]): boolean {
@@ -138,8 +192,13 @@ function agreed(attempts: Attempt[]): boolean {
 }
 
 /** The candidates that were meant as the answer, even if they fail: a valid one may be only an example. */
-function answersAmong(expectation: Expectation, candidates: Candidate[], listExpected: boolean): Attempt[] {
-  const answers = candidates.flatMap(({ json, inline }) => {
+function answersAmong(
+  expectation: Expectation,
+  candidates: Candidate[],
+  listExpected: boolean,
+): (Candidate & { reading: Attempt })[] {
+  const answers = candidates.flatMap((candidate) => {
+    const { json, inline } = candidate;
     const reading = unwrap(expectation, json, true);
     const isMeant = isObject(json)
       ? wrapperKey(expectation, json) !== undefined || mentionsProperty(expectation.shape, json)
@@ -147,16 +206,18 @@ function answersAmong(expectation: Expectation, candidates: Candidate[], listExp
         (json as unknown[]).some((item) => isObject(item) && mentionsProperty(expectation.shape, item));
     // `[1]`, `[ ]` and `{}` are common in prose.
     const parts = Object.values(json as object);
-    const isSlight =
-      inline &&
-      (parts.length === 0 || (Array.isArray(json) && parts.length === 1 && typeof parts[0] === "number"));
+    const isNote =
+      Array.isArray(json) &&
+      parts.length === 1 &&
+      (typeof parts[0] === "number" || (!listExpected && !isObject(parts[0])));
+    const isSlight = inline && (parts.length === 0 || isNote);
     return isMeant || succeeded(reading)
-      ? [{ reading, isSlight, isFirm: !isSlight && (!inline || isObject(json)) }]
+      ? [{ ...candidate, reading, isSlight, isFirm: !isSlight && (!inline || isObject(json)) }]
       : [];
   });
   if (answers.every(({ isSlight }) => isSlight)) return [];
   const hasFirm = answers.some(({ isFirm }) => isFirm);
-  return answers.filter(({ isSlight }) => !(hasFirm && isSlight)).map(({ reading }) => reading);
+  return answers.filter(({ isSlight }) => !(hasFirm && isSlight));
 }
 
 function mentionsProperty(shape: Shape, json: Record<string, unknown>): boolean {
@@ -195,9 +256,7 @@ function readBare(expectation: Expectation, reply: Scan): Attempt | undefined {
     const scalar = parseWhole(`[${text}]`) as unknown[] | undefined;
     return scalar?.length === 1 && !/^[A-Z]/.test(text) ? attempt(expectation, scalar[0], true) : undefined;
   }
-  const readings = [text, stripMarkup(text), standaloneLabel(shape, text)].map((each) =>
-    attempt(expectation, each ?? text, true),
-  );
+  const readings = scalarReadings(shape, text).map((each) => attempt(expectation, each, true));
   return (
     readings.find(succeeded) ??
     (/^\S+$/.test(text) && reply.candidates.length === 0 ? readings[0] : undefined)

@@ -1,7 +1,7 @@
 import { memo } from "../../models/memo";
 import { digest } from "../../run/fingerprint";
 import { canonical } from "../../schema/json";
-import { pointerSteps } from "../../schema/json-schema/normalise";
+import { pointerSteps } from "../../schema/json-schema/references";
 import { mapSubschemas } from "../../schema/json-schema/subschemas";
 import type { Schema } from "../../schema/types";
 import { isOurNote } from "./wording";

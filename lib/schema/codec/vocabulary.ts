@@ -1,0 +1,29 @@
+import type { Shape } from "./shape";
+
+/** The names that a type uses, at any depth. */
+export interface Vocabulary {
+  keys: Set<string>;
+  /** Its string literals, in lower case. */
+  labels: Set<string>;
+}
+
+const vocabularies = new WeakMap<Shape, Vocabulary>();
+
+export function vocabularyOf(root: Shape): Vocabulary {
+  let vocabulary = vocabularies.get(root);
+  if (vocabulary) return vocabulary;
+  vocabularies.set(root, (vocabulary = { keys: new Set(), labels: new Set() }));
+  // A set visits what is added while it is iterated, and each member once.
+  const shapes = new Set([root]);
+  for (const { literals, properties, branches, prefix, rest, patterns } of shapes) {
+    for (const literal of literals ?? [])
+      if (typeof literal === "string") vocabulary.labels.add(literal.toLowerCase());
+    for (const { key, shape } of properties.values()) {
+      vocabulary.keys.add(key);
+      shapes.add(shape);
+    }
+    for (const shape of [...branches, ...prefix, ...patterns.map(([, value]) => value)]) shapes.add(shape);
+    if (rest) shapes.add(rest);
+  }
+  return vocabulary;
+}

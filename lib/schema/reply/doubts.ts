@@ -1,0 +1,73 @@
+/*
+ * Signs that JSON which fits the type is still not the answer. A false alarm costs one more request, and a
+ * missed one returns a wrong value, so the patterns lean towards alarm.
+ */
+
+import { isObject } from "../json";
+
+const words = (...patterns: string[]): RegExp => new RegExp(`\\b(?:${patterns.join("|")})(?!\\w)`, "i");
+
+const EXAMPLE = words(
+  String.raw`examples?|e\.g|for instance|such as|like|samples?|templates?|placeholders?|dummy|hypothetical(?:ly)?`,
+  String.raw`suppose|maybe|perhaps|if|once|otherwise|would look|should look|analysis>|draft`,
+  String.raw`(?:expected|required|this|following|output|response|reply) (?:json )?(?:format|form|shape|structure|schema)(?= is| should| must)`,
+  String.raw`(?:use|follow|(?:reply|respond|answer|return|send|provide)(?: \w+)? (?:in|with|as|using)) (?:this|the)(?: \w+)? (?:format|form|shape|structure|schema)`,
+  String.raw`(?<=^\W*(?:the |my )?)(?:format|schema)|will (?:reply|respond|answer)`,
+  String.raw`ejemplo|exemple|exemplo|esempio|beispiel|voorbeeld`,
+);
+const EXAMPLE_IN_OTHER_SCRIPTS = /例如|示例|比如|例えば|예를|예시|пример/i;
+const NEGATION = /\b(?:not|never|cannot|instead of|rather than)\b|n['’]t\b/i;
+const REFUSAL = words(
+  String.raw`I (?:cannot|can not|can['’]t|will not|won['’]t|am unable|am not able)|I['’]m (?:unable|not able)`,
+  String.raw`I (?:do not|don['’]t) (?:have|know|see)|(?:please|(?:could|can) you) (?:send|provide|share|paste|upload|attach|give|clarify|specify|tell)`,
+);
+const DISOWNED = words(
+  String.raw`(?:is|are|was|['’]s) (?:only |just |merely )?(?:an? |the )?(?:example|sample|template|placeholder|dummy|made.up|format|wrong|incorrect)s?`,
+);
+const PRESENTING =
+  /(?:\b(?:is|are|be|get|gives?|found|returns?|answer|result|output|json)|[^\p{L}\s]|^)\s*$/iu;
+
+/** Words by which a model admits that it left values out. */
+export const OMISSION = words(
+  String.raw`and so (?:on|forth)|etc|truncated|omitted|for brevity|to be continued|continue[sd]?|incomplete|partial (?:list|results?)`,
+  String.raw`(?:\d+|many|several|and) (?:more|others)|(?:more|remaining|other|additional) (?:\d+ )?(?:items|rows|entries|results|records|values|here|follow)`,
+  String.raw`(?:the )?rest (?:of|here|follows?)|the rest|first (?:\d+|few|two|three|five|ten)`,
+);
+
+/** A list whose last string stands for the others, such as `"..."` or `"and 20 more"`. */
+export const ELIDED_LIST =
+  /,\s*"(?:\.\.\.|…|(?:\.\.\.|…)? ?\(?(?:etc\.?|and so on|(?:and )?\d+ more(?: \w+)?|truncated)\)?(?:\.\.\.|…)?)"\s*\]/i;
+
+/** The last sentence or line before some JSON, without the fence that opens it. */
+function leadIn(before: string): string {
+  const text = before.replace(/(?:```\w*|[`*\s])+$/, "");
+  return text.split(/(?<!e\.g)[.!?]\s+(?=\S)|\n/).pop()!;
+}
+
+/** Whether the words before some JSON offer it as an example, a format or a guess. */
+export function introducesExample(before: string): boolean {
+  const lead = leadIn(before);
+  // A sentence that has ended is about something else, unless it points ahead.
+  if (/[.!?]$/.test(lead) && !/\b(?:example|e\.g|template|below|following)\b/i.test(lead)) return false;
+  const clause = lead.split(/[,;] (?:so|but|and) /).pop()!;
+  return EXAMPLE.test(lead) || EXAMPLE_IN_OTHER_SCRIPTS.test(lead) || NEGATION.test(clause);
+}
+
+/** Whether the text on either side of some JSON presents it as the answer. */
+export function isPresented(before: string, after: string): boolean {
+  if (introducesExample(before) || DISOWNED.test(after)) return false;
+  // In the middle of a sentence, in whatever language, it needs a word or a colon that presents it.
+  const isMidSentence = /^[`*]* *,? *\p{L}/u.test(after) && !/\n[ `*]*$/.test(before);
+  return !isMidSentence || PRESENTING.test(leadIn(before));
+}
+
+/** Whether the model says that it cannot answer, or asks for more input. */
+export function isRefusal(prose: string): boolean {
+  return REFUSAL.test(prose);
+}
+
+/** Whether the JSON has a list, and the text round it says that the list is not whole. */
+export function admitsOmission(json: unknown, prose: string, after: string): boolean {
+  const hasList = Array.isArray(json) || (isObject(json) && Object.values(json).some(Array.isArray));
+  return hasList && (OMISSION.test(prose) || /^[\s`,(]*(?:\.\.\.|…)/.test(after));
+}

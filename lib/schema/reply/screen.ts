@@ -1,0 +1,52 @@
+/* Tells why a reply to a typed method is not an answer at all. Each function gives a message for the model. */
+
+import type { Shape } from "../codec/shape";
+import { vocabularyOf } from "../codec/vocabulary";
+import { admitsOmission, ELIDED_LIST, isPresented, isRefusal } from "./doubts";
+import { ECHO, isEcho } from "./echo";
+import { hasCallSyntax, isCallJson, LEAKED_CALL, startsCallJson } from "./leaked-call";
+import { UNFINISHED_REASONING, type Candidate, type Scan } from "./scan";
+import { EMPTY } from "./text";
+
+interface Screen {
+  shape: Shape;
+  wrapper?: { key: string; expected: boolean };
+  tools: readonly string[];
+}
+
+const UNFINISHED_LIST = "the reply leaves items out; give every item, as JSON and nothing else";
+
+function valueProblem(json: unknown, { shape, wrapper, tools }: Screen): string | undefined {
+  const isDeclared = (key: string): boolean => vocabularyOf(shape).keys.has(key) || key === wrapper?.key;
+  const isOpen = shape.options.some(({ rest, kind }) => (kind === "array" ? rest?.rest : rest) !== undefined);
+  if (isCallJson(json, { tools, isDeclared, isOpen })) return LEAKED_CALL;
+  return isEcho(json, shape, wrapper?.expected ? wrapper.key : undefined) ? ECHO : undefined;
+}
+
+/** For a reply whose `text` is this JSON and nothing else. */
+export function jsonProblem(json: unknown, text: string, screen: Screen): string | undefined {
+  if (text.trim() === "") return EMPTY;
+  return valueProblem(json, screen) ?? (ELIDED_LIST.test(text) ? UNFINISHED_LIST : undefined);
+}
+
+/** For any other reply, before its JSON is decoded. */
+export function replyProblem({ text, prose, candidates, problem }: Scan, screen: Screen): string | undefined {
+  const { tools } = screen;
+  if (problem === UNFINISHED_REASONING) return problem;
+  if (problem) return hasCallSyntax(text, tools) || startsCallJson(text, tools) ? LEAKED_CALL : undefined;
+  if (text.trim() === "") return EMPTY;
+  // A string inside the answer may hold anything, so only the outline of the JSON is looked at.
+  if (hasCallSyntax(prose, tools)) return LEAKED_CALL;
+  for (const { json } of candidates) {
+    const found = valueProblem(json, screen);
+    if (found) return found;
+  }
+  return ELIDED_LIST.test(text) ? UNFINISHED_LIST : undefined;
+}
+
+/** For the candidates that were meant as the answer, which all agree. */
+export function answerProblem(answers: Candidate[], prose: string): string | undefined {
+  if (isRefusal(prose) || !answers.some(({ before, after }) => isPresented(before, after)))
+    return "the text round the JSON does not present it as the answer; give the answer as JSON and nothing else";
+  return answers.some(({ json, after }) => admitsOmission(json, prose, after)) ? UNFINISHED_LIST : undefined;
+}
