@@ -20,7 +20,9 @@ describe("arguments that were stored under an earlier signature", () => {
 
   test("are restored after properties and parameters are reordered, and an optional one is added", () => {
     const reordered = { name: "to", schema: object({ postcode: text, town: text }) };
-    const restored = codec("llm", note, reordered, { name: "by", schema: text, optional: true }).restore(stored);
+    const restored = codec("llm", note, reordered, { name: "by", schema: text, optional: true }).restore(
+      stored,
+    );
     expect(restored).toEqual({ ok: true, value: ["fragile", place, undefined] });
   });
 

@@ -305,9 +305,12 @@ describe("returns", () => {
     });
   });
 
-  test.each([true as const, { deprecated: true }, { $comment: "Any." }])("takes %j, which allows anything", async (returns) => {
-    expect(await watched(ask, ["4"], { returns }).view.number()).toBe(4);
-  });
+  test.each([true as const, { deprecated: true }, { $comment: "Any." }])(
+    "takes %j, which allows anything",
+    async (returns) => {
+      expect(await watched(ask, ["4"], { returns }).view.number()).toBe(4);
+    },
+  );
 
   test("turns a string into a choice", async () => {
     const { view, requests } = watched(ask, ["c", "B"], { returns: { enum: ["a", "b"] } });
