@@ -116,7 +116,7 @@ const rules: Record<keyof Options, Rule> = {
   chat: having("a Chat (load a stored one with Chat.from)", "open"),
   tools: ofType("a list", "object", "function"),
   inject: ["", () => true],
-  returns: ofType("a schema", "object", "function"),
+  returns: ofType("a schema", "object", "function", "boolean"),
   check: ofType("a function", "function"),
   maxRepairs: atLeast(0),
   canDecline: ofType("a boolean", "boolean"),

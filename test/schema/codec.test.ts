@@ -46,10 +46,10 @@ describe("arguments that were stored under an earlier signature", () => {
 });
 
 test("each shared type is written once, though in place they would double forty times", async () => {
-  const $defs: Record<string, Schema> = { T40: object({ leaf: text }) };
+  const $defs: Record<string, Schema> = { T40: { ...object({ leaf: text }), required: [] } };
   for (let level = 0; level < 40; level++) {
     const next = { $ref: `#/$defs/T${level + 1}` };
-    $defs[`T${level}`] = { ...object({ a: next, b: { ...next, default: {} } }), required: [] };
+    $defs[`T${level}`] = { ...object({ a: next, b: { ...next, maxProperties: 2 } }), required: [] };
   }
   for (const returns of [undefined, { required: ["a"] }]) {
     const result = resultCodec({ schema: { $ref: "#/$defs/T0", $defs } }, returns);

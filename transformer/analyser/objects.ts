@@ -187,7 +187,9 @@ function propertySchema(
     // `= ""` and `= 0` usually only satisfy the type checker. As defaults they would look like real data.
     const isPlaceholder = value === "" || value === 0;
     optional ||= !isPlaceholder;
-    if (value !== undefined && !isPlaceholder) schema = { default: value, ...schema };
+    // The schema goes to the model, so it must not hold the value of a field that is never sent.
+    const isHidden = isExcluded(declarations, false, generator.checker);
+    if (value !== undefined && !isPlaceholder && !isHidden) schema = { default: value, ...schema };
   }
   return { schema, required: !optional && !(builder.incoming && "default" in schema) };
 }

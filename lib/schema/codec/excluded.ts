@@ -16,9 +16,19 @@ const CLASS_TO_PLAIN = 1;
 const STORAGE_FILE = /[\\/]class-transformer[\\/](?:cjs[\\/])?storage\.js$/;
 const tests = new WeakMap<object, KeyTest | undefined>();
 
+function loadedModules(): NodeJS.Require["cache"] {
+  try {
+    const { createRequire } = require("node:module") as typeof import("node:module");
+    return createRequire(globalThis.process.execPath).cache;
+  } catch {
+    // This runtime has no CommonJS modules.
+    return {};
+  }
+}
+
 /** It looks among the loaded modules, so it finds the program's own copies and loads nothing. */
 function loadedStorages(): Storage[] {
-  const modules = (typeof require === "function" && require.cache) || {};
+  const modules = loadedModules();
   return Object.keys(modules)
     .filter((file) => STORAGE_FILE.test(file))
     .map((file) => (modules[file]!.exports as { defaultMetadataStorage: Storage }).defaultMetadataStorage);

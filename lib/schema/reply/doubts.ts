@@ -40,7 +40,7 @@ export const ELIDED_LIST =
 
 /** The last sentence or line before some JSON, without the fence that opens it. */
 function leadIn(before: string): string {
-  const text = before.replace(/(?:```\w*|[`*\s])+$/, "");
+  const text = before.replace(/```\w+\s*$/, "").replace(/[`*\s]+$/, "");
   return text.split(/(?<!e\.g)[.!?]\s+(?=\S)|\n/).pop()!;
 }
 
