@@ -12,5 +12,5 @@ export const calling = (...calls: Made[]) =>
     const results = resultsIn(request);
     const [name, args] = calls[results.length] ?? [];
     if (name) return { calls: [{ name, args }] };
-    return request.result ? { result: { result: results, message: "" } } : results.join("|");
+    return request.result ? { result: { result: results, message: "" } } : results.join("|") || "Done.";
   });
