@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { llm, tool, withOptions, type Run } from "llmethod";
 import { scripted } from "llmethod/testing";
+import { partialReader } from "../../lib/schema/reply/partial";
 import { issuesOf, replying, watched } from "./ask";
 
 interface Row {
@@ -100,6 +101,11 @@ describe("a tool call written as text", () => {
 
   test("is the answer when the type asks for one", async () => {
     expect(await replying(new Harbour(), call).plan()).toEqual(JSON.parse(call));
+  });
+
+  test.each(leaks)("is held back by a reader that knows the tools: %j", (leak) => {
+    const reader = partialReader({ form: "text", schema: { type: "string" } }, { tools: ["master"] });
+    expect([...leak].map((char) => reader.push(char)).join("")).not.toMatch(/master|Brest|made_up/);
   });
 
   test("is not yielded by a text stream", async () => {

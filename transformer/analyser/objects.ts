@@ -188,7 +188,7 @@ function propertySchema(
     const isPlaceholder = value === "" || value === 0;
     optional ||= !isPlaceholder;
     // The schema goes to the model, so it must not hold the value of a field that is never sent.
-    const isHidden = isExcluded(declarations, false, generator.checker);
+    const isHidden = isExcluded(declarations, false, builder.checker);
     if (value !== undefined && !isPlaceholder && !isHidden) schema = { default: value, ...schema };
   }
   return { schema, required: !optional && !(builder.incoming && "default" in schema) };
