@@ -12,6 +12,9 @@ import { SUBCLASS_DOC_PREFIX } from "./subclass-emit";
 import { subclassDocInsertion } from "./subclasses";
 import { callOf, mayHaveOption, type Use, useOf } from "./uses";
 
+/** A longer signature is written as a string of JSON, and not as an object literal. */
+const MAX_LITERAL_LENGTH = 2000;
+
 /** Finds our decorators in one file, checks how each is used, and writes the argument that it is to get. */
 export function analyseSource(file: ts.SourceFile, compilation: Compilation): Omit<Analysis, "dependencies"> {
   const { checker } = compilation;
@@ -202,8 +205,13 @@ function oneLineJson(value: unknown): string {
 
 /** The signature as an expression on one line. */
 function codeOf(signature: Omit<Signature, "classes">, classes: ReadonlyMap<string, string>): string {
-  // In an object literal, this key would set the prototype.
-  const json = oneLineJson(signature).replace(/(?<=[{,])"__proto__":/g, '["__proto__"]:');
+  const text = oneLineJson(signature);
+  // Compilers and engines read one long string much faster than the thousands of tokens in it.
+  const json =
+    text.length > MAX_LITERAL_LENGTH
+      ? `{...globalThis.JSON.parse(${JSON.stringify(text)})}`
+      : // In an object literal, this key would set the prototype.
+        text.replace(/(?<=[{,])"__proto__":/g, '["__proto__"]:');
   if (classes.size === 0) return json;
   const thunks = [...classes].map(([key, expression]) => `${JSON.stringify(key)}:()=>${expression}`);
   return `${json.slice(0, -1)},"classes":{${thunks.join(",")}}}`;

@@ -52,6 +52,8 @@ export class Compilation {
   readonly #leftOut = new Set<string>();
   /** The files and the packages that `noteUse` has dealt with. */
   readonly #noted = new Set<string>();
+  /** The files that each set of package imports leads to. */
+  readonly #packageFiles = new Map<string, string[]>();
   #shared: string[] | undefined;
   #augmented: ReadonlySet<string> | undefined;
   /** Where each import leads, by its file and specifier. Unlike `#imports`, it has those that were left out. */
@@ -69,10 +71,13 @@ export class Compilation {
     this.#packages = new Set(
       previous ? [...previous.#packages, ...previous.missingPackages()] : ["llmethod"],
     );
+    // A program with packages is slow to build again, so it takes in the files that may be asked for next.
+    const isCostly = size === "lean" ? this.#packages.size > 1 : this.#misses > 0;
+    const takesAll = isCostly || this.#misses >= MISSES_BEFORE_ALL;
     const wanted = [...project.files].filter((file) => {
       if (size === "whole") return true;
       const { augments, global, decorated } = this.#snapshot.read("summary", file, summarise);
-      return augments || (global && size === "full") || (decorated && this.#misses >= MISSES_BEFORE_ALL);
+      return augments || (global && size === "full") || (decorated && takesAll);
     });
     const options = optionsFor(project, size);
     this.program = ts.createProgram({
@@ -85,13 +90,13 @@ export class Compilation {
   }
 
   /** Whether this program has these files with this text, and every other file as it now is on disk. */
-  serves(project: Project, texts: Texts): boolean {
+  serves(project: Project, texts: Texts, maxAgeMs: number): boolean {
     const textOf = (file: string): string | undefined => this.program.getSourceFile(file)?.text;
     return (
       project.options === this.project.options &&
       [...texts].every(([file, text]) => textOf(file) === text) &&
       [...this.texts].every(([file, text]) => texts.has(file) || this.#snapshot.readFile(file) === text) &&
-      this.#snapshot.isFresh()
+      this.#snapshot.isFresh(maxAgeMs)
     );
   }
 
@@ -144,7 +149,17 @@ export class Compilation {
   }
 
   dependenciesOf(file: string): string[] {
-    return this.#reachedFrom([file, ...(this.#shared ??= this.#sharedDependencies())]);
+    this.#shared ??= this.#reachedFrom(this.#sharedDependencies());
+    const reached = new Set([file]);
+    const entries = new Set<string>();
+    for (const name of reached) {
+      for (const imported of this.importsOf(name).values())
+        (this.#isPackageFile(imported) ? entries : reached).add(imported);
+    }
+    // Most files of a project import the same packages, which have far more files than it has.
+    const key = [...entries].sort().join("\n");
+    if (!this.#packageFiles.has(key)) this.#packageFiles.set(key, this.#reachedFrom([...entries]));
+    return [...reached, ...this.#packageFiles.get(key)!, ...this.#shared];
   }
 
   #reachedFrom(files: string[]): string[] {

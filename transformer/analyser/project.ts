@@ -51,12 +51,12 @@ export function normalise(file: string): string {
  * The project of a file: the given or nearest tsconfig, or the one among its references that includes the
  * file. Its `configFiles` has every tsconfig that took part in the choice. Throws if one is unreadable.
  */
-export function projectOf(file: string, tsconfig?: string): Project {
+export function projectOf(file: string, tsconfig?: string, maxAgeMs = 0): Project {
   const name = normalise(file);
   const first = tsconfig ?? ts.findConfigFile(path.posix.dirname(name), ts.sys.fileExists);
   if (first === undefined) return NO_PROJECT;
 
-  const start = readProject(normalise(first));
+  const start = readProject(normalise(first), maxAgeMs);
   let found = start;
   const candidates = new Set([start]);
   for (const project of candidates) {
@@ -66,16 +66,16 @@ export function projectOf(file: string, tsconfig?: string): Project {
     }
     for (const reference of project.references) {
       const referenced = ts.resolveProjectReferencePath(reference);
-      if (ts.sys.fileExists(referenced)) candidates.add(readProject(referenced));
+      if (ts.sys.fileExists(referenced)) candidates.add(readProject(referenced, maxAgeMs));
     }
   }
   if (found === start) return start;
   return { ...found, configFiles: [...new Set([...candidates].flatMap((project) => project.configFiles))] };
 }
 
-function readProject(tsconfig: string): Project {
+function readProject(tsconfig: string, maxAgeMs: number): Project {
   const known = projects.get(tsconfig);
-  if (known?.snapshot.isFresh()) return known.project;
+  if (known?.snapshot.isFresh(maxAgeMs)) return known.project;
 
   const snapshot = new Snapshot();
   const fail = (diagnostic: ts.Diagnostic): never => {

@@ -14,6 +14,7 @@ interface Reading {
 /** Remembers all that was read from the disk, to say later whether what was built from it still holds. */
 export class Snapshot {
   readonly #readings = new Map<string, Reading>();
+  #checkedAt = Date.now();
 
   readonly readFile = (path: string): string | undefined => this.read("text", path, readText);
   readonly fileExists = (path: string): boolean => this.read("file", path, ts.sys.fileExists);
@@ -45,7 +46,10 @@ export class Snapshot {
     );
   }
 
-  isFresh(): boolean {
+  /** Whether the disk is as it was read. It is not looked at again within `maxAgeMs` of the last time. */
+  isFresh(maxAgeMs = 0): boolean {
+    const now = Date.now();
+    if (maxAgeMs > 0 && now - this.#checkedAt < maxAgeMs) return true;
     for (const reading of this.#readings.values()) {
       const stamp = stampAt(reading.path);
       if (stamp !== undefined && stamp === reading.stamp) continue;
@@ -53,6 +57,7 @@ export class Snapshot {
       if (value !== reading.value && JSON.stringify(value) !== JSON.stringify(reading.value)) return false;
       reading.stamp = stamp;
     }
+    this.#checkedAt = now;
     return true;
   }
 }

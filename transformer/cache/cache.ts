@@ -15,24 +15,29 @@ interface Entry<T> {
 
 const CACHE_VERSION = "4";
 
+/** Nothing that a result depends on was read before this. */
+const LOADED_AT = Date.now();
+
 /**
  * What `derive` gives for `file`, from disk when `inputs` and all its dependencies are as they were. There is
  * one entry for each file and `variant`, so edits do not grow the cache. A cache that cannot be read or
- * written only costs time.
+ * written only costs time. Both this and `derive` may rely on what was seen of the disk within the last `maxAgeMs`.
  */
 export function cached<T extends Derived>(
   file: string,
   variant: string,
   inputs: string,
   derive: () => T,
-  check = fingerprint,
+  maxAgeMs = 0,
 ): T {
   const name = `${file}\n${variant}`;
   const location = entryPath(file, name);
   const entry = read<T>(location);
   if (entry?.name === name && entry.inputs === inputs) {
     const before = entry.fingerprints;
-    const now = entry.value.dependencies.map((dependency, index) => check(dependency, before[index]));
+    const now = entry.value.dependencies.map((dependency, index) =>
+      fingerprint(dependency, before[index], maxAgeMs),
+    );
     if (now.every((print, index) => print.hash === before[index]?.hash)) {
       if (now.some((print, index) => print.stamp !== before[index]?.stamp)) {
         write(location, { ...entry, fingerprints: now });
@@ -41,9 +46,9 @@ export function cached<T extends Derived>(
     }
   }
 
-  const started = Date.now();
+  const started = Math.max(Date.now() - maxAgeMs, LOADED_AT);
   const value = derive();
-  const fingerprints = value.dependencies.map((dependency) => fingerprint(dependency));
+  const fingerprints = value.dependencies.map((dependency) => fingerprint(dependency, undefined, maxAgeMs));
   // A file saved meanwhile would pair its new fingerprint with a result made from its old text.
   if (!value.dependencies.some((dependency) => changedSince(dependency, started))) {
     write(location, { name, inputs, fingerprints, value });

@@ -16,58 +16,49 @@ interface Folder {
   sources: { file: string; stats: fs.Stats }[];
 }
 
-const REUSE_MS = 1000;
-
-const folders = new Map<string, { print: Fingerprint; at: number }>();
-const prints = new Map<string, Fingerprint>();
-
-/**
- * As `fingerprint`, but a folder is looked through at most once a second. That is for a host that loads each file
- * once and watches none, where every decorated file would otherwise look through the whole project again.
- */
-export function recentFingerprint(dependency: string, known?: Fingerprint): Fingerprint {
-  const recent = folders.get(dependency);
-  return recent && Date.now() - recent.at < REUSE_MS ? recent.print : fingerprint(dependency, known);
+/** A fingerprint as it was last taken in this process. */
+interface Observation {
+  print: Fingerprint;
+  takenAt: number;
+  /** When the file, or any source file in the folder, was last written. */
+  changedAt: number;
 }
+
+const observations = new Map<string, Observation>();
 
 /**
  * For a file, the hash covers its content and its real path. For a folder, it covers whatever in the folder can add
- * types to a file that does not import it, such as global declarations.
+ * types to a file that does not import it, such as global declarations. One that was taken within `maxAgeMs` is used again.
  */
-export function fingerprint(dependency: string, known = prints.get(dependency)): Fingerprint {
-  try {
-    const stats = fs.statSync(dependency, { throwIfNoEntry: false });
-    if (!stats) return { hash: "absent" };
-    const folder = stats.isDirectory() ? readFolder(dependency) : undefined;
-    const stamp = stampOf(stats, ...(folder?.sources ?? []).map((source) => source.stats));
-    const keep = (print: Fingerprint): Fingerprint => {
-      prints.set(dependency, print);
-      if (folder) folders.set(dependency, { print, at: Date.now() });
-      return print;
-    };
-    if (stamp !== undefined && known?.stamp === stamp) return keep(known);
-    const content = folder ? ambientTypes(folder) : fs.readFileSync(dependency, "latin1");
-    return keep({
-      stamp,
-      hash: hash(`${fs.realpathSync.native(dependency)}\n${content}`),
-    });
-  } catch {
-    return { hash: "unreadable" };
-  }
+export function fingerprint(dependency: string, known?: Fingerprint, maxAgeMs = 0): Fingerprint {
+  const last = observations.get(dependency);
+  const takenAt = Date.now();
+  if (last && maxAgeMs > 0 && takenAt - last.takenAt < maxAgeMs) return last.print;
+  const observation = { ...observe(dependency, [last?.print, known]), takenAt };
+  observations.set(dependency, observation);
+  return observation.print;
 }
 
+/** Whether the last fingerprint that was taken of a path shows a change made after `time`. */
 export function changedSince(dependency: string, time: number): boolean {
+  // File times come from a clock that runs a few milliseconds behind.
+  return observations.get(dependency)!.changedAt > time - 10;
+}
+
+function observe(dependency: string, known: (Fingerprint | undefined)[]): Omit<Observation, "takenAt"> {
   try {
     const stats = fs.statSync(dependency, { throwIfNoEntry: false });
-    const files = stats?.isDirectory()
-      ? readFolder(dependency).sources.map((source) => source.stats)
-      : stats
-        ? [stats]
-        : [];
-    // File times come from a clock that runs a few milliseconds behind.
-    return files.some(({ ctimeMs }) => ctimeMs > time - 10);
+    if (!stats) return { print: { hash: "absent" }, changedAt: 0 };
+    const folder = stats.isDirectory() ? readFolder(dependency) : undefined;
+    const sources = folder?.sources.map((source) => source.stats);
+    const changedAt = (sources ?? [stats]).reduce((latest, { ctimeMs }) => Math.max(latest, ctimeMs), 0);
+    const stamp = stampOf(stats, ...(sources ?? []));
+    const same = known.find((print) => stamp !== undefined && print?.stamp === stamp);
+    if (same) return { print: same, changedAt };
+    const content = folder ? ambientTypes(folder) : fs.readFileSync(dependency, "latin1");
+    return { print: { stamp, hash: hash(`${fs.realpathSync.native(dependency)}\n${content}`) }, changedAt };
   } catch {
-    return false;
+    return { print: { hash: "unreadable" }, changedAt: 0 };
   }
 }
 

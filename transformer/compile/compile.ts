@@ -15,10 +15,14 @@ import type { Aliases, SourceMap, Subpath, Transformed, TransformOptions } from 
 const remapping = require("@jridgewell/remapping") as (maps: string[], load: () => null) => SourceMap;
 
 /** The work behind `transform`, kept apart so that a warm start never loads the compiler. */
-export function compile(file: string, options: TransformOptions & { text: string }): Transformed {
+export function compile(
+  file: string,
+  options: TransformOptions & { text: string },
+  maxAgeMs: number,
+): Transformed {
   const { text, tsconfig } = options;
   checkEncoding(file);
-  const analysis = mightHaveDecorators(text) ? analyse(file, { text, tsconfig }) : undefined;
+  const analysis = mightHaveDecorators(text) ? analyse(file, { text, tsconfig }, maxAgeMs) : undefined;
   if (analysis?.problems.length) throw new CompileError(analysis.problems, analysis.dependencies);
 
   const edited = new MagicString(text);
@@ -27,7 +31,7 @@ export function compile(file: string, options: TransformOptions & { text: string
   let { output } = options;
   if ((output === "commonjs" || output === "jest") && !adaptToCommonJs(file, edited)) output = "module";
 
-  const project = projectOf(file, tsconfig);
+  const project = projectOf(file, tsconfig, maxAgeMs);
   const emitted = emit(file, edited.toString(), output, project.options);
   const { code } = emitted;
   const maps = [emitted.map];

@@ -1,8 +1,13 @@
 import { BUILD_ID } from "../cache/build-id";
 import { cached } from "../cache/cache";
-import { fingerprint, recentFingerprint } from "../cache/fingerprint";
 import { isFile, readSource } from "../files";
 import type { Aliases, Subpath, Transformed, TransformOptions } from "./types";
+
+/**
+ * How often a process that loads each file once looks for changes on disk. Hundreds of files may depend on the same
+ * thousands of declarations, and checking those for each file would take most of the start.
+ */
+const RECHECK_MS = 1000;
 
 /**
  * One file with its signatures added, for every host that does not run a compiler of its own. Throws if
@@ -10,9 +15,9 @@ import type { Aliases, Subpath, Transformed, TransformOptions } from "./types";
  */
 export function transform(file: string, options: TransformOptions): Transformed {
   const { output, tsconfig, text = readSource(file) } = options;
-  const compile = (): Transformed => compiler().compile(file, { output, tsconfig, text });
-  const check = options.once ? recentFingerprint : fingerprint;
-  return cached(file, `${output} ${tsconfig ?? ""}`, `${BUILD_ID} ${text}`, compile, check);
+  const maxAgeMs = options.once ? RECHECK_MS : 0;
+  const compile = (): Transformed => compiler().compile(file, { output, tsconfig, text }, maxAgeMs);
+  return cached(file, `${output} ${tsconfig ?? ""}`, `${BUILD_ID} ${text}`, compile, maxAgeMs);
 }
 
 export function projectAliases(file: string): Aliases {
