@@ -1,7 +1,7 @@
 import { toolsOf } from "../lib/decorators/tools";
 import { serve } from "../lib/mcp";
 import { reserveStdout, servingStdio } from "../lib/mcp/stdio";
-import { Tool } from "../lib/run/tool";
+import { Tool } from "../lib/tool/tool";
 import { loadFile } from "./load";
 
 function hasTools(value: unknown): value is object {

@@ -1,6 +1,6 @@
 import type { ErrorCode } from "./errors";
-import { Channel } from "./run/channel";
-import type { Line } from "./run/response";
+import { Channel } from "./stream/channel";
+import type { Line } from "./stream/response";
 import type { PartialReader } from "./schema/codec/codec";
 import { partialReader, revive } from "./schema/reply/partial";
 import type { DeepPartial } from "./schema/types";

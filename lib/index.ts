@@ -1,9 +1,15 @@
-export { human, llm, resume, tool, withOptions, type MethodOptions } from "./decorators";
+export { human, llm, tool, type MethodOptions } from "./decorators/decorators";
+export { resume } from "./resume";
+export { withOptions } from "./options/with-options";
 export { embedder, type EmbedderOptions } from "./embed";
 export { LlmethodError, PausedError, ToolError, type ErrorCode } from "./errors";
 export { FewShot, type Embed, type StoredFewShot } from "./fewshot";
 export { anthropic, fallback, local, openai, promptedTools, wrapModels } from "./models";
-export type { AnthropicOptions, CacheOptions, OpenAIOptions, Store } from "./models";
+export type { AnthropicOptions, OpenAIOptions } from "./models";
+export type { CacheOptions } from "./middleware/cache/cache";
+export type { CacheStore } from "./middleware/cache/cache-store";
+export type { Middleware, Request as MiddlewareRequest, RunContext, ToolCall } from "./run/middleware";
+export type { Store } from "./store/store";
 export type { AiSdkEmbeddingModel, AiSdkModel } from "./providers/ai-sdk/types";
 export type { LocalOptions } from "./providers/local";
 export type {
@@ -26,14 +32,15 @@ export type {
   Usage,
   UserMessage,
 } from "./models/model";
-export { Chat, type StoredChat } from "./run/chat";
+export { Chat, type StoredChat } from "./middleware/chat/chat";
 export type { Listener, RunEvent } from "./run/events";
-export { configure, listModels } from "./run/configure";
-export { type ConfirmAnswer, type Options } from "./run/options";
-export type { Run } from "./run/run";
+export { configure, listModels } from "./options/configure";
+export type { ConfirmAnswer } from "./middleware/approval/human";
+export type { Options } from "./options/options";
+export type { Run } from "./stream/run";
 export type { ConfirmRequest, Pending, Question, State } from "./run/state";
-export { terminal } from "./run/terminal";
-export { defineTool, type Tool, type ToolContext } from "./run/tool";
+export { terminal } from "./middleware/approval/terminal";
+export { defineTool, type Tool, type ToolContext } from "./tool/tool";
 export { Media } from "./schema";
 export type { DeepPartial, Issue, Json, Schema } from "./schema/types";
 export { task, type TaskOutcome } from "./task";

@@ -1,13 +1,17 @@
-import { resolveTools } from "./decorators";
+import { resolveTools } from "./decorators/tools";
 import { LlmethodError } from "./errors";
-import { revivers, type Job } from "./run/job";
-import { contextFor, converse } from "./run/loop";
-import { checkOptions, type Options } from "./run/options";
-import { startRun, type Run } from "./run/run";
-import type { Scope } from "./run/scope";
+import { contextFor } from "./options/context";
+import type { Layer, Options } from "./options/options";
+import { optionsOf } from "./options/resolve";
+import { checkOptions } from "./options/table";
+import type { ActiveRun } from "./run/context";
+import { adoptModel, runLoop } from "./run/loop";
+import type { State } from "./run/state";
 import { resultCodec } from "./schema";
 import type { ResultCodec } from "./schema/codec/codec";
 import type { Schema, StandardSchema, UserSchema } from "./schema/types";
+import { startRun, type Job } from "./start";
+import type { Run } from "./stream/run";
 
 export type TaskOutcome<T = unknown> =
   { error?: undefined; result: T; message: string } | { error: true; result?: undefined; message: string };
@@ -57,44 +61,54 @@ function outcomeCodec(returns: UserSchema | undefined): ResultCodec {
   };
 }
 
-async function perform(scope: Scope, text: string): Promise<TaskOutcome> {
-  const { system, context, tools = [], returns, check } = scope.options;
+async function perform(run: ActiveRun, text: string): Promise<TaskOutcome> {
+  const { instructions = SYSTEM, system = [], context, tools = [], returns, check } = optionsOf(run);
   const input = { role: "user", content: text } as const;
   const result = outcomeCodec(returns);
   try {
-    return (await converse(scope, {
-      system: system ? `${SYSTEM}\n\n${system}` : SYSTEM,
-      context: await contextFor(scope, context, { name: "task", args: [text], input, result }),
+    return (await runLoop(run, {
+      system: [instructions, ...system].filter(Boolean).join("\n\n"),
+      context: await contextFor(run, context, { name: "task", args: [text], input, result }),
       input,
       tools: resolveTools(tools),
       result,
-      check: check && ((outcome) => check((outcome as TaskOutcome).result, text)),
+      checks: check?.map((each) => (outcome) => each((outcome as TaskOutcome).result, text)),
       thinksAloud: true,
     })) as TaskOutcome;
   } catch (error) {
     if (!(error instanceof LlmethodError && error.code === "declined")) throw error;
-    scope.output = undefined;
+    run.conversation.output = undefined;
     return { error: true, message: String(error.value) };
   }
 }
 
-function taskJob(text: string, layers: readonly Options[]): Job {
+function encodeText([text]: unknown[]): Job["args"] {
+  if (typeof text !== "string" || text.trim() === "")
+    throw new LlmethodError("setup", "task: the first argument must be the text of the job.");
+  return { json: { text } };
+}
+
+function taskJob(text: string, layers: readonly Layer[]): Job {
   return {
     kind: "task",
     name: "task",
-    signature: "",
-    args: { json: { text } },
+    args: encodeText([text]),
+    input: { values: [text], encode: encodeText },
     layers: [...layers, { canDecline: true }],
-    perform: (scope) => perform(scope, text),
+    perform: (run, [given]) => perform(run, given as string),
+    async restore(run, { json }) {
+      adoptModel(run);
+      resolveTools(optionsOf(run).tools ?? []).asSaved(run.liveState.tools);
+      return json;
+    },
   };
 }
 
 /** Has a model do a job described in words, with no class and no build step. It may say that it cannot. */
 export function task<T = unknown>(text: string, options: TaskOptions<T> = {}): Run<TaskOutcome<T>> {
-  if (typeof text !== "string" || text.trim() === "") {
-    throw new LlmethodError("setup", "task: the first argument must be the text of the job.");
-  }
   return startRun(taskJob(text, [checkOptions(options, "task")]));
 }
 
-revivers.set("task", (_, state, layers) => taskJob((state.args.json as { text: string }).text, layers));
+export function reviveTask(_target: unknown, { args }: State, layers: readonly Layer[]): Job {
+  return taskJob((args.json as { text: string }).text, layers);
+}

@@ -1,7 +1,7 @@
 import { checkVersion, messageOf } from "../../lib/errors";
 import { Report, REPORT_VERSION, type CaseResult } from "../../lib/evals/report";
 import { EVENTS_VERSION } from "../../lib/evals/save-events";
-import { printable } from "../../lib/run/printable";
+import { printable } from "../../lib/printable";
 import type { RunEvent } from "../../lib/run/events";
 import { isObject, type Fields } from "../../lib/schema/json";
 
@@ -25,6 +25,10 @@ const FIELDS: Record<RunEvent["type"], Record<string, string>> = {
   modelEnd: ENDING,
   toolStart: { callId: "string", name: "string" },
   toolEnd: { callId: "string", durationMs: "number" },
+  progress: { callId: "string" },
+  source: { url: "string" },
+  message: { text: "string" },
+  warning: { message: "string" },
   repair: { issues: "list" },
   confirm: {},
   prompt: {},

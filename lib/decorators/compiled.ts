@@ -1,4 +1,3 @@
-import { fingerprint } from "../run/fingerprint";
 import { argumentsCodec, resultCodec, resultType, valueCodec } from "../schema";
 import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec/codec";
 import type { Signature } from "../schema/signature";
@@ -9,7 +8,6 @@ class Compiled {
   #callArguments: ArgumentsCodec | undefined;
   #value: Codec | undefined;
   #reply: ResultCodec | undefined;
-  #fingerprint: string | undefined;
   system: string | undefined;
 
   constructor(private readonly signature: Signature) {}
@@ -32,11 +30,6 @@ class Compiled {
   /** The result as a model gives it. */
   get reply(): ResultCodec {
     return (this.#reply ??= resultCodec(resultType(this.signature)));
-  }
-
-  get fingerprint(): string {
-    const { parameters, result, $defs } = this.signature;
-    return (this.#fingerprint ??= fingerprint([parameters, result, $defs]));
   }
 }
 

@@ -1,8 +1,11 @@
 import { LlmethodError } from "../errors";
-import { checkOptions, type Options, type Verdict } from "../run/options";
-import { TOOL_OPTIONS, type ToolOptions } from "../run/tool";
+import type { Options } from "../options/options";
+import { checkOptions } from "../options/table";
+import type { Verdict } from "../run/loop";
+import { TOOL_OPTIONS, type ToolOptions } from "../tool/tool";
 import { SIGNATURE_VERSION, type Signature } from "../schema/signature";
 import { checkSettings } from "../settings";
+import { modelBodies } from "../views/classes";
 import { invoke } from "./method";
 import { declare, type Declaration } from "./store";
 
@@ -127,6 +130,7 @@ function factory(
       const body: Method = function (...args) {
         return invoke(this, declaration, args);
       };
+      modelBodies.add(body);
       if (!beneath) return replace(body, site);
       beneath.body = body;
       return (beneath = undefined);

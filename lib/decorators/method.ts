@@ -1,20 +1,25 @@
+import { accepted } from "../accepted";
 import { LlmethodError } from "../errors";
-import { failedJob, revivers, type Job } from "../run/job";
-import { contextFor, converse } from "../run/loop";
-import type { Options } from "../run/options";
-import { accepted, ask } from "../run/people";
-import { startJob, startRun } from "../run/run";
-import type { Scope } from "../run/scope";
-import { iterate } from "../run/streams";
-import { resultCodec, resultType } from "../schema";
+import { ask } from "../middleware/approval/human";
+import { contextFor } from "../options/context";
+import type { Layer, Merged, Options } from "../options/options";
+import { optionsOf } from "../options/resolve";
+import { unwrap } from "../options/with-options";
+import type { ActiveRun } from "../run/context";
+import { adoptModel, runLoop } from "../run/loop";
+import type { State } from "../run/state";
+import { formatIssues, resultCodec, resultType } from "../schema";
 import type { ResultCodec } from "../schema/codec/codec";
 import type { Encoded } from "../schema/types";
+import { failedJob, launch, place, startRun, type Job } from "../start";
+import { iterate } from "../stream/iterate";
+import type { ToolSet } from "../tool/toolset";
+import { capture, nest } from "../views/view";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";
 import { membersOf, type Declaration } from "./store";
 import { subclassDocs } from "./subclass-docs";
 import { resolveTools } from "./tools";
-import { unwrap, viewLayers } from "./view";
 
 /** One call of an `@llm` or `@human` method. */
 export interface Invocation {
@@ -22,38 +27,47 @@ export interface Invocation {
   declaration: Declaration;
   args: unknown[];
   encoded: Encoded;
-  layers: readonly Options[];
 }
 
-/** A layer of options with this key has `@llm` calls performed by it, somewhere else. */
-export const ELSEWHERE = Symbol("llmethod.elsewhere");
-export type Performer = (scope: Scope, call: Invocation) => Promise<unknown>;
+export interface MethodJob extends Job {
+  readonly call: Invocation;
+}
 
 export function jobName({ signature, name }: Declaration): string {
   return `${signature.className}.${name}`;
 }
 
-function methodJob(call: Invocation): Job {
-  const { instance, declaration, encoded, layers } = call;
-  const elsewhere = layers.findLast((layer) => ELSEWHERE in layer) as { [ELSEWHERE]: Performer } | undefined;
-  const performer = declaration.human ? askPerson : (elsewhere?.[ELSEWHERE] ?? askModel);
+function encodeArguments({ signature }: Declaration, args: unknown[]): Encoded {
+  return accepted(compiled(signature).callArguments.encode(args), "the arguments");
+}
+
+function methodJob(call: Invocation, layers: readonly Layer[]): MethodJob {
+  const { instance, declaration } = call;
   return {
     kind: "method",
     name: jobName(declaration),
     owner: instance,
-    signature: compiled(declaration.signature).fingerprint,
-    args: encoded,
+    call,
+    args: call.encoded,
+    input: { values: call.args, encode: (args) => encodeArguments(declaration, args) },
     declared: declaration.llm,
     layers,
-    perform: (scope) => performer(scope, call),
+    perform: (run, args, encoded) =>
+      (declaration.human ? askPerson : askModel)(run, { ...call, args, encoded }),
+    async restore(run, value) {
+      if (run.liveState.model) adoptModel(run);
+      (await toolsFor(run, call)).asSaved(run.liveState.tools);
+      run.conversation.output = compiled(declaration.signature).reply;
+      return accepted(run.conversation.output.value.restore(value), "the saved result");
+    },
   };
 }
 
-/** An option's value for this call, if it is given as a function of the instance and the arguments. */
-export function computed(scope: Scope, call: Invocation, option: unknown): Promise<unknown> | undefined {
+/** An option's value for this call. It may be given as a function of the instance and the arguments. */
+export function computed<T>(run: ActiveRun, { instance, args }: Invocation, option: T): T | Promise<T> {
   // Some Standard Schemas are functions themselves.
-  if (typeof option !== "function" || "~standard" in option) return undefined;
-  return scope.callback(() => option(call.instance, ...call.args) as unknown);
+  if (typeof option !== "function" || "~standard" in option) return option;
+  return run.callback((frame) => option(nest(instance, frame), ...args) as T);
 }
 
 /** The method's result, narrowed by `returns` if there is one. */
@@ -61,66 +75,86 @@ export function resultOf({ signature }: Declaration, returns: Options["returns"]
   return returns ? resultCodec(resultType(signature), returns) : compiled(signature).reply;
 }
 
-async function askModel(scope: Scope, call: Invocation): Promise<unknown> {
-  const { instance, declaration, args, encoded } = call;
-  const { name, signature } = declaration;
-  const parts = compiled(signature);
-  const options = { ...scope.options } as Record<string, unknown>;
-  const begun = scope.state.messages.length > 0;
-  for (const key of begun ? ["tools", "returns"] : ["system", "context", "tools", "returns"]) {
-    const value = computed(scope, call, options[key]);
-    if (value) options[key] = await value;
-  }
-  const { system, context, tools = [instance], returns, check } = options as Options;
-  const input = inputMessage(encoded);
-  const result = resultOf(declaration, returns);
-  parts.system ??= systemPrompt(name, signature);
-  const instructions = [parts.system, ...subclassDocs(instance, name, signature)].join("\n\n");
-  return converse(scope, {
-    system: system && !begun ? `${instructions}\n\n${system}` : instructions,
-    context: context && (await contextFor(scope, context, { name, args, input, result })),
-    input,
-    tools: resolveTools(tools, { instance, name }),
-    result,
-    check: check && ((value) => check(value, ...args)),
+async function toolsFor(run: ActiveRun, call: Invocation): Promise<ToolSet> {
+  const { instance, declaration } = call;
+  const { tools } = optionsOf(run);
+  return resolveTools((tools && (await computed(run, call, tools))) ?? [instance], {
+    instance,
+    name: declaration.name,
   });
 }
 
-function askPerson(scope: Scope, { declaration, encoded }: Invocation): Promise<unknown> {
+async function systemFor(
+  run: ActiveRun,
+  call: Invocation,
+  { system = [], instructions }: Merged,
+): Promise<string> {
+  const { name, signature } = call.declaration;
+  const own =
+    instructions === undefined
+      ? (compiled(signature).system ??= systemPrompt(name, signature))
+      : systemPrompt(name, { ...signature, doc: instructions });
+  const added = subclassDocs(call.instance, name, signature).slice();
+  for (const part of system) added.push(await computed(run, call, part));
+  return added.length === 0 ? own : [own, ...added].filter(Boolean).join("\n\n");
+}
+
+async function askModel(run: ActiveRun, call: Invocation): Promise<unknown> {
+  const { declaration, args, encoded } = call;
+  const options = optionsOf(run);
+  // A resumed run has its instructions and examples in its state.
+  const begun = run.liveState.messages.length > 0;
+  const system = begun ? "" : await systemFor(run, call, options);
+  const context = begun ? undefined : options.context && (await computed(run, call, options.context));
+  const tools = await toolsFor(run, call);
+  const result = resultOf(declaration, options.returns && (await computed(run, call, options.returns)));
+  const input = inputMessage(encoded);
+  return runLoop(run, {
+    system,
+    context: context && (await contextFor(run, context, { name: declaration.name, args, input, result })),
+    input,
+    tools,
+    result,
+    checks: options.check?.map((check) => (value) => check(value, ...args)),
+  });
+}
+
+function askPerson(run: ActiveRun, { declaration, encoded }: Invocation): Promise<unknown> {
   const { name, signature, human } = declaration;
   const given = Object.entries(encoded.json as object).map(
     ([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
   );
-  scope.output = compiled(signature).reply;
-  return ask(scope, "answer", {
+  const { value } = (run.conversation.output = compiled(signature).reply);
+  return ask(run, "answer", {
     message: [signature.doc ?? name, ...given].join("\n"),
-    answer: scope.output.value,
+    answer: value,
     sensitive: human?.sensitive === true,
   });
 }
 
 /** What an `@llm` or `@human` method does in place of its body. */
 export function invoke(self: unknown, declaration: Declaration, args: unknown[]): unknown {
-  const { signature } = declaration;
+  const { delivery } = declaration.signature;
+  const receiver = Object(self) === self ? unwrap(capture(self, declaration.name) as object) : undefined;
   let job: Job;
   try {
-    if (Object(self) !== self) {
+    if (!receiver)
       throw new LlmethodError(
         "setup",
         "the method was called without its instance. Bind it, or wrap it in an arrow function.",
       );
-    }
-    const { instance, layers } = unwrap(self as object);
-    const encoded = accepted(compiled(signature).callArguments.encode(args), "the arguments");
-    job = methodJob({ instance, declaration, args, encoded, layers: [...viewLayers(instance), ...layers] });
+    const { instance, layers } = receiver;
+    job = methodJob({ instance, declaration, args, encoded: encodeArguments(declaration, args) }, layers);
   } catch (error) {
     job = failedJob(jobName(declaration), error);
   }
-  if (signature.delivery === "value") return startJob(job);
-  return signature.delivery === "run" ? startRun(job) : iterate(job, signature.delivery);
+  if (delivery === "run") return startRun(job, receiver);
+  const placed = place(job, receiver);
+  return delivery === "value" ? launch(placed) : iterate((controls) => launch(placed, controls), delivery);
 }
 
-revivers.set("method", (target, state, layers) => {
+/** The job of a saved call. Its stored arguments are checked against the method's types as they are today. */
+export function reviveMethod(target: object | string | null, state: State, layers: readonly Layer[]): Job {
   const instance = typeof target === "string" ? null : target;
   const member = instance && membersOf(instance).get(state.method.slice(state.method.indexOf(".") + 1));
   const declaration =
@@ -132,11 +166,12 @@ revivers.set("method", (target, state, layers) => {
       `this state is of ${state.method}, which the given instance does not have. Pass an instance of that class.`,
     );
   }
-  const parts = compiled(declaration.signature);
-  // Arguments of a changed signature may not restore, and the run refuses it by name as it starts.
-  const args =
-    parts.fingerprint === state.signature
-      ? accepted(parts.callArguments.restore(state.args), "the saved arguments")
-      : [];
-  return methodJob({ instance, declaration, args, encoded: state.args, layers });
-});
+  const args = compiled(declaration.signature).callArguments.restore(state.args);
+  if (!args.ok) {
+    throw new LlmethodError(
+      "setup",
+      `${state.method}'s signature has changed since this state was saved, and the saved arguments no longer fit it:\n${formatIssues(args.issues)}\nResume it with the earlier code, or start again.`,
+    );
+  }
+  return methodJob({ instance, declaration, args: args.value, encoded: state.args }, layers);
+}

@@ -1,7 +1,8 @@
 import "reflect-metadata/lite";
-import type { Options } from "../run/options";
-import type { ToolOptions } from "../run/tool";
+import type { Options } from "../options/options";
+import type { ToolOptions } from "../tool/tool";
 import type { Signature } from "../schema/signature";
+import { markDecorated } from "../views/classes";
 
 /** One method of one class, and what its decorators said. */
 export interface Declaration {
@@ -29,6 +30,7 @@ let known = new WeakMap<object, ReadonlyMap<string, Member>>();
 export function declare(home: object, declaration: Declaration): void {
   const declared = (Reflect.getOwnMetadata(DECLARATIONS, home) ?? []) as Declaration[];
   Reflect.defineMetadata(DECLARATIONS, [...declared, declaration], home);
+  markDecorated(home);
   known = new WeakMap();
 }
 

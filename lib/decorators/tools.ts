@@ -1,12 +1,12 @@
 import { LlmethodError } from "../errors";
-import type { ToolSource } from "../run/options";
-import { Tool, type ToolContext } from "../run/tool";
-import { ToolSet } from "../run/toolset";
+import type { ToolSource } from "../options/options";
+import { unwrap } from "../options/with-options";
+import { Tool, type ToolContext } from "../tool/tool";
+import { NO_TOOLS, ToolSet } from "../tool/toolset";
 import type { Signature } from "../schema/signature";
 import { compiled } from "./compiled";
 import { toolDescription } from "./prompt";
 import { membersOf, type Member } from "./store";
-import { unwrap } from "./view";
 
 /** The method whose tools are being chosen. */
 export interface Caller {
@@ -42,14 +42,15 @@ function methodTool(target: object, member: Member): Tool {
     description: options.description ?? toolDescription(signature),
     arguments: codecs.toolArguments,
     result: codecs.value,
+    injects: signature.parameters.flatMap(({ injects }) => injects ?? []),
     confirm:
       typeof confirm === "function"
-        ? (args, context) => confirm.apply(instance, withContext(signature, args, context))
+        ? (args, context) => confirm.apply(context.nest(target), withContext(signature, args, context))
         : confirm,
     run(args, context) {
       // By name, so that overrides and other decorators apply.
-      const method = (target as Record<string, (...args: unknown[]) => unknown>)[name]!;
-      const value = method.apply(instance, withContext(signature, args, context));
+      const self = context.nest(target) as Record<string, (...args: unknown[]) => unknown>;
+      const value = self[name]!(...withContext(signature, args, context));
       return delivery === "text" || delivery === "items"
         ? collect(value as AsyncIterable<unknown>, delivery)
         : value;
@@ -70,8 +71,10 @@ interface Bound {
 const bound = new WeakMap<object, Bound>();
 
 /** The `@tool` methods of an instance or a view, by method name. */
-export function toolsOf(target: object): ReadonlyMap<string, Tool> {
-  const members = membersOf(unwrap(target).instance);
+export function toolsOf(source: object): ReadonlyMap<string, Tool> {
+  const { instance, layers } = unwrap(source);
+  const target = layers.length > 0 ? source : instance;
+  const members = membersOf(instance);
   let entry = bound.get(target);
   if (entry?.members !== members) {
     const tools = [...members.values()].filter(({ tool }) => tool);
@@ -123,7 +126,6 @@ function expand(source: ToolSource, caller: Caller | undefined): Tool[] {
 /** Lists of tools that were seen before, by their first tool, so that an equal list gives the same set. */
 const recent = new WeakMap<Tool, ToolSet[]>();
 const RECENT_SETS = 8;
-const NO_TOOLS = new ToolSet([]);
 
 /** The tools that a `tools` list stands for. No method is offered to itself. */
 export function resolveTools(sources: Iterable<ToolSource>, caller?: Caller): ToolSet {

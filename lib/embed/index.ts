@@ -4,7 +4,7 @@ import type { Model } from "../models/model";
 import { resolveModel } from "../models/resolve";
 import type { AiSdkEmbeddingModel } from "../providers/ai-sdk/types";
 import { configOf } from "../providers/http/hosted";
-import { configured } from "../run/configure";
+import { configured } from "../options/configure";
 import { checkSettings } from "../settings";
 
 export interface EmbedderOptions {

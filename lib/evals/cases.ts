@@ -2,7 +2,7 @@ import { compiled } from "../decorators/compiled";
 import type { Member } from "../decorators/store";
 import { refuse } from "../errors";
 import { positional } from "../fewshot/methods";
-import { accepted } from "../run/people";
+import { accepted } from "../accepted";
 import type { Codec } from "../schema/codec/codec";
 import { asJson } from "../schema/json";
 import type { Encoded, Json } from "../schema/types";

@@ -1,6 +1,6 @@
 import { addUsage, noUsage } from "../errors";
 import type { Usage } from "../models/model";
-import { printable } from "../run/printable";
+import { printable } from "../printable";
 import type { RunEvent } from "../run/events";
 import type { Json } from "../schema/types";
 

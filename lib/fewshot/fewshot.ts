@@ -1,11 +1,12 @@
+import { lend } from "../views/view";
 import { compiled } from "../decorators/compiled";
 import { toolsOf } from "../decorators/tools";
 import { refuse } from "../errors";
 import type { Message } from "../models/model";
 import type { RunEvent } from "../run/events";
-import type { ContextQuery, ContextSource } from "../run/options";
-import { accepted } from "../run/people";
-import type { Tool } from "../run/tool";
+import type { ContextQuery, ContextSource } from "../options/options";
+import { accepted } from "../accepted";
+import type { Tool } from "../tool/tool";
 import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import { Example, FEWSHOT_VERSION, outcomeOf, withMedia } from "./example";
@@ -138,7 +139,7 @@ export class FewShot<T extends object> implements ContextSource {
     const place = "FewShot.record";
     this.#idle(place);
     const events: RunEvent[] = [];
-    const value = await work(observed(this.#target, events));
+    const value = await lend(observed(this.#target, events), work);
     const examples = examplesIn(this.#target, events);
     if (examples.length === 0) {
       refuse(

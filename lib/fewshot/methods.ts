@@ -1,8 +1,8 @@
 import type { Resolved } from "../decorators/decorators";
 import { membersOf, type Member } from "../decorators/store";
-import { unwrap } from "../decorators/view";
+import { unwrap } from "../options/with-options";
 import { refuse } from "../errors";
-import type { ToolContext } from "../run/tool";
+import type { ToolContext } from "../tool/tool";
 
 export type MethodName<T> = {
   [K in keyof T]-?: T[K] extends (...args: never[]) => unknown ? K : never;

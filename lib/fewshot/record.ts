@@ -1,14 +1,13 @@
 import { membersOf } from "../decorators/store";
-import { unwrap, withOptions } from "../decorators/view";
+import { unwrap, withOptions } from "../options/with-options";
 import type { ToolMessage } from "../models/model";
 import type { RunEvent } from "../run/events";
-import { OBSERVER, type Observed } from "../run/options";
 import { outcomeOf, ownTool, withMedia, type StoredCall, type StoredExample } from "./example";
 
 /** A view of `target` whose events go to `events`, as well as to the user's own listeners. */
 export function observed<T extends object>(target: T, events: RunEvent[]): T {
   const listener = Object.assign((event: RunEvent) => void events.push(event), { live: false });
-  return withOptions(target, { [OBSERVER]: listener } as Observed);
+  return withOptions(target, { onEvent: listener });
 }
 
 /**

@@ -1,10 +1,10 @@
-import { unwrap } from "../decorators/view";
+import { unwrap } from "../options/with-options";
 import { LlmethodError, PausedError } from "../errors";
 import type { ToolMessage } from "../models/model";
 import { callTool } from "../run/calls";
-import { startJob } from "../run/run";
-import { Tool } from "../run/tool";
-import { ToolSet } from "../run/toolset";
+import { startJob } from "../start";
+import { Tool } from "../tool/tool";
+import { ToolSet } from "../tool/toolset";
 import type { Json } from "../schema/types";
 
 /** Runs one call as a model's call would run: with `confirm`, `inject`, time limits and `ToolError`. */
@@ -26,7 +26,6 @@ export async function runTool(
       kind: "example",
       name: place,
       owner: instance,
-      signature: "",
       args: { json: args },
       layers,
       perform: (scope) => callTool(scope, new ToolSet([watched]), call, "0"),

@@ -1,14 +1,16 @@
+import type { Layer } from "../options/options";
 import type { CallToolResult, ElicitRequestFormParams, ElicitResult } from "@modelcontextprotocol/server";
 import { LlmethodError } from "../errors";
 import type { ToolMessage } from "../models/model";
-import { outside } from "../run/ambient";
+import { outside } from "../views/ambient";
 import { callTool } from "../run/calls";
-import type { Options } from "../run/options";
-import { spelt } from "../run/printable";
-import { startRun, type Run } from "../run/run";
+import type { Options } from "../options/options";
+import { spelt } from "../printable";
+import { startRun } from "../start";
+import type { Run } from "../stream/run";
 import type { ConfirmRequest, Question } from "../run/state";
-import { Tool } from "../run/tool";
-import { ToolSet } from "../run/toolset";
+import { Tool } from "../tool/tool";
+import { ToolSet } from "../tool/toolset";
 import type { Json, JsonObject, Schema } from "../schema/types";
 import { contentBlock, withEncoder } from "./content";
 
@@ -16,7 +18,7 @@ import { contentBlock, withEncoder } from "./content";
 export interface Offer {
   tool: Tool;
   instance: object;
-  layers: readonly Options[];
+  layers: readonly Layer[];
 }
 
 /** A form for the client's user to fill in. */
@@ -69,7 +71,6 @@ export class ServedCall {
         kind: "mcp",
         name: `mcp.${tool.name}`,
         owner: instance,
-        signature: tool.fingerprint,
         args: { json: args },
         declared: ours,
         layers,

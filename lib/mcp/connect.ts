@@ -1,8 +1,8 @@
 import type * as Sdk from "@modelcontextprotocol/client";
 import type * as Stdio from "@modelcontextprotocol/client/stdio";
 import { LlmethodError, messageOf, missingPeer, ToolError } from "../errors";
-import { digest } from "../run/fingerprint";
-import { Tool, type ToolParts } from "../run/tool";
+import { digest } from "../hash";
+import { Tool, type ToolParts } from "../tool/tool";
 import { userArgumentsCodec } from "../schema";
 import type { JsonObject } from "../schema/types";
 import { checkSettings } from "../settings";

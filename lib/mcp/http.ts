@@ -3,7 +3,7 @@ import { once } from "node:events";
 import type * as Http from "node:http";
 import type { AddressInfo } from "node:net";
 import { LlmethodError, messageOf } from "../errors";
-import { newId } from "../run/fingerprint";
+import { newId } from "../hash";
 import { loadNodeAdapter, loadServer } from "./peers";
 import type { HttpOptions, RunningServer } from "./serve";
 import type { Service } from "./service";

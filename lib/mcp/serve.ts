@@ -1,6 +1,6 @@
 import { membersOf } from "../decorators/store";
 import { resolveTools } from "../decorators/tools";
-import { unwrap } from "../decorators/view";
+import { unwrap } from "../options/with-options";
 import { LlmethodError } from "../errors";
 import { checkSettings } from "../settings";
 import type { Offer } from "./call";

@@ -1,5 +1,5 @@
 import type * as Sdk from "@modelcontextprotocol/server";
-import { newId } from "../run/fingerprint";
+import { newId } from "../hash";
 import type { JsonObject } from "../schema/types";
 import { outputSchema, ServedCall, type Form, type Offer } from "./call";
 import { loadServer } from "./peers";

@@ -1,4 +1,3 @@
-export { cached, type CacheOption, type CacheOptions, type Store } from "../middleware/cache/cached";
 export { fallback } from "./fallback";
 export { identityOf } from "./identity";
 export { anthropic, type AnthropicOptions } from "../providers/anthropic";

@@ -3,14 +3,17 @@ import { compiled } from "../decorators/compiled";
 import type { Declaration } from "../decorators/store";
 import { LlmethodError } from "../errors";
 import type { Usage } from "../models/model";
-import { digest, newId } from "../run/fingerprint";
-import type { Options } from "../run/options";
-import { accepted, hear } from "../run/people";
-import { HandlerError, type Scope } from "../run/scope";
-import { Pause, type Pending, type State } from "../run/state";
+import { digest, newId } from "../hash";
+import type { Merged } from "../options/options";
+import { accepted } from "../accepted";
+import { awaitHuman } from "../middleware/approval/human";
+import { type ActiveRun } from "../run/context";
+import { Pause } from "../run/context";
+import type { Pending, State } from "../run/state";
 import { asJson } from "../schema/json";
-import { checkOrder, QUEUE_VERSION, type Ending, type Failure, type Order } from "./format";
-import { progressOf } from "./journal";
+import { checkOrder, QUEUE_VERSION, type Ending, type Failure, type Order, type Progress } from "./format";
+import { loadState } from "../store/saved-runs";
+import { progressOf } from "../store/journal";
 import type { Link } from "./link";
 
 /** How long an aborted call waits for Redis to take the news. */
@@ -38,36 +41,33 @@ export class Dispatch {
   readonly #answers: Record<string, unknown>;
 
   constructor(
-    private readonly scope: Scope,
+    private readonly scope: ActiveRun,
     private readonly declaration: Declaration,
     private readonly link: Link,
-    private readonly options: Options,
+    private readonly options: Merged,
   ) {
     // A sub-agent shares its parent's answers, and a worker refuses those of another run.
-    const own = Object.entries(scope.shared.answers).filter(([id]) => id.startsWith(scope.state.id));
+    const own = Object.entries(scope.shared.answers).filter(([id]) => id.startsWith(scope.liveState.id));
     this.#answers = Object.fromEntries(own);
   }
 
   get #place(): Place {
-    return this.scope.state.data as Place;
+    return this.scope.liveState.data as Place;
   }
 
   async run(firstJob: string): Promise<unknown> {
     const { scope, link } = this;
     const { reply } = compiled(this.declaration.signature);
-    scope.output = reply;
-    scope.state.data ??= { job: `run-${firstJob}`, run: scope.state.id } satisfies Place;
+    scope.conversation.output = reply;
+    scope.liveState.data ??= { job: `run-${firstJob}`, run: scope.liveState.id } satisfies Place;
     for (;;) {
       const { ending, by } = await this.#leg();
       if ("value" in ending) return accepted(reply.value.restore(ending.value), "the worker's result");
       this.#place.job = `run-${digest(this.#place.job + by)}`;
       // The failure of an earlier call is no answer to this one, which carries on from it.
       if ("failure" in ending && by === this.#by) throw errorOf(ending.failure);
-      if (
-        "pending" in ending &&
-        (await scope.lifetime.race(link.store.status(this.#place.job))) === "missing"
-      ) {
-        await this.#consult(renamed(ending.pending, this.#place.run, scope.state.id));
+      if ("pending" in ending && (await scope.race(link.store.status(this.#place.job))) === "missing") {
+        await this.#consult(renamed(ending.pending, this.#place.run, scope.liveState.id));
       }
     }
   }
@@ -75,24 +75,24 @@ export class Dispatch {
   /** Queues the next job unless it is there, waits for its end, and takes on its state. */
   async #leg(): Promise<{ ending: Ending; by: string }> {
     const { scope, link, options } = this;
-    const { state, lifetime } = scope;
+    const { liveState: state, cancel } = scope;
     const { job: id, run } = this.#place;
     // `options` has all that is to travel. The settings are this end's, and would beat the worker's own.
     const own = {
-      state: { ...state, settings: {}, data: undefined },
+      state: { ...state, settings: {}, needs: state.needs.filter((key) => key !== "store"), data: undefined },
       answers: asJson(this.#answers) as Order["answers"],
     };
     const order: Order = { version: QUEUE_VERSION, by: this.#by, options, ...renamed(own, state.id, run) };
-    lifetime.check();
+    cancel.check();
     // Lets go of BullMQ's copy of the job, which a large batch would hold many times over.
     const added = link.store.queue.add(state.method, order, { jobId: id }).then(() => undefined);
     let unwatch: (() => void) | undefined;
     try {
-      await lifetime.race(added);
-      await lifetime.race(new Promise<void>((wake) => (unwatch = link.watch(id, wake))));
-      return await lifetime.race(this.#collect(id));
+      await cancel.race(added);
+      await cancel.race(new Promise<void>((wake) => (unwatch = link.watch(id, wake))));
+      return await cancel.race(this.#collect(id));
     } catch (error) {
-      if (lifetime.stopped) await this.#abort(id, added);
+      if (cancel.stopped) await this.#abort(id, added);
       throw error;
     } finally {
       unwatch?.();
@@ -108,7 +108,7 @@ export class Dispatch {
     }
     const order = job.data as Order;
     this.#checkSame(order);
-    const { state, ending } = progressOf(lines);
+    const { state, ending } = progressOf<Progress>(lines);
     if (state) this.#adopt(state);
     const message = `the workers gave it up (${job.failedReason}). Look in their logs for what stops them.`;
     return { by: order.by, ending: ending ?? { failure: { code: "limit", message } } };
@@ -121,13 +121,13 @@ export class Dispatch {
     const [lines = []] = await Promise.race([told, sleep(ABORT_WITHIN_MS, [], { ref: false })]).catch(
       () => [],
     );
-    const { state } = progressOf(lines);
+    const { state } = progressOf<Progress>(lines);
     if (state && this.#sameCall(state)) this.#adopt(state);
   }
 
-  #sameCall({ args, signature }: State): boolean {
-    const { state } = this.scope;
-    return signature === state.signature && JSON.stringify(args) === JSON.stringify(state.args);
+  #sameCall({ args, method }: State): boolean {
+    const { liveState: state } = this.scope;
+    return method === state.method && JSON.stringify(args) === JSON.stringify(state.args);
   }
 
   #checkSame(order: Order): void {
@@ -135,28 +135,27 @@ export class Dispatch {
     if (this.#sameCall(order.state)) return;
     throw new LlmethodError(
       "setup",
-      '"jobId" gave the id of an earlier call, which had other arguments or another signature. Make the id depend on all that varies.',
+      '"jobId" gave the id of an earlier call, which had other arguments. Make the id depend on all that varies.',
     );
   }
 
-  #adopt(theirs: State): void {
+  #adopt(stored: State): void {
+    const theirs = loadState(stored);
     const { scope } = this;
-    const { state } = scope;
+    const { liveState: state } = scope;
     const { usage, steps } = state;
     const spent: Usage = { ...theirs.usage };
     for (const key of Object.keys(spent) as (keyof Usage)[])
       if (key !== "incomplete") spent[key] = spent[key]! - (usage[key] ?? 0);
     scope.spend(spent);
     for (const outer of scope.lineage.slice(1)) {
-      outer.state.steps += theirs.steps - steps;
-      outer.state.nestedSteps += theirs.steps - steps;
+      outer.liveState.steps += theirs.steps - steps;
+      outer.liveState.nestedSteps += theirs.steps - steps;
     }
     const data: Place = { job: this.#place.job, run: theirs.id };
     const adopted = renamed(theirs, theirs.id, state.id);
-    delete state.enforce;
-    delete state.unconstrained;
+    for (const key of ["enforce", "unconstrained", "offered", "inbox"] as const) delete state[key];
     Object.assign(state, adopted, { usage, data });
-    scope.shared.secrets.add(state.secrets);
   }
 
   /** Puts the questions to this process's handlers. With no answer at all, the pause is the caller's. */
@@ -164,7 +163,7 @@ export class Dispatch {
     let answered = false;
     for (const question of pending) {
       try {
-        this.#answers[question.id] = (await hear(this.scope, question)) ?? null;
+        this.#answers[question.id] = (await awaitHuman(this.scope, question)) ?? null;
         answered = true;
       } catch (error) {
         if (!(error instanceof Pause)) throw error;
@@ -175,5 +174,5 @@ export class Dispatch {
 }
 
 function errorOf({ code, message, ...details }: Failure): unknown {
-  return code ? new LlmethodError(code, message, details) : new HandlerError(new Error(message));
+  return code ? new LlmethodError(code, message, details) : new Error(message);
 }

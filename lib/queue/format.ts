@@ -1,5 +1,5 @@
 import { checkVersion, type ErrorCode } from "../errors";
-import type { Options } from "../run/options";
+import type { Merged } from "../options/options";
 import type { Pending, State } from "../run/state";
 import type { Encoded, Issue, Json } from "../schema/types";
 
@@ -13,7 +13,7 @@ export interface Order {
   by: string;
   state: State;
   answers: Record<string, Json>;
-  options: Options;
+  options: Merged;
 }
 
 export interface Failure {

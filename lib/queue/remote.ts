@@ -1,15 +1,17 @@
-import { ELSEWHERE, type Performer } from "../decorators/method";
-import { unwrap, withOptions } from "../decorators/view";
+import type { MethodJob } from "../decorators/method";
 import { LlmethodError } from "../errors";
-import { digest } from "../run/fingerprint";
-import { configured } from "../run/configure";
-import { mergeOptions, type Options } from "../run/options";
+import { digest } from "../hash";
+import type { Layer } from "../options/options";
+import { unwrap } from "../options/with-options";
+import type { ActiveRun } from "../run/context";
+import type { Middleware } from "../run/middleware";
+import { withLayers } from "../views/view";
 import { checkSettings } from "../settings";
 import { Dispatch } from "./dispatch";
 import { sharedLink } from "./link";
 import { checkInstance, type QueueOptions } from "./options";
 import { siteOf } from "./store";
-import { travelling } from "./travel";
+import { optionsToSend } from "./travel";
 
 export interface RemoteOptions extends QueueOptions {
   /**
@@ -34,23 +36,40 @@ export function remote<T extends object>(target: T, options: RemoteOptions): T {
   }
   const withLink = sharedLink(siteOf(options, "remote"));
 
-  const perform: Performer = async (scope, call) => {
-    const { declaration, args } = call;
-    const callers = call.layers.filter((layer) => !(ELSEWHERE in layer));
-    const { timeoutMs } = mergeOptions([...configured(), declaration.llm ?? {}, ...callers]);
-    const sent = await travelling(scope, { ...call, layers: callers }, timeoutMs);
-    const name = scope.resumed ? undefined : await scope.callback(() => jobId?.(declaration.name, args));
-    if (name !== undefined && typeof name !== "string" && typeof name !== "number") {
-      throw new LlmethodError("setup", `"jobId" must give a string or a number, and not ${typeof name}.`);
-    }
-    const id = digest(
-      name === undefined ? scope.state.id : JSON.stringify([scope.state.method, String(name)]),
-    );
-    return withLink(async (link) =>
-      new Dispatch(scope, declaration, await scope.lifetime.race(link), sent).run(id),
-    );
+  const dispatcher: Middleware = {
+    outermost: true,
+    async run(args, next, context) {
+      const run = context as ActiveRun;
+      const { call, layers: all } = run.job as MethodJob;
+      if (!call?.declaration.llm) return next(args);
+      const sent = await optionsToSend(
+        run,
+        call,
+        all.filter((layer) => !isRemote(layer)),
+      );
+      const name = run.resumed ? undefined : await run.callback(() => jobId?.(call.declaration.name, args));
+      if (name !== undefined && typeof name !== "string" && typeof name !== "number") {
+        throw new LlmethodError("setup", `"jobId" must give a string or a number, and not ${typeof name}.`);
+      }
+      const id = digest(name === undefined ? run.id : JSON.stringify([run.method, String(name)]));
+      await run.race(run.announce());
+      return withLink(async (link) =>
+        new Dispatch(run, call.declaration, await run.race(link), sent).run(id),
+      );
+    },
   };
+  dispatchers.add(dispatcher);
   // A method's own timeoutMs is for the worker to keep: it must not run out while the job waits in line.
-  const layer = { timeoutMs: Infinity, [ELSEWHERE]: perform } as Options;
-  return [layer, ...layers].reduce(withOptions, instance) as T;
+  return withLayers(
+    instance,
+    { timeoutMs: Infinity, use: [dispatcher] },
+    ...layers.filter((layer) => !isRemote(layer)),
+  ) as T;
+}
+
+const dispatchers = new WeakSet<Middleware>();
+
+/** Whether a layer of options is the one that `remote` added. */
+export function isRemote({ use }: Layer): boolean {
+  return use?.some((middleware) => dispatchers.has(middleware)) === true;
 }

@@ -2,14 +2,14 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { compiled } from "../decorators/compiled";
 import type { Declaration } from "../decorators/store";
 import { detailsOf, LlmethodError, messageOf, PausedError } from "../errors";
-import type { RunEvent } from "../run/events";
-import { OBSERVER, type Observed, type Options } from "../run/options";
-import { accepted } from "../run/people";
-import { resumeRun } from "../run/resume";
-import { stateOf, type Run } from "../run/run";
+import type { Middleware } from "../run/middleware";
+import type { State } from "../run/state";
+import { type Layer } from "../options/options";
+import { accepted } from "../accepted";
+import { resumeRun } from "../resume";
 import { asJson } from "../schema/json";
 import { checkOrder, type Ending, type Failure, type Order, type Progress } from "./format";
-import { Journal, progressOf } from "./journal";
+import { Journal, progressOf } from "../store/journal";
 import type { Standing, Store } from "./store";
 
 /** How often a worker asks whether its job was aborted, besides at each save. */
@@ -19,7 +19,7 @@ const WATCH_MS = 500;
 export interface Served {
   instance: object;
   declaration: Declaration;
-  layers: readonly Options[];
+  layers: readonly Layer[];
 }
 
 /** What the jobs of one worker share. */
@@ -35,7 +35,7 @@ export interface Workplace {
 export class Shift {
   #journal = new Journal();
   readonly #stop = new AbortController();
-  #run: Run<unknown> | undefined;
+  #state: State | undefined;
   #saving: Promise<void> = Promise.resolve();
   /** The run was stopped for another worker to carry on. */
   #left = false;
@@ -51,7 +51,7 @@ export class Shift {
     const { place, id, token } = this;
     const claimed = await place.store.claim(id, token);
     if (!claimed) return undefined;
-    const saved = progressOf(claimed.lines);
+    const saved = progressOf<Progress>(claimed.lines);
     if (saved.ending) return saved.ending;
     if (claimed.aborted) this.#heed("aborted");
     const watch = setInterval(() => {
@@ -64,7 +64,7 @@ export class Shift {
     clearInterval(watch);
     this.#stop.abort();
     if (this.#left && !("value" in ending)) return undefined;
-    await this.#save({ state: this.#run ? stateOf(this.#run) : saved.state, ending });
+    await this.#save({ state: this.#state ?? saved.state, ending });
     return ending;
   }
 
@@ -77,31 +77,44 @@ export class Shift {
       throw new LlmethodError("setup", message);
     }
     const { instance, declaration, layers } = served;
-    const ours: Observed = {
-      [OBSERVER]: Object.assign((event: RunEvent) => this.#hear(event), { live: false }),
+    const keeper: Middleware = {
+      outermost: true,
+      run: (args, next, run) => {
+        this.#state = run.liveState;
+        return next(args);
+      },
+      save: () => this.#usingRedis(() => this.#save({ state: this.#state })),
     };
-    const run = resumeRun(instance, state, order.answers, [...layers, order.options, ours]);
+    const pacer: Middleware = {
+      request: async (request, next, run) => {
+        await this.#usingRedis(() => this.#beforeRequest(run.parent === undefined));
+        return next(request);
+      },
+    };
+    const run = resumeRun(
+      instance,
+      state,
+      order.answers,
+      [...layers, order.options, { use: [keeper, pacer] }],
+      false,
+    );
     const { signal } = this.#stop;
     if (signal.aborted) run.abort();
     signal.addEventListener("abort", () => run.abort());
-    // A run that could not be made has a state of its own, which is not this job's.
-    if (stateOf(run)?.id === state.id) this.#run = run;
     return { value: accepted(compiled(declaration.signature).reply.value.encode(await run), "the result") };
   }
 
-  async #hear(event: RunEvent): Promise<void> {
+  async #beforeRequest(outermost: boolean): Promise<void> {
     const { store, rateLimit, closing } = this.place;
-    const { signal } = this.#stop;
+    // Before a request of the outermost run, nothing is in flight and all is saved.
+    if (closing && outermost) return this.#heed("lost");
+    const wait = rateLimit ? await store.turn(rateLimit.requests, rateLimit.perMs) : 0;
+    if (wait > 0) await sleep(wait, undefined, { signal: this.#stop.signal }).catch(() => undefined);
+  }
+
+  async #usingRedis(work: () => Promise<void>): Promise<void> {
     try {
-      if (signal.aborted) return;
-      if (event.type === "modelEnd" || event.type === "toolEnd") {
-        await this.#save({ state: stateOf(this.#run!) });
-      } else if (event.type === "modelStart") {
-        // Before a request of the outermost run, nothing is in flight and all is saved.
-        if (closing && event.parentId === undefined) return this.#heed("lost");
-        const wait = rateLimit ? await store.turn(rateLimit.requests, rateLimit.perMs) : 0;
-        if (wait > 0) await sleep(wait, undefined, { signal }).catch(() => undefined);
-      }
+      if (!this.#stop.signal.aborted) await work();
     } catch (error) {
       // Redis refused, as when it is full. The run must not go on unsaved.
       throw new LlmethodError(

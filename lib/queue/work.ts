@@ -1,12 +1,13 @@
 import type * as Bull from "bullmq";
-import { ELSEWHERE, jobName } from "../decorators/method";
+import { jobName } from "../decorators/method";
 import { membersOf } from "../decorators/store";
-import { unwrap } from "../decorators/view";
+import { unwrap } from "../options/with-options";
 import { LlmethodError, messageOf } from "../errors";
-import { outside } from "../run/ambient";
+import { outside } from "../views/ambient";
 import { checkCounts, checkSettings } from "../settings";
 import type { Order } from "./format";
 import { checkInstance, type QueueOptions } from "./options";
+import { isRemote } from "./remote";
 import { Shift, type Served, type Workplace } from "./shift";
 import { siteOf, Store } from "./store";
 
@@ -41,7 +42,7 @@ function methodsOf(targets: object | readonly object[]): Map<string, Served> {
   for (const target of list.length > 0 ? list : [targets]) {
     const { instance, layers } = unwrap(target);
     checkInstance(instance, "work");
-    if (layers.some((layer) => ELSEWHERE in layer)) {
+    if (layers.some(isRemote)) {
       throw new LlmethodError(
         "setup",
         "work: a remote view would queue each job again. Pass the instance itself.",

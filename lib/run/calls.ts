@@ -1,182 +1,301 @@
+import { accepted } from "../accepted";
 import { detailsOf, LlmethodError, messageOf, ToolError } from "../errors";
+import { digest } from "../hash";
+import { parseObject } from "../models/calls";
 import type { Call, ToolMessage } from "../models/model";
 import { formatIssues } from "../schema";
-import type { Json } from "../schema/types";
-import { enter, type Frame } from "./ambient";
-import { digest } from "./fingerprint";
-import { Lifetime } from "./lifetime";
-import { failure, prepare, shownArgs, type Outcome, type Ready, type Site } from "./prepare";
-import { HandlerError, type Scope } from "./scope";
-import { Pause, slotKey, type Slot } from "./state";
-import { toolContent, type ToolContext } from "./tool";
-import type { ToolSet } from "./toolset";
+import { asJson } from "../schema/json";
+import type { Encoded, Json, JsonObject } from "../schema/types";
+import { encodeAnything, toolContent, type Tool, type ToolContext } from "../tool/tool";
+import type { ToolSet } from "../tool/toolset";
+import { enter } from "../views/ambient";
+import { nest } from "../views/view";
+import { CancelScope, SiblingFailed } from "./cancel";
+import { callChain } from "./chain";
+import { Pause, type ActiveRun, type Frame } from "./context";
+import type { CheckedCall, OpenCall, ToolCall } from "./middleware";
+import { slotKey, type CallRecord, type Pending } from "./state";
 
-const DEFAULT_MAX_RESULT_CHARS = 100_000;
+type Outcome = Pick<ToolMessage, "content" | "media" | "isError">;
 
-/** Asks a call to stop because its sibling failed. It is waited for all the same: its result must be kept. */
-class Withdrawn extends LlmethodError {
-  constructor() {
-    super("aborted", "another call of the same reply failed.");
-  }
-}
+/** One call, from the model's text through the `tool` hooks to the message that answers it. */
+class CallInProgress implements OpenCall {
+  readonly id: string;
+  readonly record: CallRecord;
+  readonly cancel: CancelScope;
+  failure: { error: unknown } | undefined;
+  pending: Pending[] | undefined;
+  result: Encoded | undefined;
+  note: string | undefined;
+  /** The newest check that passed, and its arguments as text, which shows any later change. */
+  #checked: (CheckedCall & { text: string }) | undefined;
+  #began: number | undefined;
 
-/** One call on its way through the stages: prepare, execute, finish. */
-class Attempt implements Site {
-  readonly lifetime: Lifetime;
-  readonly slot: Slot;
-  readonly context: ToolContext;
-  /** The result, whole and as JSON, if this attempt produced one. */
-  value: Json | undefined;
-
+  /** `offered` has the names in the request that the call answers, if they were not just those of `tools`. */
   constructor(
-    readonly scope: Scope,
-    readonly call: Call,
+    private readonly run: ActiveRun,
+    private readonly tools: ToolSet,
+    private readonly call: Call,
     key: string,
+    private readonly offered?: readonly string[],
   ) {
-    const lifetime = (this.lifetime = new Lifetime().follow(scope.lifetime));
-    // A nested run may start over under its old id, and then only the same call may have the same key.
-    const mark = scope.parent ? `-${digest(call.name + call.arguments)}` : "";
-    this.slot = scope.slot(key);
-    this.context = {
-      get signal() {
-        return lifetime.signal;
-      },
-      callId: `${scope.state.id}-${key}${mark}`,
-      inject: scope.options.inject,
-    };
+    // A nested run may start over under its old id, and then only the same call may have the same id.
+    const mark = run.parent ? `-${digest(call.name + call.arguments)}` : "";
+    this.id = `${run.id}-${key}${mark}`;
+    this.record = run.record(key);
+    this.cancel = new CancelScope().follow(run.cancel);
   }
 
-  async settle(tools: ToolSet): Promise<ToolMessage> {
-    const { scope, call } = this;
+  get name(): string {
+    return this.#checked?.tool.name ?? this.call.name;
+  }
+
+  get signal(): AbortSignal {
+    return this.cancel.signal;
+  }
+
+  race<T>(work: T | PromiseLike<T>): Promise<T> {
+    return this.cancel.race(work);
+  }
+
+  callback<T>(code: (context: ToolContext) => T | Promise<T>): Promise<T> {
+    return this.run.callback((frame) => code(this.#contextIn(frame)));
+  }
+
+  async settle(): Promise<ToolMessage> {
+    const { run, record, call } = this;
     try {
-      if (this.slot.result) return this.slot.result;
-      const prepared = await prepare(this, tools);
-      const about = { callId: this.context.callId, name: call.name };
-      this.lifetime.check();
-      await scope.emit(() => ({
-        type: "toolStart",
-        ...about,
-        args: "outcome" in prepared ? prepared.shown : shownArgs(prepared),
-      }));
-      const began = performance.now();
-      const end = (result: string, isError: boolean) =>
-        ({ type: "toolEnd", ...about, result, isError, durationMs: performance.now() - began }) as const;
-      let outcome: Outcome;
-      try {
-        outcome = "outcome" in prepared ? prepared.outcome : await this.#execute(prepared);
-      } catch (error) {
-        if (scope.listeners.length > 0)
-          void scope.post({ ...end(describe(error), true), ...(error instanceof Pause && { paused: true }) });
-        throw error;
+      if (record.result) return record.result;
+      run.calls.set(this.id, this);
+      const outcome = await this.#outcome();
+      delete record.child;
+      const result = (record.result = { role: "tool", callId: call.id, name: call.name, ...outcome });
+      await run.save();
+      if (run.listeners.length > 0) {
+        if (this.#began === undefined) void this.#start(this.#checked?.args ?? call.arguments);
+        await run.race(this.#end(result.content, result.isError === true));
       }
-      const result = this.#finish(outcome);
-      if (scope.listeners.length > 0)
-        await scope.lifetime.race(scope.post(end(result.content, result.isError === true)));
       return result;
+    } catch (error) {
+      const paused = error instanceof Pause;
+      if (this.#began !== undefined && !record.result)
+        void this.#end(paused ? "Paused." : messageOf(error), true, paused || undefined);
+      throw error;
     } finally {
-      this.lifetime.end();
+      run.calls.delete(this.id);
+      this.cancel.end();
     }
   }
 
-  async #execute({ tool, args, note }: Ready): Promise<Outcome> {
-    const { scope, lifetime, context, slot } = this;
-    const { timeoutMs, delegate } = tool.parts;
-    const deadline = timeoutMs === undefined ? undefined : new Lifetime();
-    if (deadline) {
-      deadline.expire(timeoutMs!, `the tool "${tool.name}"`);
-      lifetime.follow(deadline);
-    }
-    const frame: Frame = { scope, lifetime, open: true, callId: context.callId, delegate, slot };
+  async #outcome(): Promise<Outcome> {
+    const { run, id } = this;
     try {
-      lifetime.check();
-      const running = enter({ frame }, () => tool.parts.run(args, context));
-      const work = deadline ? deadline.race(running) : running;
-      const value = await scope.lifetime.race(work).catch((error: unknown) => {
-        if (scope.lifetime.reason instanceof Withdrawn) return scope.root.lifetime.race(work);
-        throw error;
-      });
-      if (frame.pending) throw new Pause(frame.pending);
+      const value = await callChain(run, "tool", { id, ...(await this.#read()) }, (passed) =>
+        this.#execute(passed),
+      );
+      if (this.pending) throw new Pause(this.pending);
+      const encoded = (this.result = this.#encode(value));
+      const heard = toolContent(value, encoded);
+      return this.note ? { ...heard, content: `${this.note}\n${heard.content}` } : heard;
+    } catch (error) {
+      if (error instanceof ToolError && !this.pending && !run.cancel.stopped)
+        return { content: error.message || "The tool failed.", isError: true };
+      run.cancel.check();
+      if (this.pending) throw new Pause(this.pending);
+      const unexpected = this.failure && error === this.failure.error;
+      throw unexpected ? toolFailure(run, this.name, error) : error;
+    }
+  }
+
+  /** The model's call, checked. A tool that a `request` hook made up is left for its `tool` hook to answer. */
+  async #read(): Promise<Omit<ToolCall, "id">> {
+    const { run, call, record } = this;
+    try {
+      const handled = this.offered?.includes(call.name) && !this.#find(call.name);
+      const args = handled ? parseObject(call.arguments || "{}") : undefined;
+      if (args) return { name: call.name, args };
+      const checked = await this.#check(call.name, call.arguments);
+      return { name: checked.tool.name, args: checked.args };
+    } catch (error) {
+      if (!(error instanceof ToolError)) throw error;
+      if (run.replies.newest) run.replies.wrong.push(run.replies.newest);
+      if (!record.needsApproval && !record.child) throw error;
+      const problem = `the signature of the tool "${call.name}" has changed since this state was saved, and the saved call no longer fits it`;
+      throw new LlmethodError("setup", `${problem}. Resume it with the earlier code, or start again.`);
+    }
+  }
+
+  async check({ name, args }: ToolCall): Promise<CheckedCall> {
+    const text = JSON.stringify(args, (_, part: unknown) => (typeof part === "bigint" ? String(part) : part));
+    const known = this.#checked;
+    return known?.tool.name === name && known.text === text ? known : this.#check(name, text);
+  }
+
+  async #check(name: string, text: string): Promise<CheckedCall> {
+    const tool = this.#find(name);
+    if (!tool) {
+      const names = (this.offered ?? this.tools.names).join(", ");
+      throw new ToolError(
+        `There is no tool "${name}". ${names ? `The tools are: ${names}.` : "There are no tools."}`,
+      );
+    }
+    const read = await this.run.race(tool.parts.arguments.read(text));
+    if (!read.ok)
+      throw new ToolError(
+        `The tool did not run. Call it again with these mended:\n${formatIssues(read.issues)}`,
+      );
+    checkInject(this.run, tool);
+    const args = accepted(tool.parts.arguments.encode(read.value), `the arguments of "${tool.name}"`)
+      .json as JsonObject;
+    this.#checked = { tool, args, values: read.value, text: JSON.stringify(args) };
+    return this.#checked;
+  }
+
+  #find(name: string): Tool | undefined {
+    const { run, offered } = this;
+    const own = this.tools.get(name);
+    if (!offered) return own;
+    if (!offered.includes(own?.name ?? name)) return undefined;
+    const brought = (): Tool[] =>
+      run.setup.chain.flatMap(({ middleware }) => middleware.tools?.(run.contextFor(middleware)) ?? []);
+    return own ?? brought().find((tool) => tool.name === name);
+  }
+
+  /** The innermost step of the `tool` hooks. */
+  async #execute(call: ToolCall): Promise<unknown> {
+    const { run } = this;
+    const { tool, args, values } = await this.check(call);
+    this.cancel.check();
+    if (run.listeners.length > 0 && this.#began === undefined) await run.race(this.#start(args));
+    this.cancel.check();
+    const { timeoutMs, delegate } = tool.parts;
+    const deadline = timeoutMs === undefined ? undefined : new CancelScope();
+    deadline?.expire(timeoutMs!, `the tool "${tool.name}"`);
+    const cancel = deadline ? new CancelScope().follow(this.cancel).follow(deadline) : this.cancel;
+    const frame: Frame = { run, cancel, open: true, call: this, delegate };
+    try {
+      const running = enter({ frame }, () => tool.parts.run(values, this.#contextIn(frame)));
+      const value = await run.finish(deadline ? deadline.race(running) : running);
+      if (this.pending) throw new Pause(this.pending);
       const encoded = tool.result.encode(value);
       if (!encoded.ok)
         throw new Error(`its result does not fit the declared type:\n${formatIssues(encoded.issues)}`);
-      const outcome = { ...toolContent(value, encoded.value), json: encoded.value.json };
-      return note ? { ...outcome, content: `${note}\n${outcome.content}` } : outcome;
-    } catch (error) {
-      if (lifetime.stopped) await frame.nested;
-      scope.lifetime.check();
-      if (frame.pending) throw new Pause(frame.pending);
-      if (error instanceof ToolError) return failure(error.message || "The tool failed.");
-      if (!deadline?.stopped) lifetime.check();
-      const ours = error instanceof LlmethodError;
-      // A model that can decline has an honest way on. One that cannot would make a value up.
-      if (scope.options.canDecline && !(ours && error.code === "setup"))
-        return failure(`Error: ${messageOf(error)}`);
-      deadline?.check();
-      const message = `the tool "${tool.name}" failed: ${messageOf(error)}`;
-      const fix =
-        context.inject === undefined && /of undefined/.test(message)
-          ? 'If it reads ToolContext.inject, pass the "inject" option: this run has none.'
-          : "To let the model hear of it and go on, throw a ToolError.";
-      throw ours
-        ? new LlmethodError(error.code, message, { ...detailsOf(error), cause: error })
-        : new LlmethodError("tool", `${message}\n${fix}`, {
-            cause: error,
-          });
+      this.result = encoded.value;
+      delete this.record.child;
+      return value === undefined && encoded.value.json === null ? undefined : encoded.value.json;
+    } catch (thrown) {
+      if (cancel.stopped) await frame.nested;
+      run.cancel.check();
+      if (this.pending) throw new Pause(this.pending);
+      if (thrown instanceof ToolError || run.shared.ownErrors.has(thrown)) throw thrown;
+      this.cancel.check();
+      this.failure = { error: deadline?.stopped ? deadline.reason : thrown };
+      throw this.failure.error;
     } finally {
       frame.open = false;
       deadline?.end();
+      if (deadline) cancel.end();
     }
   }
 
-  #finish({ json, ...outcome }: Outcome): ToolMessage {
-    this.value = json;
-    const { call, scope } = this;
-    const limit = scope.options.maxToolResultChars ?? DEFAULT_MAX_RESULT_CHARS;
-    let { content } = outcome;
-    if (content.length > limit) {
-      const kept = content.slice(0, limit).replace(/[\ud800-\udbff]$/, "");
-      content = `${kept}\n[Cut off: this is the first ${kept.length} of ${content.length} characters.]`;
-    }
-    delete this.slot.child;
-    return (this.slot.result = { role: "tool", callId: call.id, name: call.name, ...outcome, content });
+  #contextIn(frame: Frame): ToolContext {
+    const { run, id, call } = this;
+    return {
+      get signal() {
+        return frame.cancel.signal;
+      },
+      callId: id,
+      inject: run.inject,
+      nest: (target) => nest(target, frame),
+      progress(data) {
+        if (frame.open)
+          void run.post({ type: "progress", callId: id, name: call.name, data: asJson(data ?? null) });
+      },
+    };
+  }
+
+  /** What the hooks resolved to, as JSON. If they changed it, it keeps the attachments while it still mentions them. */
+  #encode(value: unknown): Encoded {
+    const { result } = this;
+    if (result && result.json === (value ?? null)) return result;
+    const encoded = accepted(encodeAnything(value), "the value of a middleware's tool hook");
+    const mentioned = result?.media?.every((_, index) =>
+      JSON.stringify(encoded.json).includes(`[attachment ${index + 1}]`),
+    );
+    return mentioned && !encoded.media ? { ...encoded, media: result!.media } : encoded;
+  }
+
+  #start(args: Json): Promise<void> | undefined {
+    this.#began = performance.now();
+    return this.run.post({ type: "toolStart", callId: this.id, name: this.name, args });
+  }
+
+  #end(result: string, isError: boolean, paused?: true): Promise<void> | undefined {
+    const about = { callId: this.id, name: this.name };
+    return this.run.post({
+      type: "toolEnd",
+      ...about,
+      result,
+      isError,
+      paused,
+      durationMs: performance.now() - this.#began!,
+    });
   }
 }
 
-function describe(error: unknown): string {
-  if (error instanceof Pause) return "Paused.";
-  return messageOf(error instanceof HandlerError ? error.error : error);
+/** A tool that got `undefined` for, say, the user's id might answer with every user's data. */
+export function checkInject({ inject }: ActiveRun, { name, parts }: Tool): void {
+  const missing = parts.injects?.filter((key) => !(key in Object(inject)));
+  if (!missing?.length) return;
+  const has = inject === undefined ? "this run has none" : "it lacks that";
+  const needed = missing.map((key) => `"${key}"`).join(" and ");
+  throw new LlmethodError("setup", `the tool "${name}" needs ${needed} in the "inject" option, but ${has}.`);
+}
+
+/** An unexpected error ends the run, since a model that must give a value would make one up. */
+function toolFailure(run: ActiveRun, name: string, error: unknown): LlmethodError {
+  const message = `the tool "${name}" failed: ${messageOf(error)}`;
+  if (error instanceof LlmethodError)
+    return new LlmethodError(error.code, message, { ...detailsOf(error), cause: error });
+  const fix =
+    run.inject === undefined && /of undefined/.test(message)
+      ? 'If it reads ToolContext.inject, pass the "inject" option: this run has none.'
+      : "To let the model hear of it and go on, throw a ToolError.";
+  return new LlmethodError("tool", `${message}\n${fix}`, { cause: error });
 }
 
 /**
- * Checks, confirms and runs one call, once for each `key` in a run, and gives what a model would be told.
- * It may pause the run.
+ * Runs one call that a program makes in place of a model, once for each `key` in a run. It may pause the run.
+ * Beside what a model would be told, it gives the result as JSON, unless that was recorded earlier.
  */
-export function callTool(scope: Scope, tools: ToolSet, call: Call, key: string): Promise<ToolMessage> {
-  return new Attempt(scope, call, key).settle(tools);
-}
-
-/** `callTool` for a program in place of a model: the result is JSON, and is not cut. `key` must be new. */
-export async function callToolForValue(
-  scope: Scope,
+export async function callTool(
+  run: ActiveRun,
   tools: ToolSet,
   call: Call,
   key: string,
-): Promise<{ value?: Json } | { error: string }> {
-  const attempt = new Attempt(scope, call, key);
-  const { isError, content } = await attempt.settle(tools);
-  return isError ? { error: content } : { value: attempt.value };
+): Promise<ToolMessage & { json?: Json }> {
+  const open = new CallInProgress(run, tools, call, key);
+  const message = await open.settle();
+  return message.isError ? message : { ...message, json: open.result?.json };
 }
 
-/** Runs the calls of the newest reply together. Results keep the order of the calls. */
-export async function runCalls(scope: Scope, tools: ToolSet, calls: readonly Call[]): Promise<ToolMessage[]> {
-  const attempts = calls.map((call, index) => new Attempt(scope, call, slotKey(scope.state, index)));
+/** Runs the calls of the newest reply together. The results keep the order of the calls. */
+export async function runCalls(
+  run: ActiveRun,
+  tools: ToolSet,
+  calls: readonly Call[],
+): Promise<ToolMessage[]> {
+  const { liveState: state } = run;
+  const open = calls.map(
+    (call, index) => new CallInProgress(run, tools, call, slotKey(state, index), state.offered),
+  );
   const failures: unknown[] = [];
   const outcomes = await Promise.all(
-    attempts.map((attempt) =>
-      attempt.settle(tools).catch((error: unknown) => {
+    open.map((call) =>
+      call.settle().catch((error: unknown) => {
         if (error instanceof Pause) return error;
         failures.push(error);
-        for (const sibling of attempts) sibling.lifetime.stop(new Withdrawn());
+        for (const sibling of open) sibling.cancel.stop(new SiblingFailed());
         return undefined;
       }),
     ),

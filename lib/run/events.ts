@@ -1,5 +1,5 @@
 import type { ErrorCode } from "../errors";
-import type { AssistantMessage, Message, Reply, ToolDefinition, Usage } from "../models/model";
+import type { AssistantMessage, Message, Reply, Source, ToolDefinition, Usage } from "../models/model";
 import type { Issue, Json, Schema } from "../schema/types";
 import type { ConfirmRequest, Question } from "./state";
 
@@ -10,6 +10,10 @@ export type EventBody =
       type: "modelStart";
       model: string;
       step: number;
+      /** Set if middleware made this request for itself, such as `summary`. All of it is then shown. */
+      purpose?: string;
+      /** Set if middleware changed earlier messages: how many of the last request's still stand before these. */
+      kept?: number;
       /** Only what this run's earlier `modelStart` events have not shown; likewise the next three. */
       messages: Message[];
       system?: string;
@@ -41,6 +45,13 @@ export type EventBody =
       /** The call waits for a person, and goes on when the run is resumed. */
       paused?: true;
     }
+  /** What a tool passed to `ToolContext.progress`. */
+  | { type: "progress"; callId: string; name: string; data: Json }
+  | ({ type: "source" } & Source)
+  /** A message from `run.send` has joined the conversation. */
+  | { type: "message"; text: string }
+  /** Something went wrong, and the run goes on. */
+  | { type: "warning"; message: string }
   | { type: "repair"; issues: Issue[] }
   | ({ type: "confirm"; callId: string } & ConfirmRequest)
   | ({ type: "prompt" } & Question)

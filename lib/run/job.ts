@@ -1,45 +1,153 @@
-import type { Encoded } from "../schema/types";
-import type { Options } from "./options";
-import type { Scope } from "./scope";
-import type { State } from "./state";
+import { detailsOf, LlmethodError, messageOf, PausedError } from "../errors";
+import { asJson, copyJson } from "../schema/json";
+import type { Json } from "../schema/types";
+import { outside } from "../views/ambient";
+import { callChain } from "./chain";
+import { Pause, type ActiveRun } from "./context";
+import type { EventBody } from "./events";
+import { history } from "./state";
 
-/** What a run is to do. Methods, tasks and scripts each make one, and `startRun` drives it. */
-export interface Job {
-  /** With `name`, what `resume` needs to make this job again. */
-  readonly kind: string;
-  /** Such as `Shop.refund`. */
-  readonly name: string;
-  /** The instance whose method this is. */
-  readonly owner?: object;
-  /** A fingerprint of the job's types: state that has another is refused. */
-  readonly signature: string;
-  readonly args: Encoded;
-  /** What the job itself declares, then what its caller asks for. Later layers win. */
-  readonly declared?: Options;
-  readonly layers: readonly Options[];
-  /**
-   * Does the work, usually by `converse`. After a resume it is called again from the top, with the saved
-   * `scope.state`: what must not be repeated goes through `converse`, `callTool` and `ask`, which keep slots.
-   */
-  perform(scope: Scope): Promise<unknown>;
-}
+const MAX_DEPTH = 16;
+/** How long a run that was stopped waits for its listeners to hear so. */
+const LISTENER_FLUSH_MS = 250;
 
-/** Makes the job of a saved run again. `target` and `layers` are the caller's. */
-export type Reviver = (target: object | string | null, state: State, layers: readonly Options[]) => Job;
-
-/** By `State.kind`. */
-export const revivers = new Map<string, Reviver>();
-
+/** The kind of a job that could not be made. Its error has no state. */
 export const FAILED = "failed";
 
-/** A job that could not be made fails as a run, where its caller is looking for errors. */
-export function failedJob(name: string, error: unknown): Job {
-  return {
-    kind: FAILED,
-    name,
-    signature: "",
-    args: { json: null },
-    layers: [],
-    perform: () => Promise.reject(error),
+/**
+ * Takes a run from its start to its value or its error. It begins after the caller's own code has had its turn.
+ * `refusal` is a reason not to begin at all.
+ */
+export function executeRun(run: ActiveRun, refusal?: LlmethodError): Promise<unknown> {
+  const { frame } = run;
+  const outcome = outside(() => execute(run, refusal));
+  if (frame) frame.nested = Promise.allSettled([frame.nested, outcome]);
+  return outcome;
+}
+
+async function execute(run: ActiveRun, refusal: LlmethodError | undefined): Promise<unknown> {
+  const { cancel, options, frame, shared } = run;
+  if (frame) cancel.follow(frame.cancel).follow(frame.run.cancel);
+  if (options.signal) cancel.followSignal(options.signal);
+  if (options.timeoutMs !== undefined) cancel.expire(options.timeoutMs, "the run");
+  const began = performance.now();
+  const runEnd = (fields: object): EventBody => ({
+    type: "runEnd",
+    durationMs: performance.now() - began,
+    usage: run.liveState.usage,
+    ...fields,
+  });
+  let ended = false;
+  try {
+    // Lets `run.partials()` and `run.events()` subscribe first.
+    await undefined;
+    cancel.check();
+    if (refusal) throw refusal;
+    checkDepth(run);
+    const value = await callChain(run, "run", [...(run.job.input?.values ?? [])], performer(run));
+    if (run.listeners.length > 0) {
+      ended = true;
+      // The work is done and recorded. Only a listener's own error can still fail the run.
+      await cancel.race(run.post(runEnd({ value: outputJson(run, value) }))).catch(() => undefined);
+      if (cancel.stopped && shared.ownErrors.has(cancel.reason)) throw cancel.reason;
+    }
+    return value;
+  } catch (reason) {
+    const error = explain(run, reason);
+    if (!(reason instanceof Pause)) await discardReplies(run);
+    if (!ended && run.listeners.length > 0) {
+      const code = error instanceof LlmethodError && !shared.ownErrors.has(error) ? error.code : "handler";
+      const heard = run.post(runEnd({ error: { code, message: messageOf(error) } }));
+      await cancel.race(heard).catch(() => briefly(heard));
+    }
+    throw error;
+  } finally {
+    cancel.end();
+  }
+}
+
+/** The innermost step of the `run` hooks, which may call it again, one call at a time. */
+function performer(run: ActiveRun): (values: unknown[]) => Promise<unknown> {
+  const { job, cancel } = run;
+  let earlier: Json | undefined;
+  let busy = false;
+  return async (values) => {
+    if (busy) throw new LlmethodError("setup", "a run hook called next() before its last call had settled.");
+    const args = run.guarded && job.input ? job.input.encode(values) : job.args;
+    if (earlier !== undefined)
+      run.askAgain = run.conversation.answered || JSON.stringify(earlier) !== JSON.stringify(args.json);
+    earlier = args.json;
+    if (run.start.args !== undefined) run.start.args = args.json;
+    busy = true;
+    try {
+      if (run.listeners.length > 0) await cancel.race(run.announce());
+      cancel.check();
+      return await job.perform(run, values, args);
+    } catch (error) {
+      throw cancel.stopped ? cancel.reason : error;
+    } finally {
+      busy = false;
+    }
   };
+}
+
+function checkDepth(run: ActiveRun): void {
+  if (run.depth <= MAX_DEPTH) return;
+  const message = `calls are nested more than ${MAX_DEPTH} deep, down to ${run.method}. Look for tools that call each other in a circle.`;
+  run.root.stop(new LlmethodError("limit", message));
+  throw new LlmethodError("limit", message);
+}
+
+/** A model that keeps replies must not lead the next call to the same failure. */
+async function discardReplies({ replies, conversation }: ActiveRun): Promise<void> {
+  const refused = conversation.answered && replies.newest ? [replies.newest] : [];
+  for (const reply of [...replies.wrong, ...refused]) await reply.discard?.();
+}
+
+function briefly(work: Promise<void> | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, LISTENER_FLUSH_MS);
+    void Promise.resolve(work).then(() => resolve(clearTimeout(timer)));
+  });
+}
+
+/** The run's value as JSON, with only its declared properties. */
+export function outputJson({ conversation }: ActiveRun, value: unknown): Json {
+  const encoded = conversation.output?.value.encode(value);
+  return encoded?.ok ? encoded.value.json : asJson(value ?? null);
+}
+
+/** The error that the caller is to catch. */
+function explain(run: ActiveRun, reason: unknown): unknown {
+  const { frame, job } = run;
+  if (reason instanceof Pause && frame && run.asTool === undefined) {
+    const handlers = [...new Set(reason.pending.map(({ type }) => `"${type}"`))].join(" and ");
+    const error = new LlmethodError(
+      "setup",
+      `${job.name} needs a person, but hand-written code called it, and that code's place cannot be saved. Give it a ${handlers} handler, or mark it @tool() so that the model calls it directly.`,
+    );
+    run.root.stop(error);
+    return explain(run, error);
+  }
+  if (!(reason instanceof LlmethodError) || run.shared.ownErrors.has(reason)) return reason;
+
+  const { state } = run;
+  const details = {
+    state: job.kind === FAILED ? undefined : state,
+    usage: run.usage,
+    messages: history(state),
+  };
+  if (!(reason instanceof Pause)) {
+    const { code, message, cause } = reason;
+    return new LlmethodError(code, `${job.name}: ${message}`, { ...detailsOf(reason), ...details, cause });
+  }
+  if (frame?.call) frame.call.pending = reason.pending;
+  const awaited = new Set(
+    reason.pending.map((each) => (each.type === "confirm" ? `approval of "${each.name}"` : "an answer")),
+  );
+  return new PausedError(
+    `${job.name} waits for ${[...awaited].join(" and ")}. Pass error.state and an answer for each of error.pending to resume(), or give a "confirm" or "prompt" handler.`,
+    copyJson(reason.pending),
+    details,
+  );
 }

@@ -1,83 +1,166 @@
 import { LlmethodError } from "../errors";
-import type { Message } from "../models/model";
-import { digest } from "./fingerprint";
-import type { ContextQuery, Options } from "./options";
-import type { Scope } from "./scope";
-import { step, type Plan } from "./step";
+import type { AssistantMessage, Call, Message, UserMessage } from "../models/model";
+import { formatIssues } from "../schema";
+import type { ResultCodec } from "../schema/codec/codec";
+import type { Checked } from "../schema/types";
+import type { ToolSet } from "../tool/toolset";
+import { checkInject, runCalls } from "./calls";
+import type { ActiveRun } from "./context";
+import { requestReply, type RequestPlan } from "./request";
+import { openResults, slotKey } from "./state";
 
-/** The messages that the `context` option stands for in one call. */
-export async function contextFor(
-  scope: Scope,
-  context: Options["context"],
-  call: ContextQuery,
-): Promise<readonly Message[]> {
-  if (context === undefined || scope.state.messages.length > 0) return [];
-  const messages: unknown = "select" in context ? await scope.callback(() => context.select(call)) : context;
-  const fits = (message: Partial<Message> | undefined): boolean =>
-    typeof message?.content === "string" && ["user", "assistant", "tool"].includes(message.role ?? "");
-  if (Array.isArray(messages) && messages.every(fits)) return messages as Message[];
-  throw new LlmethodError(
-    "setup",
-    '"context" must be a FewShot, or a list of { role: "user" | "assistant" | "tool", content: string }. Instructions go in "system".',
-  );
+const DEFAULT_MAX_REPAIRS = 2;
+
+/** `true`, or a message that tells the model what is wrong. */
+export type Verdict = boolean | string;
+
+/** The parts of a conversation that are code, and so are made afresh when a run resumes. */
+export interface Plan extends RequestPlan {
+  /** A function is asked again before every request. */
+  system: string | (() => Promise<string>);
+  /** Examples, and the message that sets the job. A resumed run has both in its state. */
+  context?: readonly Message[];
+  input: UserMessage;
+  tools: ToolSet;
+  result: ResultCodec;
+  /** Each judges an answer that fits its type, in turn. */
+  checks?: readonly ((value: unknown) => Verdict | Promise<Verdict>)[];
+  /** Asked after each round of calls: a tool may have ended the job with a value. */
+  finished?: () => { value: unknown } | undefined;
 }
 
-function adoptModel(scope: Scope): void {
-  const { id, endpoint } = scope.model;
-  const saved = scope.state.model;
-  if (saved && (saved.id !== id || saved.endpoint !== endpoint) && !scope.shared.modelNamed) {
+/** The one loop. The newest message decides each step: ask the model, run its calls, or judge its answer. */
+export async function runLoop(run: ActiveRun, plan: Plan): Promise<unknown> {
+  const { liveState: state, conversation } = run;
+  conversation.output = plan.result;
+  conversation.tools = plan.tools.asSaved(state.tools);
+  conversation.answered = false;
+  adoptModel(run);
+  if (run.inject !== undefined) for (const tool of conversation.tools.injected) checkInject(run, tool);
+  begin(run, plan);
+
+  const saves = run.root.setup.chain.some(({ middleware }) => middleware.save);
+  for (let first = true; ; first = false) {
+    if (saves && !(first && run.resumed)) await run.save();
+    run.cancel.check();
+    if (run.cancel.ended) throw new LlmethodError("aborted", "a run hook did not wait for next().");
+    if (run.inbox.length > 0) (state.inbox ??= []).push(...run.inbox.splice(0));
+    const last = state.messages.at(-1);
+    let done: { value: unknown } | undefined;
+    if (last?.role === "assistant" && last.calls?.length) {
+      await callTools(run, last.calls);
+      done = plan.finished?.();
+    } else if (state.inbox) await takeInbox(run);
+    else if (last?.role === "assistant") done = await judge(run, plan, last);
+    else {
+      if (typeof plan.system === "function") state.system = await plan.system();
+      await requestReply(run, plan);
+    }
+    if (!done || (last?.role === "assistant" && !last.calls?.length && run.inbox.length > 0)) continue;
+    run.cancel.check();
+    conversation.answered = true;
+    return done.value;
+  }
+}
+
+/** Records the run's model, and refuses to move a saved run to another that the caller did not name. */
+export function adoptModel(run: ActiveRun): void {
+  const { id, endpoint } = run.model;
+  const saved = run.liveState.model;
+  if (saved && (saved.id !== id || saved.endpoint !== endpoint) && !run.root.setup.modelNamed) {
     const label = (model: typeof saved): string => model.id + (model.endpoint ? ` at ${model.endpoint}` : "");
     throw new LlmethodError(
       "setup",
       `this state was saved with ${label(saved)}, and would now go to ${label({ id, endpoint })}. Name the model that you mean in resume's options.`,
     );
   }
-  scope.state.model = endpoint === undefined ? { id } : { id, endpoint };
+  run.liveState.model = endpoint === undefined ? { id } : { id, endpoint };
 }
 
-/** The one loop: steps until the model has given a result that passes. A run has at most one conversation. */
-export async function converse(scope: Scope, given: Plan): Promise<unknown> {
-  const { state, options } = scope;
-  const { chat } = options;
-  const offered = options.canDecline ? given.tools.declinable : given.tools;
-  const plan = { ...given, tools: state.tools ? offered.asSaved(state.tools) : offered };
-  scope.output = plan.result;
-  adoptModel(scope);
-  if (chat && scope.waiter?.lineage.some((outer) => outer.options.chat === chat && !outer.lifetime.ended)) {
-    throw new LlmethodError(
-      "setup",
-      "a nested call cannot join the chat whose turn it is part of. Give it another Chat, or none.",
-    );
+function begin(run: ActiveRun, plan: Plan): void {
+  const { liveState: state, conversation } = run;
+  const { messages } = state;
+  if (messages.length === 0) {
+    state.tools = conversation.tools.names;
+    state.system = typeof plan.system === "string" ? plan.system : "";
+    state.messages = [...(plan.context ?? []), ...conversation.earlier, plan.input];
+    state.start = state.messages.length - 1;
+  } else if (run.askAgain) {
+    messages.push(...openResults(state));
+    if (messages.at(-1)!.role === "assistant") reject(run, plan.input);
+    else messages.push(plan.input);
   }
+  run.askAgain = false;
+}
 
-  const turn = chat?.open();
-  try {
-    if (turn) scope.shared.secrets.add(await scope.lifetime.race(turn.ready));
-    if (state.messages.length === 0) {
-      const context = plan.context ?? [];
-      state.tools = plan.tools.fingerprints;
-      state.system = typeof plan.system === "string" ? plan.system : "";
-      const prefix = (): string =>
-        typeof plan.system === "string"
-          ? digest(JSON.stringify([plan.system, plan.tools.definitions, context]))
-          : state.id;
-      const earlier = turn?.earlier(prefix());
-      if (earlier) state.chatBasis = earlier.basis;
-      state.messages = [...context, ...(earlier?.messages ?? []), plan.input];
-      state.start = state.messages.length - 1;
-    }
-    for (;;) {
-      const done = await step(scope, plan);
-      if (!done) continue;
-      scope.lifetime.check();
-      turn?.join({
-        messages: state.messages.slice(state.start),
-        basis: state.chatBasis,
-        secrets: state.secrets,
-      });
-      return done.value;
-    }
-  } finally {
-    turn?.close();
+async function takeInbox(run: ActiveRun): Promise<void> {
+  const { liveState: state } = run;
+  const texts = state.inbox!;
+  delete state.inbox;
+  for (const content of texts) state.messages.push({ role: "user", content });
+  for (const text of texts) await run.emit({ type: "message", text });
+}
+
+async function callTools(run: ActiveRun, calls: readonly Call[]): Promise<void> {
+  const { liveState: state } = run;
+  const results = await runCalls(run, run.conversation.tools, calls);
+  // In one go, so that state saved at any moment has each result in its record or in the messages.
+  for (const index of results.keys()) delete state.slots[slotKey(state, index)];
+  for (const result of results) state.messages.push(result);
+}
+
+/** Follows an answer that was not accepted with a message that asks for another. */
+function reject({ liveState: state, replies }: ActiveRun, message: UserMessage): void {
+  const length = state.messages.push(message);
+  (state.rejected ??= []).push(length - 2, length - 1);
+  if (replies.newest) replies.wrong.push(replies.newest);
+}
+
+async function judge(
+  run: ActiveRun,
+  plan: Plan,
+  reply: AssistantMessage,
+): Promise<{ value: unknown } | undefined> {
+  const { liveState: state, options, sinks } = run;
+  for (const sink of sinks) await sink.settled?.();
+  const read = await run.race(plan.result.read(reply.content, { tools: state.offered ?? state.tools }));
+  const judged = read.ok && plan.checks?.length ? await check(run, plan.checks, read.value) : read;
+  if (judged.ok) return judged;
+
+  const { issues, value } = judged;
+  const content = `That answer was not accepted:\n${formatIssues(issues)}\nReply with the whole corrected answer, and nothing else.`;
+  reject(run, { role: "user", content });
+  if (!read.ok && !read.notAnAnswer && (state.unconstrained || state.enforce)) state.enforce = true;
+  else delete state.enforce;
+
+  if (state.repairs < (options.maxRepairs ?? DEFAULT_MAX_REPAIRS) && !sinks.some((sink) => sink.committed)) {
+    state.repairs++;
+    await run.emit({ type: "repair", issues });
+    return undefined;
   }
+  const tries = state.repairs + 1;
+  // A resumed run gets its repairs afresh.
+  state.repairs = 0;
+  const paths = [...new Set(issues.map(({ path }) => path || "the result"))];
+  const where = paths.slice(0, 10).join(", ") + (paths.length > 10 ? ` and ${paths.length - 10} more` : "");
+  throw new LlmethodError(
+    "invalid_output",
+    `after ${tries} ${tries === 1 ? "try" : "tries"}, ${where} still ${read.ok ? "fails the check" : "does not fit the declared type"} (see error.issues and error.value). Say more in the doc comments, add examples, raise maxRepairs or use a stronger model.`,
+    { value, issues },
+  );
+}
+
+async function check(run: ActiveRun, checks: NonNullable<Plan["checks"]>, value: unknown): Promise<Checked> {
+  for (const each of checks) {
+    const verdict = await run.callback(() => each(value));
+    if (verdict === true) continue;
+    if (verdict !== false && typeof verdict !== "string") {
+      throw new LlmethodError(
+        "setup",
+        `"check" must answer true, or a message for the model, and not ${typeof verdict}.`,
+      );
+    }
+    return { ok: false, value, issues: [{ path: "", message: verdict || "It failed the caller's check." }] };
+  }
+  return { ok: true, value };
 }

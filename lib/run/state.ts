@@ -1,60 +1,73 @@
-import { checkVersion, LlmethodError } from "../errors";
-import type { Message, ToolMessage, Usage } from "../models/model";
-import { copyJson } from "../schema/json";
+import type { Message, Source, ToolMessage, Usage } from "../models/model";
 import type { Encoded, Json, JsonObject, Schema } from "../schema/types";
 
-export const STATE_VERSION = 1;
+export const STATE_VERSION = 2;
 
 /**
- * All that a run has done, as plain JSON. It holds no key, no code and no `inject`. It is trusted input:
- * keep it on the server, and let it be resumed only once.
+ * All that a run has done, as plain JSON. It holds no key, no code and no `inject`. It is trusted input, so
+ * keep it on the server.
  */
 export interface State {
   version: typeof STATE_VERSION;
-  /** What started the run: `method`, `task` or `script`. */
+  /** What started the run, such as `method`, `task` or `script`. */
   kind: string;
   /** The ids of the run's calls, questions and sub-agents all begin with this. */
   id: string;
   /** Such as `Shop.refund`. */
   method: string;
-  /** A fingerprint of the parameter and result types. */
-  signature: string;
   args: Encoded;
+  /** How many resumptions have made progress. Of two states of one run, the later has more. */
+  resumes: number;
   model?: { id: string; endpoint?: string };
-  /** The fingerprint of each tool on offer, by name. */
-  tools?: Record<string, string>;
-  /** Options that could not be stored, and without which the run must not go on. */
+  /** The names of the run's tools. */
+  tools?: string[];
+  /** The names of the tools in the newest request, if middleware changed them. */
+  offered?: string[];
+  /** The options that cannot be stored, and without which the run must not go on. */
   needs: string[];
-  /** Options that could. */
+  /** The options that can be stored. */
   settings: JsonObject;
+  /** The names of the user's middleware. */
+  middleware: string[];
+  /** What each named middleware remembers. */
+  memory: Record<string, Json>;
   system: string;
   messages: Message[];
   /** Where the run's own messages begin, after examples and earlier turns. */
   start: number;
-  /** What the turn was built on, when it belongs to a `Chat`. */
-  chatBasis?: string;
-  /** Model requests so far, and how many of them nested calls made. */
+  /** The indexes of the answers that were not accepted, and of the messages that said so. */
+  rejected?: number[];
+  /** What `run.send` has given, to be added before the next request. */
+  inbox?: string[];
+  sources?: Source[];
+  /** Model requests so far, and how many of them nested runs made. */
   steps: number;
   nestedSteps: number;
   repairs: number;
-  /** The newest reply was written with tools on offer and the result's schema only described. */
+  /** The newest reply was written with tools on offer, so the result's schema was only described. */
   unconstrained?: true;
   /** The next request leaves the tools out, so that the result's schema can be enforced. */
   enforce?: true;
   usage: Usage;
-  /** Calls and questions that have begun and are not yet part of `messages`. */
-  slots: Record<string, Slot>;
-  /** Sensitive answers in `messages`, to be kept out of events after a resume too. */
-  secrets?: string[];
+  /** The calls and questions that have begun and are not yet part of `messages`. */
+  slots: Record<string, CallRecord>;
   /** Whatever else this kind of job must remember. */
   data?: Json;
 }
 
-export interface Slot {
+/** What is known of one tool call, or of one question to a person. */
+export interface CallRecord {
   /** The call needs approval, whatever its predicate may say by the time of a resume. */
-  gated?: true;
-  /** What a person decided or answered. It is final. */
+  needsApproval?: true;
+  /** A digest of the call as the person was shown it. */
+  asked?: string;
+  /** How many earlier approvals of this call were used up or outdated. */
+  round?: number;
   decision?: Decision;
+  /** An approved execution has begun. */
+  begun?: true;
+  /** An earlier execution had begun, and its end is unknown. */
+  mayHaveRun?: true;
   answer?: Encoded;
   /** The sub-agent that the call started. */
   child?: State;
@@ -75,6 +88,8 @@ export interface ConfirmRequest {
   args: JsonObject;
   /** What else a person must see to judge the call, such as the command of a script's tool. */
   detail?: string;
+  /** The call was approved before and had begun, so it may have had its effect already. */
+  mayHaveRun?: true;
 }
 
 /** A value that a person must supply. */
@@ -87,49 +102,32 @@ export interface Question {
 
 export type Pending = ({ type: "confirm" } & ConfirmRequest) | ({ type: "prompt" } & Question);
 
-/** Unwinds a run that waits for people. It never reaches a user: the run's end makes it a `PausedError`. */
-export class Pause {
-  constructor(readonly pending: Pending[]) {}
-}
-
-/** A private copy of stored state, or a clear refusal. */
-export function loadState(stored: unknown): State {
-  const state = stored as Partial<State> | null | undefined;
-  checkVersion(state, STATE_VERSION, "the state");
-  if (!state?.version || typeof state.id !== "string" || !Array.isArray(state.messages) || !state.slots) {
-    throw new LlmethodError(
-      "setup",
-      "this is not a run's state. Pass the `state` of an LlmethodError or PausedError, parsed if you stored it as text.",
-    );
-  }
-  return copyJson(state as State);
-}
-
-/** The slot of a call in the newest message. */
+/** The key in `slots` of a call in the newest message. */
 export function slotKey(state: State, index: number): string {
   return `${state.messages.length}-${index}`;
 }
 
+/** A result for each call of the newest message. `unfinished` words that of a call which has none yet. */
+export function openResults(
+  state: State,
+  unfinished = (_record?: CallRecord): string => "The run stopped before this call finished.",
+): ToolMessage[] {
+  const last = state.messages.at(-1);
+  const calls = last?.role === "assistant" ? (last.calls ?? []) : [];
+  return calls.map(({ id, name }, index) => {
+    const record = state.slots[slotKey(state, index)];
+    return record?.result ?? { role: "tool", callId: id, name, content: unfinished(record), isError: true };
+  });
+}
+
 /** The conversation so far, with a result for every call, as providers require. */
 export function history(state: State): Message[] {
-  const last = state.messages.at(-1);
-  const open = last?.role === "assistant" ? (last.calls ?? []) : [];
-  const results = open.map(
-    ({ id, name }, index): ToolMessage =>
-      state.slots[slotKey(state, index)]?.result ?? {
-        role: "tool",
-        callId: id,
-        name,
-        content: "The run stopped before this call finished.",
-        isError: true,
-      },
-  );
-  return [...state.messages, ...results];
+  return [...state.messages, ...openResults(state)];
 }
 
 const bare = new WeakMap<Message, Message>();
 
-/** A message without its provider's private data. Always the same object, so that models can reuse its serialised form. */
+/** A message without its provider's private data. It is always the same object, so its serialised form is reused. */
 export function withoutOpaque<T extends Message>(message: T): T {
   if (!("opaque" in message)) return message;
   const { opaque, ...rest } = message;

@@ -1,11 +1,11 @@
 import { basename, join } from "node:path";
 import { LlmethodError } from "../errors";
 import type { Message } from "../models/model";
-import { currentFrame } from "../run/ambient";
-import { ask } from "../run/people";
-import { startJob } from "../run/run";
-import type { Scope } from "../run/scope";
-import { defineTool, Tool } from "../run/tool";
+import { currentFrame } from "../start";
+import { ask } from "../middleware/approval/human";
+import { startNested } from "../start";
+import type { ActiveRun } from "../run/context";
+import { defineTool, Tool } from "../tool/tool";
 import { valueCodec } from "../schema";
 import { fileTools } from "../tools/files";
 import { withFileErrors } from "../tools/folder";
@@ -32,14 +32,14 @@ const simple =
   (
     description: string,
     parameters: Strings,
-    run: (args: Strings, caller: Invocation, scope: Scope) => unknown,
+    run: (args: Strings, caller: Invocation, run: ActiveRun) => unknown,
   ): Maker =>
   (name, caller) =>
     defineTool<Strings>({
       name,
       description,
       parameters: stringParameters(parameters),
-      run: (args) => run(args, caller, currentFrame()!.scope),
+      run: (args) => run(args, caller, currentFrame()!.run),
     });
 
 const file = among(({ session }) => fileTools(session.folder));
@@ -97,8 +97,8 @@ function askUser({ message = "", fields = "", sensitive }: Strings): Promise<unk
     answer: valueCodec({ schema }),
     sensitive: sensitive?.toLowerCase() === "true",
   };
-  return startJob(
-    innerJob("sys.prompt", message, async (scope) => argumentText(await ask(scope, "answer", question))),
+  return startNested(
+    innerJob("sys.prompt", message, async (run) => argumentText(await ask(run, "answer", question))),
   );
 }
 
@@ -113,16 +113,16 @@ const prompt: Maker = (name, caller) => {
 };
 
 /** A conversation in GPTScript's shape. */
-function chatEntry({ state }: Scope): object {
+function chatEntry({ state }: ActiveRun): object {
   const shown = ({ role, content }: Message): object => ({ role, content: [{ text: content }] });
   return { id: state.id, tool: { name: state.method }, completion: { messages: state.messages.map(shown) } };
 }
 
-function conversations(scope: Scope, { session }: Invocation): Scope[] {
-  return callers(scope, session).filter(({ state }) => state.messages.length > 0);
+function conversations(run: ActiveRun, { session }: Invocation): ActiveRun[] {
+  return callers(run, session).filter(({ state }) => state.messages.length > 0);
 }
 
-function describeCall(_: Strings, { unit, siblings = [] }: Invocation, { state }: Scope): string {
+function describeCall(_: Strings, { unit, siblings = [] }: Invocation, { state }: ActiveRun): string {
   const agents = [...(unit.links.agents ?? []), ...siblings];
   const toolSet = Object.fromEntries(agents.map((agent) => [agent.name, agent.unit.tool]));
   const agentGroup = agents.map(({ name }) => ({ named: name, toolID: name }));
@@ -166,13 +166,13 @@ const harmless: Record<string, Maker> = {
   "sys.chat.finish": simple(
     "Ends this conversation. Call it once the job is done, or the user wants something else.",
     { "return?": "The outcome of the conversation" },
-    (args, { session }, scope) => finishChat(scope, session, args.return ?? ""),
+    (args, { session }, run) => finishChat(run, session, args.return ?? ""),
   ),
-  "sys.chat.history": simple("Gives the conversations that led to this one.", {}, (_, caller, scope) =>
-    JSON.stringify({ history: conversations(scope, caller).reverse().map(chatEntry) }),
+  "sys.chat.history": simple("Gives the conversations that led to this one.", {}, (_, caller, run) =>
+    JSON.stringify({ history: conversations(run, caller).reverse().map(chatEntry) }),
   ),
-  "sys.chat.current": simple("Gives this conversation.", {}, (_, caller, scope) =>
-    JSON.stringify(chatEntry(conversations(scope, caller)[0] ?? scope)),
+  "sys.chat.current": simple("Gives this conversation.", {}, (_, caller, run) =>
+    JSON.stringify(chatEntry(conversations(run, caller)[0] ?? run)),
   ),
   "sys.context": simple("Describes the tool that is running.", {}, describeCall),
 };

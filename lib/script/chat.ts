@@ -1,6 +1,10 @@
-import { Chat } from "../run/chat";
-import type { Scope } from "../run/scope";
-import { loadState, Pause, type State } from "../run/state";
+import { argumentText } from "./arguments";
+import { secretsOf } from "../middleware/secrets";
+import type { Chat } from "../middleware/chat/chat";
+import type { ActiveRun } from "../run/context";
+import { loadState } from "../store/saved-runs";
+import { Pause } from "../run/context";
+import type { State } from "../run/state";
 import { copyJson } from "../schema/json";
 import type { Json, JsonObject } from "../schema/types";
 import { isTurn } from "./conversation";
@@ -19,8 +23,6 @@ interface ChatData {
 }
 
 interface Live {
-  /** Only its queue is used: a script's turn begins before its conversation does. */
-  queue: Chat;
   credentials: Map<string, Promise<Credential>>;
 }
 
@@ -28,7 +30,7 @@ const live = new WeakMap<Chat, Live>();
 
 /** What the turns of one chat share in this process. */
 export function liveOf(chat: Chat): Live {
-  return live.get(chat) ?? live.set(chat, { queue: new Chat(), credentials: new Map() }).get(chat)!;
+  return live.get(chat) ?? live.set(chat, { credentials: new Map() }).get(chat)!;
 }
 
 export function dataOf(chat: Chat | undefined): ChatData {
@@ -49,24 +51,22 @@ export function chatFinished(chat: Chat): boolean {
  * run is kept in the chat. The next turn takes that run up, with its input as the user's message.
  */
 export async function takeTurn(
-  scope: Scope,
+  run: ActiveRun,
   chat: Chat,
   input: string,
-  run: () => Promise<string>,
+  work: (input: string) => Promise<string>,
 ): Promise<string> {
-  // A nested run would wait for the turn that it is part of. The loop refuses it.
-  if (scope.parent?.lineage.some((outer) => outer.options.chat === chat)) return run();
-  const turn = liveOf(chat).queue.open();
   const keep = (data: ChatData): void => {
-    const sensitive = dataOf(chat).sensitive || scope.shared.secrets.any;
+    const sensitive = dataOf(chat).sensitive || secretsOf(run).any;
     chat.data = copyJson({ ...data, sensitive }) as unknown as Json;
   };
   try {
-    await scope.lifetime.race(turn.ready);
     const { open } = dataOf(chat);
-    if (open && !scope.resumed) takeUp(scope, open, input);
-    const reply = await run();
-    const memory = memoryOf(scope);
+    if (open && !run.resumed) takeUp(run, open, input);
+    const reply = await work(
+      open ? argumentText((run.liveState.args.json as JsonObject).input as string | object) : input,
+    );
+    const memory = memoryOf(run);
     keep({
       finished: !chatGoesOn(memory),
       workspace: hasFiles(memory.workspace) ? memory.workspace : undefined,
@@ -76,20 +76,24 @@ export async function takeTurn(
     const [first] =
       error instanceof Pause && error.pending.every(({ id }) => isTurn(id)) ? error.pending : [];
     if (first?.type !== "prompt") throw error;
-    keep({ open: { state: scope.state, question: first.id } });
+    keep({ open: { state: run.liveState, question: first.id } });
     return first.message;
-  } finally {
-    turn.close();
   }
 }
 
-function takeUp({ state, shared }: Scope, open: NonNullable<ChatData["open"]>, input: string): void {
+function takeUp(
+  { liveState: state, shared }: ActiveRun,
+  open: NonNullable<ChatData["open"]>,
+  input: string,
+): void {
   // Every id begins with that of the run, and this is another run.
   const moved = JSON.parse(JSON.stringify(open).replaceAll(open.state.id, state.id)) as typeof open;
-  const { messages, start, slots, tools, system, chatBasis, data, secrets, args } = loadState(moved.state);
-  Object.assign(state, { messages, start, slots, tools, system, chatBasis, data, secrets });
+  const { messages, start, slots, tools, system, offered, rejected, data, memory, args } = loadState(
+    moved.state,
+  );
+  Object.assign(state, { messages, start, slots, tools, system, offered, rejected, data, memory });
   // The turn keeps the input that began it, under the settings of this run.
   state.args = { json: { ...(state.args.json as JsonObject), input: (args.json as JsonObject).input ?? "" } };
-  shared.secrets.add(secrets);
+  secretsOf({ liveState: state, shared });
   shared.answers[moved.question] = input;
 }

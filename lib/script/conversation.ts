@@ -1,13 +1,14 @@
 import { resolveModel } from "../models";
 import { parseObject } from "../models/calls";
 import type { Model } from "../models/model";
-import { configured } from "../run/configure";
-import { mergeOptions, type Options } from "../run/options";
-import { ask } from "../run/people";
-import type { Scope } from "../run/scope";
-import { Pause } from "../run/state";
-import type { Tool } from "../run/tool";
-import { ToolSet } from "../run/toolset";
+import { configured } from "../options/configure";
+import { mergeOptions } from "../options/table";
+import type { Options } from "../options/options";
+import { ask } from "../middleware/approval/human";
+import type { ActiveRun } from "../run/context";
+import { Pause } from "../run/context";
+import type { Tool } from "../tool/tool";
+import { ToolSet } from "../tool/toolset";
 import { resultCodec } from "../schema";
 import type { ResultCodec } from "../schema/codec/codec";
 import type { ScriptTool } from "./directives";
@@ -85,10 +86,6 @@ export class ScriptToolSet extends ToolSet {
   override get(name: string): Tool | undefined {
     return super.get(name) ?? this.tools.find((tool) => tool.name.toLowerCase() === name.toLowerCase());
   }
-
-  override asSaved(saved: Record<string, string>): ToolSet {
-    return new ScriptToolSet(super.asSaved(saved).tools);
-  }
 }
 
 export function isTurn(pendingId: string): boolean {
@@ -96,12 +93,12 @@ export function isTurn(pendingId: string): boolean {
 }
 
 /** Shows the reply of a chat that has taken the conversation over, and gives the user's next message. */
-export async function nextMessage(scope: Scope, { session }: Invocation, reply: string): Promise<string> {
-  const key = `turn-${scope.state.messages.length}`;
-  const id = `${scope.state.id}-${key}`;
+export async function nextMessage(run: ActiveRun, { session }: Invocation, reply: string): Promise<string> {
+  const key = `turn-${run.liveState.messages.length}`;
+  const id = `${run.liveState.id}-${key}`;
   const answer = textCodec().value;
-  if (session.inChat && !scope.slot(key).answer && !Object.hasOwn(scope.shared.answers, id)) {
+  if (session.inChat && !run.record(key).answer && !Object.hasOwn(run.shared.answers, id)) {
     throw new Pause([{ type: "prompt", id, message: reply, schema: answer.schema, sensitive: false }]);
   }
-  return (await ask(scope, key, { message: reply, answer, sensitive: false })) as string;
+  return (await ask(run, key, { message: reply, answer, sensitive: false })) as string;
 }

@@ -1,9 +1,10 @@
+import { hide } from "../middleware/secrets";
 import { LlmethodError, messageOf } from "../errors";
 import { parseObject } from "../models/calls";
 import { callTool } from "../run/calls";
-import type { Scope } from "../run/scope";
-import { Tool } from "../run/tool";
-import { ToolSet } from "../run/toolset";
+import type { ActiveRun } from "../run/context";
+import { Tool } from "../tool/tool";
+import { ToolSet } from "../tool/toolset";
 import { userArgumentsCodec } from "../schema";
 import { isSecretName } from "../tools/keys";
 import type { Environment } from "../tools/process";
@@ -20,7 +21,7 @@ function isSecret([name, value]: [string, string]): boolean {
 
 /** The variables that a tool's credentials give it, on top of those of its callers. */
 export async function credentialsFor(
-  scope: Scope,
+  run: ActiveRun,
   invocation: Invocation,
   input: string,
   key = "credential",
@@ -45,9 +46,9 @@ export async function credentialsFor(
       const earlier = await known?.catch(() => undefined);
       if (earlier && !earlier.ephemeral && !(Date.parse(earlier.expiresAt ?? "") <= Date.now()))
         return earlier;
-      const own = await credentialsFor(scope, provider, bound, `${key}-${index}`, [...waiting, unit]);
+      const own = await credentialsFor(run, provider, bound, `${key}-${index}`, [...waiting, unit]);
       const withEarlier = { ...own, GPTSCRIPT_EXISTING_CREDENTIAL: earlier && JSON.stringify(earlier) };
-      return obtain(scope, { ...provider, env: withEarlier }, link, bound, `${key}-${index}`);
+      return obtain(run, { ...provider, env: withEarlier }, link, bound, `${key}-${index}`);
     })();
     session.credentials.set(name, obtained);
     const credential = await obtained;
@@ -56,7 +57,7 @@ export async function credentialsFor(
       .map(([, value]) => value);
     session.hidden.add(secrets);
     // Any secret at all turns the cache off.
-    scope.shared.secrets.add([...secrets, JSON.stringify(credential)]);
+    hide(run, { texts: [...secrets, JSON.stringify(credential)] });
     env = { ...env, ...credential.env };
   }
   return env;
@@ -64,7 +65,7 @@ export async function credentialsFor(
 
 /** The command's output stays in this function: the run's state and events hear only that it succeeded. */
 async function obtain(
-  scope: Scope,
+  run: ActiveRun,
   provider: Invocation,
   link: Link,
   input: string,
@@ -88,11 +89,12 @@ async function obtain(
   });
   const call = { id: key, name, arguments: JSON.stringify(argumentsOf(input)) };
   try {
-    const { isError, content } = await callTool(scope, new ToolSet([tool]), call, key);
+    const { isError, content } = await callTool(run, new ToolSet([tool]), call, key);
     if (isError) throw failed(`did not run: ${content}`);
   } finally {
     // A resumed run has to obtain it again, though it need not ask again.
-    delete scope.slot(key).result;
+    delete run.record(key).result;
+    delete run.record(key).begun;
   }
   if (!credential) throw failed('must print JSON such as {"env": {"TOKEN": "…"}}.');
   return credential;

@@ -1,10 +1,13 @@
+import type { Merged } from "../options/options";
+import { adoptOptions, optionsOf } from "../options/resolve";
 import { LlmethodError, ToolError } from "../errors";
 import { parseObject } from "../models/calls";
 import { callTool } from "../run/calls";
-import { contextFor, converse } from "../run/loop";
-import type { Scope } from "../run/scope";
-import { Tool } from "../run/tool";
-import { ToolSet } from "../run/toolset";
+import { contextFor } from "../options/context";
+import { runLoop } from "../run/loop";
+import type { ActiveRun } from "../run/context";
+import { Tool } from "../tool/tool";
+import { ToolSet } from "../tool/toolset";
 import { argumentsOf, bind, bindFilter } from "./arguments";
 import { internalPrompt, modelOptions, nextMessage, replyCodec, userMessage } from "./conversation";
 import { credentialsFor } from "./credentials";
@@ -16,62 +19,61 @@ import { memoryOf, type Invocation } from "./session";
  * Does all that a tool does: input filters, credentials, context, body, output filters. After a resume it
  * starts again from the top, and what had finished is answered from the state.
  */
-export async function invoke(scope: Scope, given: Invocation, rawInput: string): Promise<string> {
-  const input = await filterInput(scope, { ...given, rawInput }, rawInput, "input");
-  const invocation = { ...given, input, rawInput, env: await credentialsFor(scope, given, input) };
+export async function invoke(run: ActiveRun, given: Invocation, rawInput: string): Promise<string> {
+  const input = await filterInput(run, { ...given, rawInput }, rawInput, "input");
+  const invocation = { ...given, input, rawInput, env: await credentialsFor(run, given, input) };
   const { unit, purpose, session } = invocation;
   const { body } = unit;
-  if (body.kind === "prompt") return talk(scope, invocation, input, body.text);
+  if (body.kind === "prompt") return talk(run, invocation, input, body.text);
 
-  const context = await contextOf(scope, invocation, input, "context");
+  const context = await contextOf(run, invocation, input, "context");
   let printed: string | undefined;
   const tool =
     body.kind === "forward"
       ? toolFor(body.link!, invocation, { purpose: "support", input })
       : commandTool({ ...invocation, context }, input, (stdout) => (printed = stdout));
-  const output = await call(scope, tool, input, "body");
+  const output = await call(run, tool, input, "body");
   // Credentials are hidden from models and from state. The program that ran the script may see them.
   const direct = purpose === "entry" && !session.root.parent && linksFor(unit, "outputFilters").length === 0;
-  return direct ? (printed ?? output) : filterOutput(scope, invocation, output, false);
+  return direct ? (printed ?? output) : filterOutput(run, invocation, output, false);
 }
 
 async function talk(
-  scope: Scope,
+  run: ActiveRun,
   invocation: Invocation,
   input: string,
   instructions: string,
 ): Promise<string> {
   const { tool } = invocation.unit;
-  const { state } = scope;
-  const memory = memoryOf(scope);
+  const { liveState: state } = run;
+  const memory = memoryOf(run);
   const isChat = (memory.isChat = tool.chat === true && invocation.purpose !== "support");
-  scope.adopt(modelOptions(invocation));
+  adoptOptions(run, modelOptions(invocation));
   // What a filter would take out must not reach the caller as a partial result.
-  if (linksFor(invocation.unit, "outputFilters").length > 0) scope.watchers.length = 0;
-  const { system, context, check } =
-    invocation.purpose === "entry" ? scope.options : ({} as Scope["options"]);
+  if (linksFor(invocation.unit, "outputFilters").length > 0) run.sinks.length = 0;
+  const { system = [], context, check } = invocation.purpose === "entry" ? optionsOf(run) : ({} as Merged);
   const systemWith = (gathered: string): string =>
-    [internalPrompt(tool), gathered, instructions, system].filter(Boolean).join("\n");
+    [internalPrompt(tool), gathered, instructions, ...system].filter(Boolean).join("\n");
   const opening = { input: userMessage(input), result: replyCodec(tool) };
   const plan = {
     ...opening,
     system: linksFor(invocation.unit, "context").length
-      ? async () => systemWith(await contextOf(scope, invocation, input, `context-${state.messages.length}`))
+      ? async () => systemWith(await contextOf(run, invocation, input, `context-${state.messages.length}`))
       : systemWith(""),
-    context: await contextFor(scope, context, { name: state.method, args: [input], ...opening }),
+    context: await contextFor(run, context, { name: state.method, args: [input], ...opening }),
     tools: offeredTools(invocation),
-    check: check && ((value: unknown) => check(value, input)),
+    checks: check?.map((each) => (value: unknown) => each(value, input)),
     finished: () => (memory.finished === undefined ? undefined : { value: memory.finished }),
   };
   for (;;) {
-    memory.reply ??= (await converse(scope, plan)) as string;
+    memory.reply ??= (await runLoop(run, plan)) as string;
     const goesOn = isChat && memory.finished === undefined;
-    const reply = await filterOutput(scope, invocation, memory.reply, goesOn);
+    const reply = await filterOutput(run, invocation, memory.reply, goesOn);
     if (!goesOn || invocation.purpose === "entry") return reply;
 
-    const said = await nextMessage(scope, invocation, reply);
+    const said = await nextMessage(run, invocation, reply);
     state.messages.push(
-      userMessage(await filterInput(scope, invocation, said, `input-${state.messages.length}`)),
+      userMessage(await filterInput(run, invocation, said, `input-${state.messages.length}`)),
     );
     delete memory.reply;
     // Each turn gets the steps and repairs of a run.
@@ -81,8 +83,8 @@ async function talk(
 }
 
 /** Calls a tool once for each `key`, and gives its exact output, which a model's view of it may not be. */
-async function call(scope: Scope, tool: Tool, input: string, key: string): Promise<string> {
-  const outputs = (memoryOf(scope).outputs ??= {});
+async function call(run: ActiveRun, tool: Tool, input: string, key: string): Promise<string> {
+  const outputs = (memoryOf(run).outputs ??= {});
   const recorded = new Tool({
     ...tool.parts,
     async run(args, context) {
@@ -92,16 +94,16 @@ async function call(scope: Scope, tool: Tool, input: string, key: string): Promi
     },
   });
   const made = { id: key, name: tool.name, arguments: JSON.stringify(argumentsOf(input)) };
-  const { isError, content } = await callTool(scope, new ToolSet([recorded]), made, key);
+  const { isError, content } = await callTool(run, new ToolSet([recorded]), made, key);
   if (!isError) return outputs[key] ?? content;
   // Resuming a run that failed here tries again.
-  delete scope.slot(key).result;
+  delete run.record(key).result;
   throw new ToolError(content);
 }
 
 /** Calls a context tool or filter. No model asked for it, so its failure ends the run. */
 async function support(
-  scope: Scope,
+  run: ActiveRun,
   caller: Invocation,
   link: Link,
   input: string,
@@ -111,7 +113,7 @@ async function support(
     ? []
     : [...parameterNames(caller.unit), "output", "continuation", "chat"];
   try {
-    return await call(scope, toolFor(link, caller, { purpose: "support", input, granted }), input, key);
+    return await call(run, toolFor(link, caller, { purpose: "support", input, granted }), input, key);
   } catch (error) {
     throw error instanceof ToolError
       ? new LlmethodError("tool", `the tool "${link.name}" failed: ${error.message}`)
@@ -119,34 +121,34 @@ async function support(
   }
 }
 
-async function contextOf(scope: Scope, caller: Invocation, input: string, key: string): Promise<string> {
+async function contextOf(run: ActiveRun, caller: Invocation, input: string, key: string): Promise<string> {
   const links = linksFor(caller.unit, "context");
   const texts: string[] = [];
   for (const [index, link] of links.entries()) {
-    const [slot, standing] = [scope.slot(`${key}-${index}`), scope.slot(`approved-context-${index}`)];
+    const [slot, standing] = [run.record(`${key}-${index}`), run.record(`approved-context-${index}`)];
     // The same command with the same input runs before every request, and one approval covers them all.
     if (standing.decision) slot.decision = standing.decision;
-    texts.push(await support(scope, caller, link, bind(link, input), `${key}-${index}`));
+    texts.push(await support(run, caller, link, bind(link, input), `${key}-${index}`));
     if (slot.decision) standing.decision = slot.decision;
   }
   // A prompt's context is gathered afresh for each request, and kept in the system message.
   for (const index of caller.unit.body.kind === "prompt" ? links.keys() : []) {
-    delete scope.state.slots[`${key}-${index}`];
-    delete memoryOf(scope).outputs?.[`${key}-${index}`];
+    delete run.liveState.slots[`${key}-${index}`];
+    delete memoryOf(run).outputs?.[`${key}-${index}`];
   }
   return texts.filter(Boolean).join("\n");
 }
 
-async function filterInput(scope: Scope, caller: Invocation, input: string, key: string): Promise<string> {
+async function filterInput(run: ActiveRun, caller: Invocation, input: string, key: string): Promise<string> {
   for (const [index, link] of linksFor(caller.unit, "inputFilters").entries()) {
     const args = { ...parseObject(input), input, ...bindFilter(link, input, caller.rawInput ?? "") };
-    input = await support(scope, caller, link, JSON.stringify(args), `${key}-${index}`);
+    input = await support(run, caller, link, JSON.stringify(args), `${key}-${index}`);
   }
   return input;
 }
 
 async function filterOutput(
-  scope: Scope,
+  run: ActiveRun,
   caller: Invocation,
   output: string,
   continuation: boolean,
@@ -160,11 +162,11 @@ async function filterOutput(
       chat,
     };
     output = await support(
-      scope,
+      run,
       caller,
       link,
       JSON.stringify(args),
-      `output-${scope.state.messages.length}-${index}`,
+      `output-${run.liveState.messages.length}-${index}`,
     );
   }
   return output;

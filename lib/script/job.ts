@@ -1,14 +1,17 @@
+import type { Layer } from "../options/options";
+import { optionsOf } from "../options/resolve";
 import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { LlmethodError, ToolError } from "../errors";
 import { resolveModel } from "../models";
 import type { Model } from "../models/model";
-import type { Job } from "../run/job";
-import { configured } from "../run/configure";
-import { namesModel, type Options } from "../run/options";
-import type { Scope } from "../run/scope";
-import { Secrets } from "../run/secrets";
-import { Pause } from "../run/state";
+import type { Job } from "../start";
+import { configured } from "../options/configure";
+import { namesModel } from "../options/table";
+import type { Options } from "../options/options";
+import type { ActiveRun } from "../run/context";
+import { Secrets } from "../middleware/secrets";
+import { Pause } from "../run/context";
 import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import { Folder } from "../tools/folder";
@@ -31,37 +34,42 @@ export interface Order extends ScriptSettings {
 export function scriptJob(
   order: Order,
   definition: ScriptDefinition | undefined,
-  layers: readonly Options[],
+  layers: readonly Layer[],
 ): Job {
-  const input = argumentText(order.input);
+  const encode = ([input]: unknown[]): Job["args"] => ({
+    json: copyJson({ ...order, input }) as unknown as Json,
+  });
   return {
     kind: "script",
     name: order.path ? basename(order.path) : "evaluate",
-    signature: "",
-    args: { json: copyJson(order) as unknown as Json },
+    args: encode([order.input]),
+    input: { values: [order.input], encode },
     layers,
-    async perform(scope) {
-      const { chat } = scope.options;
-      const run = (): Promise<string> => perform(scope, definition, layers);
+    async perform(run, [given]) {
+      const input = argumentText(given as Order["input"]);
+      const { chat } = optionsOf(run);
+      const work = (text: string): Promise<string> => perform(run, order, text, definition, layers);
       // Variables often hold secrets, so they are not stored, and commands must not go on without them.
-      if (layers.some(({ env }) => env) && !scope.state.needs.includes("env")) scope.state.needs.push("env");
-      scope.output = textCodec();
-      return chat ? takeTurn(scope, chat, input, run) : run();
+      if (layers.some(({ env }) => env) && !run.liveState.needs.includes("env"))
+        run.liveState.needs.push("env");
+      run.conversation.output = textCodec();
+      return chat ? takeTurn(run, chat, input, work) : work(input);
     },
   };
 }
 
 async function perform(
-  scope: Scope,
+  run: ActiveRun,
+  order: Order,
+  input: string,
   definition: ScriptDefinition | undefined,
-  layers: readonly Options[],
+  layers: readonly Layer[],
 ): Promise<string> {
-  const order = scope.state.args.json as unknown as Order;
-  const { tools, cache, chat } = scope.options;
+  const { tools, cache, chat } = optionsOf(run);
   if (!statSync(order.cwd, { throwIfNoEntry: false })?.isDirectory())
     throw new LlmethodError("setup", `the cwd ${order.cwd} is not a folder. Create it first.`);
-  const memory = memoryOf(scope);
-  const loader = new Loader({ tools, fresh: cache === false, signal: scope.lifetime.signal });
+  const memory = memoryOf(run);
+  const loader = new Loader({ tools, fresh: cache === false, signal: run.signal });
   const script = order.path ?? unitsDefinedBy(definition!, order.cwd);
   const { entry, siblings, fingerprint, remote } = await loader.load(script, order.subTool);
   // An approval must not carry over to a command that has changed since.
@@ -79,7 +87,7 @@ async function perform(
   const session: Session = {
     settings: order,
     layers,
-    root: scope,
+    root: run,
     cwd: order.cwd,
     workspace,
     remote,
@@ -90,22 +98,20 @@ async function perform(
     sensitive: dataOf(chat).sensitive === true,
     defaultModel: () =>
       (model ??=
-        scope.parent && !layers.some(namesModel)
-          ? scope.parent.model
+        run.parent && !layers.some(namesModel)
+          ? run.parent.model
           : resolveModel([...configured(), ...layers])),
   };
   let output: string;
   try {
-    output = await invoke(
-      scope,
-      { session, unit: entry, siblings, purpose: "entry", env: {} },
-      argumentText(order.input),
-    );
+    output = await invoke(run, { session, unit: entry, siblings, purpose: "entry", env: {} }, input);
   } catch (error) {
-    const paused = error instanceof Pause && (!scope.frame || scope.delegated);
+    const paused = error instanceof Pause && (!run.frame || run.asTool !== undefined);
     if (!order.workspace) memory.workspace = await saveWorkspace(workspace, session.hidden, paused);
     // When a model called the script, it can hear that the script's command failed.
-    throw error instanceof ToolError && !scope.delegated ? new LlmethodError("tool", error.message) : error;
+    throw error instanceof ToolError && run.asTool === undefined
+      ? new LlmethodError("tool", error.message)
+      : error;
   }
   if (order.workspace) return output;
   // A chat's next turn finds the files of this one.

@@ -1,9 +1,9 @@
 import { basename, join, resolve } from "node:path";
-import { resolveTools } from "../decorators";
+import { resolveTools } from "../decorators/tools";
 import { LlmethodError, messageOf } from "../errors";
-import { digest } from "../run/fingerprint";
-import type { ToolSource } from "../run/options";
-import type { Tool } from "../run/tool";
+import { digest } from "../hash";
+import type { ToolSource } from "../options/options";
+import type { Tool } from "../tool/tool";
 import { confine } from "../tools/roots";
 import { bind } from "./arguments";
 import { builtinNames } from "./builtins";

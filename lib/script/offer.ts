@@ -1,9 +1,9 @@
 import { ToolError } from "../errors";
-import { currentFrame } from "../run/ambient";
-import type { Job } from "../run/job";
-import { startJob } from "../run/run";
-import { Tool, type ToolParts } from "../run/tool";
-import type { ToolSet } from "../run/toolset";
+import { currentFrame } from "../start";
+import type { Job } from "../start";
+import { startNested } from "../start";
+import { Tool, type ToolParts } from "../tool/tool";
+import type { ToolSet } from "../tool/toolset";
 import { userArgumentsCodec } from "../schema";
 import type { ArgumentsCodec } from "../schema/codec/codec";
 import type { JsonObject } from "../schema/types";
@@ -81,7 +81,7 @@ export function subAgent(parts: Omit<ToolParts, "run">, jobFor: (args: JsonObjec
   return new Tool({
     ...parts,
     delegate: (job) => job.kind === "script",
-    run: ([args]) => startJob(jobFor(args as JsonObject)),
+    run: ([args]) => startNested(jobFor(args as JsonObject)),
   });
 }
 
@@ -111,7 +111,7 @@ export function commandTool(
         );
       const ends = finished.stdout.startsWith(CHAT_FINISH);
       const output = ends ? finished.stdout.slice(CHAT_FINISH.length).trim() : finished.stdout;
-      if (ends) finishChat(currentFrame()!.scope, session, session.hidden.redact(keys.hide(output)));
+      if (ends) finishChat(currentFrame()!.run, session, session.hidden.redact(keys.hide(output)));
       onOutput?.(output);
       return noteIfGarbled(keys.hide(output), garbled);
     },

@@ -1,5 +1,5 @@
 import type { LlmethodError } from "../errors";
-import type { Tool } from "../run/tool";
+import type { Tool } from "../tool/tool";
 import type { ScriptTool } from "./directives";
 import type { Checkout } from "./github";
 import { scriptError } from "./parse";

@@ -1,9 +1,12 @@
 import { basename, dirname, resolve } from "node:path";
 import { LlmethodError } from "../errors";
-import { failedJob, revivers } from "../run/job";
-import { checkOptions, type Options } from "../run/options";
-import { startRun, type Run } from "../run/run";
-import type { Tool } from "../run/tool";
+import { failedJob } from "../start";
+import { revivers } from "../resume";
+import { checkOptions } from "../options/table";
+import type { Options } from "../options/options";
+import { startRun } from "../start";
+import type { Run } from "../stream/run";
+import type { Tool } from "../tool/tool";
 import { requestRules } from "../tools/http";
 import { checkSettings } from "../settings";
 import { inputOf } from "./arguments";

@@ -1,8 +1,9 @@
+import type { Layer } from "../options/options";
 import type { Model } from "../models/model";
-import type { Job } from "../run/job";
-import type { Options } from "../run/options";
-import type { Scope } from "../run/scope";
-import type { Secrets } from "../run/secrets";
+import type { Job } from "../start";
+import type { Options } from "../options/options";
+import type { ActiveRun } from "../run/context";
+import type { Secrets } from "../middleware/secrets";
 import type { Folder } from "../tools/folder";
 import type { HttpOptions } from "../tools/http";
 import type { Environment, ProcessLimits } from "../tools/process";
@@ -37,8 +38,8 @@ export interface Credential {
 export interface Session {
   readonly settings: ScriptSettings;
   /** The caller's. */
-  readonly layers: readonly Options[];
-  readonly root: Scope;
+  readonly layers: readonly Layer[];
+  readonly root: ActiveRun;
   readonly cwd: string;
   readonly workspace: string;
   /** The label of a part of the program that is from another's repository, if any is. */
@@ -90,21 +91,21 @@ export type Memory = {
 
 /** A job within a script. It is resumed only through the outermost one, whose options it inherits. */
 export function innerJob(name: string, input: string, perform: Job["perform"]): Job {
-  return { kind: "script", name, signature: "", args: { json: input }, layers: [], perform };
+  return { kind: "script", name, args: { json: input }, layers: [], perform };
 }
 
-export function memoryOf(scope: Scope): Memory {
-  return (scope.state.data ??= {}) as Memory;
+export function memoryOf(run: ActiveRun): Memory {
+  return (run.liveState.data ??= {}) as Memory;
 }
 
-/** The runs of this script that `scope` is part of, innermost first. */
-export function callers(scope: Scope, { root }: Session): Scope[] {
-  return scope.lineage.slice(0, scope.depth - root.depth + 1);
+/** The runs of this script that `run` is part of, innermost first. */
+export function callers(run: ActiveRun, { root }: Session): ActiveRun[] {
+  return run.lineage.slice(0, run.depth - root.depth + 1);
 }
 
-/** Ends the nearest chat, and the tools between it and `scope`. With no chat, it ends only `scope`. */
-export function finishChat(scope: Scope, session: Session, value: string): void {
-  const memories = callers(scope, session).map(memoryOf);
+/** Ends the nearest chat, and the tools between it and `run`. With no chat, it ends only `run`. */
+export function finishChat(run: ActiveRun, session: Session, value: string): void {
+  const memories = callers(run, session).map(memoryOf);
   const nearest = memories.findIndex(({ isChat }) => isChat);
   for (const memory of memories.slice(0, Math.max(nearest, 0) + 1)) memory.finished = value;
 }

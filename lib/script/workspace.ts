@@ -2,7 +2,7 @@ import * as fs from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { LlmethodError, messageOf } from "../errors";
-import type { Secrets } from "../run/secrets";
+import type { Secrets } from "../middleware/secrets";
 import { confine } from "../tools/roots";
 
 const PREFIX = "llmethod-workspace-";

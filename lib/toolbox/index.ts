@@ -1,15 +1,20 @@
-import { resolveTools } from "../decorators";
+import type { Layer } from "../options/options";
+import { cutResult } from "../middleware/compact";
+import { optionsOf } from "../options/resolve";
+import { resolveTools } from "../decorators/tools";
 import { LlmethodError } from "../errors";
 import type { Answer, Api, ApiName } from "../providers/http/api";
 import { loadApi } from "../providers/http/load";
 import { uniqueCalls } from "../models/calls";
 import type { AssistantMessage } from "../models/model";
 import { runCalls } from "../run/calls";
-import { revivers, type Job } from "../run/job";
-import { checkOptions, type Options } from "../run/options";
-import { startJob } from "../run/run";
-import type { Scope } from "../run/scope";
-import type { ToolSet } from "../run/toolset";
+import { revivers } from "../resume";
+import type { Job } from "../start";
+import { checkOptions } from "../options/table";
+import type { Options } from "../options/options";
+import { startJob } from "../start";
+import type { ActiveRun } from "../run/context";
+import type { ToolSet } from "../tool/toolset";
 import type { Codec } from "../schema/codec/codec";
 import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
@@ -79,16 +84,15 @@ function read(response: unknown): { api: Api; answer: Answer } {
   }
 }
 
-function toolboxJob(offered: ToolSet, response: unknown, layers: readonly Options[]): Job {
+function toolboxJob(offered: ToolSet, response: unknown, layers: readonly Layer[]): Job {
   const { api, answer } = read(response);
   return {
     kind: "toolbox",
     name: "Toolbox.call",
-    signature: "",
     args: { json: {} },
     layers,
-    async perform(scope) {
-      const { state } = scope;
+    async perform(run) {
+      const { liveState: state } = run;
       if (answer.calls.length > 0 && answer.finish === "length") {
         throw new LlmethodError(
           "truncated",
@@ -101,25 +105,26 @@ function toolboxJob(offered: ToolSet, response: unknown, layers: readonly Option
           "the reply ended in a refusal, so no call ran. Reword the request.",
         );
       }
-      const tools = state.tools ? offered.asSaved(state.tools) : offered;
+      const tools = offered.asSaved(state.tools);
       if (state.messages.length === 0) {
         const message: AssistantMessage = { role: "assistant", content: answer.content };
         if (answer.calls.length > 0) message.calls = uniqueCalls(answer.calls, []);
         if (answer.opaque) message.opaque = { owner: api.name, data: answer.opaque };
         state.messages.push(message);
-        state.tools = tools.fingerprints;
+        state.tools = tools.names;
         state.data = response as Json;
       }
       const message = state.messages[0] as AssistantMessage;
-      const results = await runCalls(scope, tools, message.calls ?? []);
-      scope.output = shownAs(results.map(({ name, content }) => ({ name, result: content })));
+      const whole = await runCalls(run, tools, message.calls ?? []);
+      const results = whole.map((result) => cutResult(result, optionsOf(run).maxToolResultChars));
+      run.conversation.output = shownAs(results.map(({ name, content }) => ({ name, result: content })));
       return copyJson(api.turn(message, results, response));
     },
   };
 }
 
 /** What events and debug output show of the run's value, which itself holds the vendor's signed reasoning. */
-function shownAs(json: Json): Scope["output"] {
+function shownAs(json: Json): ActiveRun["conversation"]["output"] {
   const value: Pick<Codec, "encode"> = { encode: () => ({ ok: true, value: { json } }) };
   return { value: value as Codec, outline: { form: "wrapped", schema: {} } };
 }

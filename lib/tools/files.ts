@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { LlmethodError } from "../errors";
-import { defineTool, type Tool } from "../run/tool";
+import { defineTool, type Tool } from "../tool/tool";
 import { Folder, withFileErrors, type ByteRange } from "./folder";
 import { checkSettings } from "../settings";
 import { stringParameters } from "./parameters";

@@ -2,7 +2,7 @@ import { appendFile, lstat, mkdir, readdir, stat, unlink } from "node:fs/promise
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError } from "../errors";
-import { currentFrame } from "../run/ambient";
+import { currentFrame } from "../start";
 import type { State } from "../run/state";
 import { FilePolicy } from "./file-policy";
 import { globMatcher } from "./glob";
@@ -29,7 +29,7 @@ export interface FolderOptions {
 
 /** Paths that the run created are kept in its state, so they outlast a pause, and no other run has them. */
 function createdByRun(): State["slots"] {
-  return currentFrame()?.scope.root.state.slots ?? {};
+  return currentFrame()?.run.root.liveState.slots ?? {};
 }
 
 /** The newest change that is under way, by the real path of its file. */
@@ -216,7 +216,7 @@ export class Folder {
 
   /** A file may have appeared or changed since it was decided that the call needed no approval. */
   #checkApproval(path: string, isNeeded: boolean): void {
-    if (!isNeeded || currentFrame()?.slot?.decision?.accept) return;
+    if (!isNeeded || currentFrame()?.call?.record.decision?.accept) return;
     throw new ToolError(`${path} has just been created by someone else. Call again to ask for approval.`);
   }
 }

@@ -1,5 +1,5 @@
 import { messageOf, ToolError } from "../errors";
-import { defineTool, type Tool } from "../run/tool";
+import { defineTool, type Tool } from "../tool/tool";
 import { addressRule } from "./address";
 import { request, type Page, type RequestRules } from "./request";
 import { checkSettings } from "../settings";

@@ -1,12 +1,13 @@
-import { resolveTools } from "../decorators";
+import { optionsOf } from "../options/resolve";
+import { resolveTools } from "../decorators/tools";
 import { ToolError } from "../errors";
-import { currentFrame } from "../run/ambient";
-import { callToolForValue } from "../run/calls";
-import type { ToolSource } from "../run/options";
-import { startJob } from "../run/run";
-import type { Scope } from "../run/scope";
-import { defineTool, type Tool, type ToolOptions } from "../run/tool";
-import type { ToolSet } from "../run/toolset";
+import { currentFrame } from "../start";
+import { callTool } from "../run/calls";
+import type { ToolSource } from "../options/options";
+import { startNested } from "../start";
+import type { ActiveRun } from "../run/context";
+import { defineTool, type Tool, type ToolOptions } from "../tool/tool";
+import type { ToolSet } from "../tool/toolset";
 import { describeFailures, describeSandbox } from "./sandbox-text";
 import { execute, type Execution, type Limits } from "./sandbox-thread";
 import { checkSettings } from "../settings";
@@ -24,18 +25,19 @@ export interface SandboxOptions extends Pick<ToolOptions<[args: { code: string }
   maxOutputChars?: number;
 }
 
-function perform(scope: Scope, code: string, tools: ToolSet, limits: Limits): Promise<Execution> {
+function perform(run: ActiveRun, code: string, tools: ToolSet, limits: Limits): Promise<Execution> {
   let count = 0;
   return execute({
     ...limits,
     code,
     toolNames: tools.tools.map(({ name }) => name),
-    signal: scope.lifetime.signal,
+    signal: run.signal,
     async call(name, args) {
       if (++count > MAX_CALLS)
         return JSON.stringify({ error: `The code may make at most ${MAX_CALLS} tool calls.` });
       const id = String(count);
-      return JSON.stringify(await callToolForValue(scope, tools, { id, name, arguments: args }, id));
+      const { isError, content, json } = await callTool(run, tools, { id, name, arguments: args }, id);
+      return JSON.stringify(isError ? { error: content } : { value: json });
     },
   });
 }
@@ -57,14 +59,13 @@ export function sandbox(options: SandboxOptions = {}): Tool {
     },
     async run({ code }) {
       // The code's calls stand in for the model's own, so they get the same options.
-      const { inject, confirm, prompt, canDecline } = currentFrame()?.scope.options ?? {};
-      const execution = (await startJob({
+      const { inject, confirm, prompt, canDecline } = optionsOf(currentFrame()!.run);
+      const execution = (await startNested({
         kind: "sandbox",
         name: "sandbox",
-        signature: "",
         args: { json: { code } },
         layers: [{ inject, confirm, prompt, canDecline }],
-        perform: (scope) => perform(scope, code, tools, { timeoutMs, memoryMb, maxOutputChars }),
+        perform: (run) => perform(run, code, tools, { timeoutMs, memoryMb, maxOutputChars }),
       })) as Execution;
       const { output, value = "", error } = execution;
       const failures = describeFailures(execution);

@@ -1,9 +1,10 @@
+import { optionsOf } from "../options/resolve";
 import { resolve } from "node:path";
 import { ToolError } from "../errors";
-import { currentFrame } from "../run/ambient";
-import { configured } from "../run/configure";
-import { mergeOptions } from "../run/options";
-import { defineTool, type Tool } from "../run/tool";
+import { currentFrame } from "../start";
+import { configured } from "../options/configure";
+import { mergeOptions } from "../options/table";
+import { defineTool, type Tool } from "../tool/tool";
 import { Keys } from "./keys";
 import { minimalEnvironment, runProcess } from "./process";
 import type { Environment, Finished, ProcessLimits } from "./process";
@@ -25,8 +26,8 @@ export interface ShellOptions extends ProcessLimits {
  */
 export function commandEnvironment(trusted: boolean): Environment {
   const general = mergeOptions(configured()).env;
-  const runs = currentFrame()?.scope.lineage.reverse() ?? [];
-  const added = runs.map(({ options }) => options.env).filter((env) => env !== general);
+  const runs = currentFrame()?.run.lineage.reverse() ?? [];
+  const added = runs.map((run) => optionsOf(run).env).filter((env) => env !== general);
   return Object.assign(
     {},
     general ?? (trusted ? process.env : minimalEnvironment()),
@@ -36,7 +37,7 @@ export function commandEnvironment(trusted: boolean): Environment {
 
 /** The keys that a command's output must not show a model: those in its variables, and the run's `apiKey`. */
 export function keysOfRun(env: Environment): Keys {
-  const layers = [...configured(), ...(currentFrame()?.scope.lineage ?? []).map(({ options }) => options)];
+  const layers = [...configured(), ...(currentFrame()?.run.lineage ?? []).map(optionsOf)];
   return new Keys(
     env,
     layers.map(({ apiKey }) => apiKey),

@@ -1,4 +1,4 @@
-import { Tool } from "../run/tool";
+import { Tool } from "../tool/tool";
 import { valueCodec } from "../schema";
 
 /** Says so if text is not what its bytes meant, so that a model does not pass it on as exact. */

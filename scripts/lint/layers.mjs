@@ -5,11 +5,17 @@
 const LAYERS = [
   ["lib/"],
   ["lib/schema/"],
-  ["lib/models/", "lib/providers/", "lib/store/"],
-  ["lib/run/", "lib/options/", "lib/stream/", "lib/tool/"],
-  ["lib/middleware/"],
+  ["lib/accepted.ts", "lib/models/", "lib/providers/", "lib/run/state.ts", "lib/store/", "lib/views/"],
+  ["lib/tool/"],
+  ["lib/run/"],
+  ["lib/stream/"],
+  // The list of built-in middleware reads the options, whose type is made of theirs.
+  ["lib/middleware/", "lib/options/"],
+  ["lib/start.ts"],
   ["lib/decorators/"],
-  ["lib/embed/", "lib/fewshot/", "lib/toolbox/", "lib/task.ts", "lib/client.ts"],
+  ["lib/task.ts"],
+  ["lib/resume.ts"],
+  ["lib/embed/", "lib/fewshot/", "lib/toolbox/", "lib/client.ts"],
   ["lib/index.ts", "lib/internal.ts"],
   [
     "lib/bulk/",

@@ -117,7 +117,7 @@ describe("a call", () => {
     const model = scripted([broken, call("decline", { reason: "No database." })]);
     const declined = await failure(withOptions(new Calculator(), { model, canDecline: true }).luckySum(1, 2));
     expect(declined).toMatchObject({ code: "declined", message: expect.stringContaining("No database.") });
-    expect(toolResults(model.requests[1])).toEqual(["Error: the database is down"]);
+    expect(toolResults(model.requests[1])).toEqual(["The tool failed unexpectedly."]);
   });
 
   test("gives up after maxRepairs, and logging the error shows no conversation", async () => {
@@ -357,8 +357,8 @@ describe("nested calls", () => {
       return context.inject;
     }
     @tool()
-    async outsource(): Promise<string> {
-      return new Stranger().ask();
+    async outsource(context: ToolContext): Promise<string> {
+      return context.nest(new Stranger()).ask();
     }
     /** Research. */
     @tool()

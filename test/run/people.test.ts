@@ -319,7 +319,7 @@ describe("a task", () => {
     const own = new Shop();
     const code = `const on = new Date(0); [20, 99, "x"].map((amount) => { try { return tools.refund({ amount, on }).paid } catch (e) { return e.message } })`;
     const [result] = await evaluated([code], { tools: [own] }, { confirm: ({ args }) => args.amount === 20 });
-    expect(JSON.parse(result)).toEqual([
+    expect(JSON.parse(result.split("\n")[0])).toEqual([
       20,
       expect.stringContaining("denied"),
       expect.stringContaining("did not run"),

@@ -12,6 +12,8 @@ export interface Analysis {
   methods: AnalysedMethod[];
   /** What to add to the source, in order of position. No text has a line break, so lines keep their numbers. */
   insertions: { position: number; text: string }[];
+  /** How decorated classes are to refer to `this`. See receivers.ts. */
+  rewrites: Rewrite[];
   /** The namespace imports that are among the insertions, for a host that edits a syntax tree. */
   imports: { name: string; from: string }[];
   /** The head of each empty method that has `@llm` or `@human`, or a problem for lack of one. See `isEmptyBodyDiagnostic`. */
@@ -24,6 +26,14 @@ export interface Analysis {
    */
   dependencies: string[];
 }
+
+/** A change to the expression or the function body that runs from `start` to `end`. */
+export type Rewrite = { start: number; end: number } & (
+  | { kind: "entry"; name: string; block: boolean }
+  | { kind: "this"; suffix: string }
+  /** Makes it an argument of a helper, between these others. */
+  | { kind: "call"; helper: string; before: string[]; after: string[] }
+);
 
 export interface AnalysedMethod {
   name: string;

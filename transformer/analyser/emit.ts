@@ -1,5 +1,6 @@
 import type { ts as TypeScript } from "../compiler";
 import type { Analysis } from "./analysis";
+import { receiverRewriter } from "./receiver-emit";
 
 /**
  * Applies insertions to the syntax tree of the user's own compiler. Changing the text instead would move
@@ -31,12 +32,16 @@ export function inserter(
       return [factory.createDecorator(factory.createPropertyAccessExpression(callee, "innermost"))];
     };
 
+    const rewrite = receiverRewriter(ts, factory, analysis.rewrites);
+    const positions = [
+      ...analysis.insertions.map(({ position }) => position),
+      ...analysis.rewrites.map(({ end }) => end),
+    ];
     const visit = (node: TypeScript.Node): TypeScript.VisitResult<TypeScript.Node> => {
-      if (!analysis.insertions.some(({ position }) => node.pos <= position && position <= node.end))
-        return node;
-      const visited = ts.visitEachChild(node, visit, context);
+      if (!positions.some((position) => node.pos <= position && position <= node.end)) return node;
+      const visited = rewrite(node, ts.visitEachChild(node, visit, context));
       if (ts.isDecorator(node)) return [visited, ...withInnermost(node)];
-      return ts.isCallExpression(visited) ? withSignature(visited) : visited;
+      return ts.isCallExpression(node) && ts.isCallExpression(visited) ? withSignature(visited) : visited;
     };
 
     const updated = ts.visitEachChild(file, visit, context);

@@ -7,6 +7,7 @@ import { ClassFinder, classNameOf } from "./classes";
 import { hasPlainDescription } from "./comments";
 import { innermostText } from "./emit";
 import type { Compilation } from "./program";
+import { receiverRewrites } from "./receivers";
 import { type Method, methodDoc, type ReportProblem, SignatureReader } from "./signature";
 import { SUBCLASS_DOC_PREFIX } from "./subclass-emit";
 import { subclassDocInsertion } from "./subclasses";
@@ -21,6 +22,7 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
   const result: Omit<Analysis, "dependencies"> = {
     methods: [],
     insertions: [],
+    rewrites: [],
     imports: [],
     emptyBodies: [],
     problems: [],
@@ -93,6 +95,10 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
   for (const [member, uses] of members) analyseMember(member, uses);
 
   for (const node of nodes.filter(ts.isClassLike)) {
+    const uses = node.members.flatMap((member) => members.get(member) ?? []);
+    // With its signature in place, the class has been through another build tool already.
+    if (uses.some((use) => (callOf(use.node)?.arguments.length ?? 0) < 2))
+      result.rewrites = result.rewrites.concat(receiverRewrites(node));
     const doc = subclassDocInsertion(node, compilation);
     if (doc)
       result.insertions.push({

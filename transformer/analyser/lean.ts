@@ -12,7 +12,7 @@ const RARE_DECLARATION = new RegExp(
 const OWN_FOLDER = `${path.join(__dirname, "../..").replaceAll(path.sep, "/")}/`;
 /** Those of our declarations that lead to the decorators and to the types that signatures mention. */
 const OWN_BRANDS =
-  /^lib\/(?:decorators\/(?:index|decorators)|run\/(?:run|tool)|schema\/(?:index|media|types))\.d\.ts$/;
+  /^lib\/(?:decorators\/decorators|stream\/run|tool\/tool|schema\/(?:index|media|types))\.d\.ts$/;
 
 export function leanLibrary(text: string): string {
   return text.replace(RARE_DECLARATION, "");

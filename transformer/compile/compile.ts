@@ -3,6 +3,7 @@ import MagicString from "magic-string";
 import path from "node:path";
 import { analyse } from "../analyser";
 import { mightHaveDecorators } from "../analyser/precheck";
+import { receiverInsertions } from "../analyser/receiver-emit";
 import { projectOf, type Project } from "../analyser/project";
 import { checkEncoding } from "../files";
 import { adaptToCommonJs } from "./commonjs";
@@ -26,7 +27,8 @@ export function compile(
   if (analysis?.problems.length) throw new CompileError(analysis.problems, analysis.dependencies);
 
   const edited = new MagicString(text);
-  for (const { position, text } of analysis?.insertions ?? []) edited.appendLeft(position, text);
+  const insertions = analysis ? [...receiverInsertions(analysis.rewrites), ...analysis.insertions] : [];
+  for (const { position, text } of insertions) edited.appendLeft(position, text);
 
   let { output } = options;
   if ((output === "commonjs" || output === "jest") && !adaptToCommonJs(file, edited)) output = "module";

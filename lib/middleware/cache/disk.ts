@@ -2,7 +2,7 @@ import { appendFile, mkdir, readdir, readFile, rm, stat, utimes } from "node:fs/
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { readEnv } from "../../providers/http/access";
-import type { Store } from "./cached";
+import type { CacheStore } from "./cache-store";
 
 /** A file takes up whole blocks, and counting them bounds the number of files too. */
 const BLOCK = 4096;
@@ -16,7 +16,7 @@ const TALLY = /^\d+\.tally$/;
  * One file for each reply, with its expiry as its modification time. Writes are atomic and there is no index,
  * so any number of processes may share the folder.
  */
-export function diskStore({ dir, maxBytes }: { dir: string | undefined; maxBytes: number }): Store {
+export function diskStore({ dir, maxBytes }: { dir: string | undefined; maxBytes: number }): CacheStore {
   const folder = resolve(
     dir ?? join(readEnv("XDG_CACHE_HOME") ?? join(homedir(), ".cache"), "llmethod", "replies"),
   );

@@ -1,5 +1,5 @@
 import type { Message } from "../../models/model";
-import { printable } from "../../run/printable";
+import { printable } from "../../printable";
 import { canonical } from "../../schema/json";
 import type { Settings } from "./format";
 import { comparable } from "./stored";

@@ -1,5 +1,5 @@
 import { memo } from "../../models/memo";
-import { digest } from "../../run/fingerprint";
+import { digest } from "../../hash";
 import { canonical } from "../../schema/json";
 import { pointerSteps } from "../../schema/json-schema/references";
 import { mapSubschemas } from "../../schema/json-schema/subschemas";

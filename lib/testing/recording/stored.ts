@@ -1,7 +1,7 @@
 // The parts of a request, in the form in which a recording stores and compares them.
 import { memo, memoMessage } from "../../models/memo";
 import type { Message, ModelRequest } from "../../models/model";
-import { digest } from "../../run/fingerprint";
+import { digest } from "../../hash";
 import { canonical, copyJson } from "../../schema/json";
 import type { Settings } from "./format";
 import { hideSecrets } from "./secrets";

@@ -1,0 +1,103 @@
+import { accepted } from "../../accepted";
+import { LlmethodError, ToolError } from "../../errors";
+import { digest } from "../../hash";
+import type { CheckedCall, Middleware, OpenCall, RunContext, ToolCall } from "../../run/middleware";
+import type { ConfirmRequest, Decision } from "../../run/state";
+import { asJson, canonical } from "../../schema/json";
+import type { JsonObject } from "../../schema/types";
+import type { Tool } from "../../tool/tool";
+import { awaitHuman, encodeAnswer, type ApprovalOptions, type ConfirmAnswer } from "./human";
+
+type Run = RunContext<ApprovalOptions>;
+
+/** Asks a person before a tool marked `confirm` runs. One approval covers one execution, of what the person saw. */
+export const approval: Middleware<ApprovalOptions> = {
+  async tool(call, next, run) {
+    const open = run.call(call.id);
+    const { record } = open;
+    const checked = await open.check(call);
+    const { tool, args, values } = checked;
+    const { confirm } = tool.parts;
+    if (!record.needsApproval) {
+      const needed =
+        typeof confirm === "function" ? await open.callback((context) => confirm(values, context)) : confirm;
+      if (!needed) return next(call);
+      record.needsApproval = true;
+    }
+
+    const { accept, message, args: edited, result } = await decisionOn(call, checked, open, run);
+    if (result) {
+      accepted(tool.result.restore(result), `the stored result of "${tool.name}"`);
+      return (open.result = result).json;
+    }
+    if (!accept)
+      throw new ToolError(`The user denied this call, so it did not run.${message ? ` ${message}` : ""}`);
+    const approved = edited === undefined ? call : { ...call, args: edited as JsonObject };
+    const after = JSON.stringify((await open.check(approved)).args);
+    if (after !== JSON.stringify(args)) open.note = `The user changed the arguments to ${after}.`;
+    await open.race(undefined);
+    record.begun = true;
+    await run.save();
+    return next(approved);
+  },
+};
+
+/** The decision that stands for this call, or a new one if that was used up or was about other arguments. */
+async function decisionOn(
+  call: ToolCall,
+  { tool, args }: CheckedCall,
+  open: OpenCall,
+  run: Run,
+): Promise<Decision> {
+  const { record } = open;
+  const asked = digest(canonical([tool.name, args]));
+  const idOf = (): string => (record.round ? `${call.id}-again-${record.round}` : call.id);
+  // A sub-agent that has paused carries on from its state, so that is still the same execution.
+  const usedUp = record.begun && !record.child;
+  const denied = record.decision?.accept === false || run.shared.answers[idOf()] === false;
+  if (usedUp || (record.asked !== undefined && record.asked !== asked && !denied)) {
+    if (usedUp) record.mayHaveRun = true;
+    record.round = (record.round ?? 0) + 1;
+    delete record.begun;
+    delete record.decision;
+  }
+  record.asked = asked;
+  if (!record.decision) {
+    const request: ConfirmRequest = {
+      id: idOf(),
+      name: tool.name,
+      args,
+      detail: tool.parts.detail,
+      mayHaveRun: record.mayHaveRun,
+    };
+    const answer = await awaitHuman(run, { type: "confirm", ...request }, open);
+    record.decision = await checkedDecision(tool, answer as ConfirmAnswer | undefined);
+  }
+  const { decision } = record;
+  if (decision.accept || decision.result || !record.mayHaveRun) return decision;
+  throw new ToolError(
+    `This call was interrupted, and may have had its effect. The user chose not to run it again. ${decision.message ?? ""}`.trim(),
+  );
+}
+
+async function checkedDecision(tool: Tool, answer: ConfirmAnswer | undefined): Promise<Decision> {
+  if (typeof answer === "boolean") return { accept: answer };
+  if (typeof answer?.accept !== "boolean") {
+    throw new LlmethodError(
+      "setup",
+      `the answer to confirming "${tool.name}" must be true, false or { accept, message?, args?, result? }.`,
+    );
+  }
+  const decision: Decision = { accept: answer.accept };
+  if (answer.message) decision.message = String(answer.message);
+  if (answer.result !== undefined) {
+    decision.result = accepted(
+      await encodeAnswer(tool.result, answer.result),
+      `the result given for "${tool.name}"`,
+    );
+  } else if (answer.accept && answer.args !== undefined) {
+    decision.args = asJson(answer.args);
+    accepted(await tool.parts.arguments.decode(decision.args), `the edited arguments of "${tool.name}"`);
+  }
+  return decision;
+}

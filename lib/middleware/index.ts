@@ -1,0 +1,34 @@
+import type { Merged } from "../options/options";
+import type { Setup } from "../run/context";
+import type { Middleware } from "../run/middleware";
+import { reporting } from "../run/request";
+import { approval } from "./approval/approval";
+import { cache } from "./cache/cache";
+import { chatTurns } from "./chat/turns";
+import { compaction } from "./compact";
+import { decline } from "./decline";
+import { furtherRequestLimits, limits } from "./limits";
+import { persistence } from "./persistence";
+import { secrets } from "./secrets";
+
+type Chain = Setup["chain"];
+
+const builtIn = (...list: (Middleware<never> | false | undefined)[]): Chain =>
+  list.filter(Boolean).map((middleware) => ({ middleware: middleware as Middleware }));
+
+/** All the middleware of one run, outermost first. `claims` is true of a run that `resume` carries on. */
+export function chainFor(options: Merged, users: Chain, run: { outermost: boolean; claims: boolean }): Chain {
+  return [
+    ...builtIn(...users.map(({ middleware }) => middleware.outermost && middleware)),
+    ...builtIn(
+      secrets,
+      run.outermost && (run.claims || options.store !== undefined) && persistence,
+      limits,
+      options.chat && chatTurns,
+      options.canDecline && decline,
+      compaction,
+    ),
+    ...users.filter(({ middleware }) => !middleware.outermost),
+    ...builtIn(approval, furtherRequestLimits, reporting, options.cache ? cache : undefined),
+  ];
+}

@@ -1,0 +1,81 @@
+import { LlmethodError } from "../errors";
+import type { Middleware, RunContext } from "../run/middleware";
+import type { State } from "../run/state";
+
+const DEFAULT_MAX_STEPS = 20;
+
+export interface LimitOptions {
+  /** The most model requests, nested calls included. Without it, each run may make 20 of its own. */
+  maxSteps?: number;
+  /** No request is sent once the run and its nested calls have spent this many. */
+  maxTotalTokens?: number;
+}
+
+type Run = RunContext<LimitOptions>;
+
+/** The states of the runs whose step was counted, and has not yet reached a model. */
+const counted = new WeakSet<State>();
+
+/** Counts each step of the loop, even one that middleware answers by itself, so that every run ends. */
+export const limits: Middleware<LimitOptions> = {
+  request(request, next, run) {
+    countRequest(run);
+    counted.add(run.liveState);
+    return next(request);
+  },
+};
+
+/** Counts the further requests that middleware makes within one step, such as a retry or a summary. */
+export const furtherRequestLimits: Middleware<LimitOptions> = {
+  request(request, next, run) {
+    if (!counted.delete(run.liveState)) countRequest(run);
+    return next(request);
+  },
+};
+
+/** Counts a request against every budget above it, or stops the run whose budget is spent. */
+function countRequest(run: Run): void {
+  const { lineage } = run;
+  for (const each of lineage) {
+    const { maxSteps = Infinity, maxTotalTokens = Infinity } = each.options;
+    const { steps, usage } = each.liveState;
+    if (steps >= maxSteps) exceed(each, "maxSteps", `${steps} model requests`, run);
+    if (usage.totalTokens >= maxTotalTokens)
+      exceed(each, "maxTotalTokens", `${usage.totalTokens} tokens`, run);
+  }
+  if (run.step >= DEFAULT_MAX_STEPS && lineage.every(({ options }) => options.maxSteps === undefined))
+    exceed(run, "maxSteps", `${DEFAULT_MAX_STEPS} model requests`, run);
+  for (const { liveState } of lineage) {
+    liveState.steps++;
+    if (liveState !== run.liveState) liveState.nestedSteps++;
+  }
+}
+
+function exceed(limited: Run, option: string, spent: string, asking: Run): never {
+  const repeated = mostRepeated(asking.liveState);
+  const advice = repeated
+    ? `The model kept repeating itself: it called "${repeated.name}" ${repeated.times} times with the same arguments (see error.value). Say in the doc comment what to do with that tool's result, add an example, or use a stronger model. If it polls on purpose, raise ${option}.`
+    : `Raise ${option}, or make the job smaller.`;
+  const message = `there is no result after ${spent}, which is all that ${option} allows. ${advice}`;
+  const error = new LlmethodError("limit", message, { value: repeated });
+  limited.stop(error);
+  throw error;
+}
+
+/** The call that the model has made most often, if it made that one three times or more. */
+function mostRepeated({
+  messages,
+  start,
+}: State): { name: string; arguments: string; times: number } | undefined {
+  const counts = new Map<string, number>();
+  let most: ReturnType<typeof mostRepeated>;
+  for (const message of messages.slice(start)) {
+    for (const { name, arguments: args } of (message.role === "assistant" && message.calls) || []) {
+      const key = name + args.replace(/\s/g, "");
+      const times = (counts.get(key) ?? 0) + 1;
+      counts.set(key, times);
+      if (times > (most?.times ?? 2)) most = { name, arguments: args, times };
+    }
+  }
+  return most;
+}

@@ -1,0 +1,177 @@
+import { detailsOf, LlmethodError } from "../errors";
+import { memo } from "../models/memo";
+import type { Message } from "../models/model";
+import type { RunEvent } from "../run/events";
+import type { Middleware, RunContext } from "../run/middleware";
+import type { Json } from "../schema/types";
+
+const HIDDEN = "[hidden]";
+const MEMORY = "llmethod.secrets";
+/** A message may quote only the start of a long secret. This much of one is enough to be hidden. */
+const TELLING_CHARS = 16;
+
+/** The secrets in a stored conversation, and the tools that gave them. */
+export type StoredSecrets = { texts: string[]; tools: string[] };
+
+/** Values that must stay out of events, debug output, error messages, caches and recordings. */
+export class Secrets {
+  texts: string[] = [];
+  /** The runs and tools whose whole result is hidden, since a boolean, say, has no text to search for. */
+  readonly wholly = new Set<string>();
+
+  get any(): boolean {
+    return this.texts.length > 0 || this.wholly.size > 0;
+  }
+
+  /** Hides each string and number in `value`, and returns them. */
+  add(value: unknown): string[] {
+    if (typeof value === "object" && value !== null)
+      return Object.values(value).flatMap((part) => this.add(part));
+    if ((typeof value !== "string" && typeof value !== "number") || value === "") return [];
+    const text = String(value);
+    // Inside a call's arguments it appears escaped. The longest goes first, as one may contain another.
+    const forms = new Set([...this.texts, text, JSON.stringify(text).slice(1, -1)]);
+    if (forms.size > this.texts.length) this.texts = [...forms].sort((a, b) => b.length - a.length);
+    return [text];
+  }
+
+  redact(text: string): string {
+    return this.texts.reduce(hideIn, text);
+  }
+
+  redactEvent(event: RunEvent): RunEvent {
+    const replacer = (key: string, value: unknown): unknown => {
+      if (typeof value === "number") return this.texts.includes(String(value)) ? HIDDEN : value;
+      if (typeof value === "string") return key === "role" || key === "code" ? value : this.redact(value);
+      const message = value as Message | null;
+      return message?.role === "tool" && this.wholly.has(message.name)
+        ? { ...message, content: HIDDEN, media: undefined }
+        : value;
+    };
+    const copy = { ...event } as Record<string, unknown>;
+    for (const key of [
+      "args",
+      "messages",
+      "message",
+      "system",
+      "text",
+      "result",
+      "issues",
+      "value",
+      "error",
+      "data",
+      "detail",
+    ])
+      if (copy[key] !== undefined) copy[key] = JSON.parse(JSON.stringify(copy[key], replacer));
+    if (event.type === "runEnd" && "value" in event && this.wholly.has(event.runId)) copy.value = HIDDEN;
+    if (event.type === "toolEnd" && !event.isError && this.wholly.has(event.name)) copy.result = HIDDEN;
+    return copy as RunEvent;
+  }
+}
+
+function hideIn(text: string, secret: string): string {
+  const start = secret.slice(0, TELLING_CHARS);
+  let result = "";
+  let from = 0;
+  for (let at = text.indexOf(start); at >= 0; at = text.indexOf(start, from)) {
+    let length = start.length;
+    while (length < secret.length && text[at + length] === secret[length]) length++;
+    result += text.slice(from, at) + HIDDEN;
+    from = at + length;
+  }
+  return result + text.slice(from);
+}
+
+type Run = Pick<RunContext, "shared" | "liveState">;
+
+const ofTree = memo((_shared: object) => new Secrets());
+const restored = new WeakSet<object>();
+
+/** The secrets of a run and of all the runs round it and inside it, those of their saved states included. */
+export function secretsOf({ shared, liveState }: Run): Secrets {
+  const secrets = ofTree(shared);
+  const stored = liveState.memory[MEMORY] as StoredSecrets | undefined;
+  if (stored && !restored.has(stored)) {
+    restored.add(stored);
+    hide({ shared }, stored);
+  }
+  return secrets;
+}
+
+/** From now on, hides these texts and the results of these tools. */
+export function hide(
+  { shared }: Pick<Run, "shared">,
+  { texts, tools = [] }: { texts: Json; tools?: string[] },
+): string[] {
+  const secrets = ofTree(shared);
+  for (const name of tools) secrets.wholly.add(name);
+  const added = secrets.add(texts);
+  // A secret could be split between two deltas, where nothing would find it.
+  if (secrets.any) shared.live = false;
+  return added;
+}
+
+/** The secrets that are part of a run's stored conversation. */
+export function storedSecrets({ liveState }: Run): StoredSecrets | undefined {
+  return liveState.memory[MEMORY] as StoredSecrets | undefined;
+}
+
+/** Hides a person's answer, which is the value of `run`. */
+export function hideAnswer(run: RunContext, answer: Json): void {
+  const tools = run.asTool === undefined ? [] : [run.asTool];
+  const texts = hide(run, { texts: answer, tools });
+  ofTree(run.shared).wholly.add(run.id);
+  // Only an answer that goes straight to the model is part of the stored conversation.
+  if (run.asTool === undefined) return;
+  for (const each of run.lineage) {
+    const before = storedSecrets(each);
+    each.liveState.memory[MEMORY] = {
+      texts: [...new Set([...(before?.texts ?? []), ...texts])],
+      tools: [...new Set([...(before?.tools ?? []), ...tools])],
+    };
+  }
+}
+
+export const secrets: Middleware = {
+  run: (args, next, run) =>
+    next(args).catch((error: unknown) => {
+      const known = secretsOf(run);
+      const ours =
+        error instanceof LlmethodError && error.code !== "paused" && !run.shared.ownErrors.has(error);
+      if (!ours || !known.any) throw error;
+      throw new LlmethodError(error.code, known.redact(error.message), {
+        ...detailsOf(error),
+        cause: loggable(error.cause, known),
+      });
+    }),
+
+  request(request, next, run) {
+    const known = secretsOf(run);
+    if (!known.any) return next(request);
+    // An answer such as `true` has no text but that of its tool's result.
+    const results = request.messages.filter(
+      (message) => message.role === "tool" && known.wholly.has(message.name) && !message.isError,
+    );
+    return next({
+      ...request,
+      secrets: [...new Set([...known.texts, ...results.map(({ content }) => content)])],
+    });
+  },
+
+  event(event, run) {
+    const known = secretsOf(run);
+    return known.any ? known.redactEvent(event) : event;
+  },
+};
+
+/** Logging an error prints its cause, which may hold a secret. The program can still read the cause itself. */
+function loggable(cause: unknown, known: Secrets): unknown {
+  if (typeof cause !== "object" || cause === null)
+    return typeof cause === "string" ? known.redact(cause) : cause;
+  const value = (): string => known.redact((cause as Error).stack ?? HIDDEN);
+  const hidden = Reflect.defineProperty(cause, Symbol.for("nodejs.util.inspect.custom"), {
+    value,
+    configurable: true,
+  });
+  return hidden ? cause : value();
+}

@@ -1,0 +1,331 @@
+import { addUsage, noUsage, PausedError } from "../errors";
+import type { Message, Model, Reply, Usage } from "../models/model";
+import type { ReadOptions, ResultCodec } from "../schema/codec/codec";
+import { copyJson } from "../schema/json";
+import type { Encoded, Json } from "../schema/types";
+import type { ToolParts } from "../tool/tool";
+import { NO_TOOLS } from "../tool/toolset";
+import { enter, outside } from "../views/ambient";
+import { nest } from "../views/view";
+import { CancelScope, SiblingFailed } from "./cancel";
+import type { EventBody, Listener, RunEvent } from "./events";
+import type { Conversation, Middleware, OpenCall, RunContext, RunOptions, Shared } from "./middleware";
+import { history, type CallRecord, type Pending, type State } from "./state";
+
+/** What a run is to do. Methods, tasks and scripts each make one. */
+export interface Job<O = object> {
+  /** With `name`, what `resume` needs to make this job again. */
+  readonly kind: string;
+  /** Such as `Shop.refund`. */
+  readonly name: string;
+  /** The instance whose method this is. */
+  readonly owner?: object;
+  readonly args: Encoded;
+  /** The arguments as `run` hooks get them, and how to check those that come back. Without it, they get none. */
+  readonly input?: { values: unknown[]; encode(values: unknown[]): Encoded };
+  /** The options that the job itself declares, and then those of its caller. Later layers win. */
+  readonly declared?: O;
+  readonly layers: readonly O[];
+  /**
+   * Does the work, usually by `runLoop`. After a resume it is called again from the top, with the saved state.
+   * What must not be repeated goes through `runLoop`, `callTool` and `ask`, which keep records.
+   */
+  perform(run: ActiveRun, values: unknown[], args: Encoded): Promise<unknown>;
+  /** The value of a run that had finished already, after the checks that a resume would make. */
+  restore?(run: ActiveRun, value: Encoded): Promise<unknown>;
+}
+
+/** What a run's options come to. */
+export interface Setup {
+  readonly options: RunOptions;
+  /** Outermost first. `user` marks an entry of the `use` option, and `inherited` one of an outer run. */
+  readonly chain: readonly { middleware: Middleware; user?: boolean; inherited?: boolean }[];
+  readonly listeners: readonly Listener[];
+  readonly guarded: boolean;
+  /** Resolved on first use, since a run may need none. */
+  model(): Model;
+  /** The caller chose a model, so saved state may move to it. */
+  readonly modelNamed: boolean;
+}
+
+/** User code that a run has called, such as a tool. Calls that it makes while `open` are nested in that run. */
+export interface Frame {
+  readonly run: ActiveRun;
+  readonly cancel: CancelScope;
+  open: boolean;
+  readonly call?: { id: string; name: string; record: CallRecord; pending?: Pending[] };
+  /** Recognises a sub-agent. The first one to start clears it. */
+  delegate?: ToolParts["delegate"];
+  /** The middleware that makes the nested calls. */
+  readonly middleware?: Middleware;
+  /** Settles once the nested runs have reported their end. */
+  nested?: Promise<unknown>;
+  /** How many nested runs have had each id. */
+  ids?: Map<string, number>;
+}
+
+/** Follows the replies of one run as they arrive. */
+export interface StreamSink {
+  /** It has handed out something that cannot be taken back, so there can be no repair or fallback. */
+  readonly committed: boolean;
+  /** It must not see an answer that may yet be refused. */
+  readonly holdsGuarded?: boolean;
+  /** A reply begins, or begins again. */
+  begin(result: ResultCodec, options: ReadOptions): void;
+  text(text: string): void;
+  /** Settles when it has dealt with the text so far. */
+  settled?(): Promise<void>;
+}
+
+/** The caller's means to watch and stop a run. They can be used before the run exists. */
+export class Controls {
+  readonly cancel = new CancelScope();
+  readonly listeners: Listener[] = [];
+  readonly sinks: StreamSink[] = [];
+  readonly inbox: string[] = [];
+  run: ActiveRun | undefined;
+}
+
+/** Unwinds a run that waits for people. The run's end makes it a `PausedError` with a state. */
+export class Pause extends PausedError {
+  constructor(pending: Pending[]) {
+    super("the run waits for a person.", pending);
+  }
+}
+
+/** One live run: its state, and all that cannot be stored. */
+export class ActiveRun implements RunContext {
+  readonly parent: ActiveRun | undefined;
+  readonly root: ActiveRun;
+  readonly depth: number;
+  readonly resumed: boolean;
+  readonly asTool: string | undefined;
+  readonly frame: Frame | undefined;
+  readonly waiter: ActiveRun | undefined;
+  readonly cancel: CancelScope;
+  readonly listeners: Listener[];
+  readonly sinks: StreamSink[];
+  readonly inbox: string[];
+  /** The caller has a `Run` or an iterable, with which to stop it. */
+  readonly controlled: boolean;
+  readonly conversation: Conversation = { earlier: [], tools: NO_TOOLS, answered: false };
+  /** Listeners get one event at a time, through `queue`. */
+  readonly shared: Shared & { queue: Promise<void>; hasNested?: true };
+  readonly calls = new Map<string, OpenCall>();
+  /** The replies to discard if the run fails: the newest, and those that proved wrong. */
+  readonly replies: { newest?: Reply; wrong: Reply[] } = { wrong: [] };
+  /** The arguments for the `runStart` event, until that has been posted. */
+  readonly start: { args?: Json };
+  /** A `run` hook has asked for another answer, so the job's message is to be added again. */
+  askAgain = false;
+  memory: unknown;
+
+  constructor(
+    readonly job: Job,
+    public setup: Setup,
+    readonly liveState: State,
+    place: { frame?: Frame; controls?: Controls; waiter?: object; resumed: boolean; subAgent: boolean },
+  ) {
+    const { frame, controls = new Controls() } = place;
+    const parent = frame?.run;
+    controls.run = this;
+    this.frame = frame;
+    this.parent = parent;
+    this.root = parent?.root ?? this;
+    this.depth = parent ? parent.depth + 1 : 0;
+    this.resumed = place.resumed;
+    this.asTool = place.subAgent ? frame!.call!.name : undefined;
+    this.waiter = parent ?? (place.waiter as ActiveRun | undefined);
+    this.controlled = place.controls !== undefined;
+    ({ cancel: this.cancel, listeners: this.listeners, sinks: this.sinks, inbox: this.inbox } = controls);
+    if (parent || setup.listeners.length > 0)
+      this.listeners.unshift(...new Set([...(parent?.listeners ?? []), ...setup.listeners]));
+    this.shared = parent?.shared ?? {
+      answers: {},
+      ownErrors: new Set(),
+      live: true,
+      queue: Promise.resolve(),
+    };
+    if (parent) this.shared.hasNested = true;
+    this.start = { args: liveState.args.json };
+  }
+
+  get id(): string {
+    return this.liveState.id;
+  }
+  get method(): string {
+    return this.liveState.method;
+  }
+  get step(): number {
+    return this.liveState.steps - this.liveState.nestedSteps;
+  }
+  get options(): RunOptions {
+    return this.setup.options;
+  }
+  get inject(): unknown {
+    return this.options.inject;
+  }
+  get model(): Model {
+    return this.setup.model();
+  }
+  get guarded(): boolean {
+    return this.setup.guarded;
+  }
+  get signal(): AbortSignal {
+    return this.cancel.signal;
+  }
+  get usage(): Usage {
+    return { ...noUsage(), ...this.liveState.usage };
+  }
+  get messages(): Message[] {
+    return history(this.liveState);
+  }
+  get state(): State {
+    return copyJson(this.liveState);
+  }
+  get lineage(): ActiveRun[] {
+    return this.parent ? [this, ...this.parent.lineage] : [this];
+  }
+  get waiting(): ActiveRun[] {
+    return this.waiter?.lineage.filter(({ cancel }) => !cancel.ended) ?? [];
+  }
+
+  nest<T extends object>(target: T, middleware?: Middleware): T {
+    const { cancel } = this;
+    const frame: Frame = {
+      run: this,
+      cancel,
+      middleware,
+      get open() {
+        return !cancel.ended;
+      },
+    };
+    return nest(target, frame);
+  }
+
+  /** This run as one middleware sees it, with that middleware's own `memory` and `nest`. */
+  contextFor(middleware: Middleware): RunContext {
+    const { name } = middleware;
+    const { liveState } = this;
+    return Object.create(this, {
+      nest: { value: (target: object) => this.nest(target, middleware) },
+      memory: {
+        get: () => (name === undefined ? undefined : (liveState.memory[name] ??= {})),
+        set: name === undefined ? undefined : (value: Json) => (liveState.memory[name] = value),
+      },
+    }) as RunContext;
+  }
+
+  record(key: string): CallRecord {
+    return (this.liveState.slots[key] ??= {});
+  }
+
+  call(id: string): OpenCall {
+    const call = this.calls.get(id);
+    if (!call)
+      throw new TypeError(`No tool call with the id "${id}" is under way. Keep a call's id as it is.`);
+    return call;
+  }
+
+  spend(spent: Usage): void {
+    addUsage(this.liveState.usage, spent);
+    this.parent?.spend(spent);
+  }
+
+  stop(error: unknown): void {
+    this.cancel.stop(error);
+  }
+
+  race<T>(work: T | PromiseLike<T>): Promise<T> {
+    return this.cancel.race(work);
+  }
+
+  /** As `race`, but a sub-agent that was stopped for its sibling's failure still waits, to keep the result. */
+  async finish<T>(work: T | PromiseLike<T>): Promise<T> {
+    try {
+      return await this.cancel.race(work);
+    } catch (error) {
+      if (this.cancel.reason instanceof SiblingFailed) return this.root.cancel.race(work);
+      throw error;
+    }
+  }
+
+  async save(): Promise<void> {
+    const { root } = this;
+    for (const { middleware } of root.setup.chain) {
+      if (!middleware.save) continue;
+      try {
+        await root.race(outside(() => middleware.save!(root.contextFor(middleware))));
+      } catch (error) {
+        root.stop(error);
+        throw error;
+      }
+    }
+  }
+
+  /** Posts `runStart`, once. It waits for the `run` hooks, so that it shows the arguments that they passed on. */
+  announce(): Promise<void> | undefined {
+    const { args } = this.start;
+    if (args === undefined || this.listeners.length === 0) return undefined;
+    this.start.args = undefined;
+    return this.post({ type: "runStart", args, resumed: this.resumed });
+  }
+
+  /** Queues an event. The promise never rejects: a listener that throws stops the run. */
+  post(body: EventBody): Promise<void> | undefined {
+    if (this.listeners.length === 0) return undefined;
+    void this.parent?.announce();
+    void this.announce();
+    const { shared, frame } = this;
+    const copy = body.type === "text" || body.type === "thought" ? body : copyJson(body);
+    let event: RunEvent = { ...copy, runId: this.id, method: this.method, time: Date.now() };
+    if (frame) event.parentId = frame.run.id;
+    if (frame?.call) event.parentCallId = frame.call.id;
+    try {
+      for (const { middleware, user } of this.setup.chain)
+        if (middleware.event) event = middleware.event(event, user ? this.contextFor(middleware) : this);
+    } catch (error) {
+      return void blame<ActiveRun>(this, error, () => true);
+    }
+    return (shared.queue = outside(() => shared.queue.then(() => deliver(this, event))));
+  }
+
+  async emit(body: EventBody): Promise<void> {
+    if (this.listeners.length > 0 && !this.cancel.stopped) await this.race(this.post(body));
+    this.cancel.check();
+  }
+
+  /** Runs user code that is not a tool, such as `check`. Calls that it makes are nested in this run. */
+  async callback<T>(code: (frame: Frame) => T | Promise<T>): Promise<T> {
+    const frame: Frame = { run: this, cancel: this.cancel, open: true };
+    try {
+      return await this.race(enter({ frame }, () => code(frame)));
+    } catch (error) {
+      this.cancel.check();
+      this.shared.ownErrors.add(error);
+      throw error;
+    } finally {
+      frame.open = false;
+    }
+  }
+}
+
+async function deliver(run: ActiveRun, event: RunEvent): Promise<void> {
+  for (const listener of run.listeners) {
+    try {
+      await listener(event);
+    } catch (error) {
+      blame(run, error, (each) => each.listeners.includes(listener));
+    }
+  }
+}
+
+/** Stops every run that shares a handler which has thrown, even if a tool between them would catch the error. */
+export function blame<R extends Pick<RunContext, "shared" | "stop"> & { lineage: R[] }>(
+  run: R,
+  error: unknown,
+  shares: (run: R) => boolean,
+): void {
+  run.shared.ownErrors.add(error);
+  for (const each of run.lineage) if (shares(each)) each.stop(error);
+}

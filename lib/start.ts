@@ -1,0 +1,169 @@
+// Where a job becomes a run: it finds the run that it is nested in, resolves its options and gets its state.
+import { LlmethodError, noUsage } from "./errors";
+import { digest, newId } from "./hash";
+import type { Layer } from "./options/options";
+import { hasView, resolvedOf, ResolvedOptions } from "./options/resolve";
+import { namesModel } from "./options/table";
+import { ActiveRun, Controls, type Frame, type Job as AnyJob } from "./run/context";
+import { executeRun, FAILED } from "./run/job";
+import { STATE_VERSION, type State } from "./run/state";
+import { runHandle, type Run } from "./stream/run";
+import { ambient } from "./views/ambient";
+import { takeNesting } from "./views/view";
+
+export type Job = AnyJob<Layer>;
+
+/** A job, and the tool or callback that it is nested in. */
+export interface Placed {
+  job: Job;
+  frame?: Frame;
+  /** The run that cannot go on before this one ends, if it is not the parent. */
+  waiter?: object;
+}
+
+export interface Resumption {
+  /** Saved state, which the run now owns. */
+  state: State;
+  answers: Record<string, unknown>;
+  /** False if the caller sees to it that the state is resumed once, as a queue's worker does. */
+  claims: boolean;
+}
+
+/** A job that could not be made fails as a run, where its caller is looking for errors. */
+export function failedJob(name: string, error: unknown): Job {
+  return { kind: FAILED, name, args: { json: null }, layers: [], perform: () => Promise.reject(error) };
+}
+
+/** The frame of the tool that seems to be running. Only code that a tool calls directly may rely on it. */
+export function currentFrame(): Frame | undefined {
+  const frame = ambient()?.frame;
+  return frame?.open ? (frame as Frame) : undefined;
+}
+
+/**
+ * Finds the run that a job is nested in. `receiver` is what the object that it was called on says of that. Failing
+ * that, the async context may adopt a call only where there is no tenant to confuse; elsewhere it refuses the call.
+ */
+export function place(job: Job, receiver: { frame?: Frame; expired?: boolean } = {}): Placed {
+  const frame = (takeNesting() as Frame | undefined) ?? receiver.frame;
+  const around = ambient();
+  const refuse = (problem: string): Placed => ({
+    job: failedJob(job.name, new LlmethodError("setup", problem)),
+  });
+  if (receiver.expired || frame?.open === false) {
+    return refuse(
+      "it was called on a `this` that was kept after its method or tool had settled, and so has lost that call's options. Await the call inside the method, or make it on a withOptions view of the instance itself.",
+    );
+  }
+  if (!frame && !around) return { job };
+  const waiter = around?.waiter;
+  if (
+    job.kind === FAILED ||
+    [job.declared, ...job.layers].findLast((layer) => layer?.detached !== undefined)?.detached
+  )
+    return { job, waiter };
+  if (frame) return { job, frame, waiter };
+
+  const viewed = hasView(job);
+  const open = currentFrame();
+  const outer = open && resolvedOf(open.run);
+  const FIX =
+    "To join that run, call it on `this` or on context.nest(…). To make it a run of its own, give it the option detached: true.";
+  if (!viewed && around?.viewCalls?.some((call) => call.open && call.instance === job.owner)) {
+    return refuse(
+      "it was called without a view while a call through a view of the same instance seems to be under way, so it may have lost that view's options. Call it on `this` in a method of a decorated class, on a view, or inside a tool on context.nest(…). If it is meant to have no options, give it the option detached: true.",
+    );
+  }
+  if (!outer) return { job, waiter };
+  if (!viewed && !outer.throughView) return { job, frame: open, waiter };
+  if (!viewed)
+    return refuse(
+      `it was called without a view, seemingly inside ${open.run.method}, which came through one. ${FIX}`,
+    );
+  if (outer.modelFromView && !job.layers.some(namesModel))
+    return refuse(
+      `it names no model or key, and was seemingly called inside ${open.run.method}, which has its own. ${FIX}`,
+    );
+  return { job, waiter };
+}
+
+/** A tool's body runs again after a resume, and the runs that it starts then get the ids that they had. */
+function idFor({ name, args }: Job, frame: Frame | undefined, subAgent: boolean): string {
+  if (!frame?.call) return newId();
+  if (subAgent) return `${frame.call.id}-r`;
+  const id = digest(JSON.stringify([frame.call.id, name, args.json]));
+  const earlier = (frame.ids ??= new Map()).get(id) ?? 0;
+  frame.ids.set(id, earlier + 1);
+  return `${id}-${earlier}`;
+}
+
+function newState({ kind, name, args }: Job, id: string, setup: ResolvedOptions): State {
+  return {
+    version: STATE_VERSION,
+    kind,
+    id,
+    method: name,
+    args,
+    resumes: 0,
+    ...setup.forState(),
+    memory: {},
+    system: "",
+    messages: [],
+    start: 0,
+    steps: 0,
+    nestedSteps: 0,
+    repairs: 0,
+    usage: noUsage(),
+    slots: {},
+  };
+}
+
+/** Begins a run, and gives its outcome. */
+export function launch(
+  { job, frame, waiter }: Placed,
+  controls?: Controls,
+  resumption?: Resumption,
+): Promise<unknown> {
+  const subAgent = frame?.delegate?.(job) === true;
+  const record = subAgent ? frame!.call!.record : undefined;
+  const saved = record?.child ?? resumption?.state;
+  const setup = new ResolvedOptions(job, { frame, subAgent, saved, claims: resumption?.claims });
+  const state = saved ?? newState(job, idFor(job, frame, subAgent), setup);
+  const refusal = saved && setup.refusalOf(saved);
+  if (saved && !refusal) {
+    const { settings, needs, middleware } = setup.forState();
+    Object.assign(saved, {
+      settings,
+      middleware,
+      needs: [...needs, ...saved.needs.filter((key) => !needs.includes(key))],
+    });
+  }
+  if (record) {
+    record.child = state;
+    frame!.delegate = undefined;
+  }
+  const run = new ActiveRun(job, setup, state, {
+    frame,
+    controls,
+    waiter,
+    resumed: saved !== undefined,
+    subAgent,
+  });
+  Object.assign(run.shared.answers, resumption?.answers);
+  return executeRun(run, refusal);
+}
+
+/** Starts a job. `startRun` adds the means to watch it. */
+export function startJob(job: Job): Promise<unknown> {
+  return launch(place(job));
+}
+
+/** Starts a job within the tool that is running. Call it straight from that tool's `run`. */
+export function startNested(job: Job): Promise<unknown> {
+  return launch({ job, frame: currentFrame() });
+}
+
+export function startRun<T>(job: Job, receiver?: Parameters<typeof place>[1]): Run<T> {
+  const controls = new Controls();
+  return runHandle(controls, launch(place(job, receiver), controls));
+}

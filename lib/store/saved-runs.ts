@@ -1,0 +1,77 @@
+// How runs are kept: the versions of their state, and their keys in a store.
+import { checkVersion, LlmethodError } from "../errors";
+import { STATE_VERSION, type CallRecord, type State } from "../run/state";
+import { copyJson } from "../schema/json";
+import type { Encoded } from "../schema/types";
+import { progressOf } from "./journal";
+import type { Store } from "./store";
+
+/** The `version` of its state is the version of a saved run. */
+export interface SavedRun {
+  state?: State;
+  /** Present once the run has finished. Its state then has no conversation. */
+  value?: Encoded;
+}
+
+export function keysOf(id: string): { journal: string; result: string; claim: string } {
+  return { journal: `run/${id}/steps`, result: `run/${id}/result`, claim: `run/${id}/claim` };
+}
+
+export async function readRun(store: Store, id: string): Promise<{ progress: SavedRun; lines: string[] }> {
+  const keys = keysOf(id);
+  // In this order, since a run that finishes writes its result and then deletes its journal.
+  const lines = await store.read(keys.journal);
+  const result = await store.get(keys.result);
+  return { progress: result === undefined ? progressOf(lines) : (JSON.parse(result) as SavedRun), lines };
+}
+
+/** A private copy of stored state in today's version, or a clear refusal. */
+export function loadState(stored: unknown): State {
+  const state = stored as Partial<State> | null | undefined;
+  if (Number(state?.version) !== 1) checkVersion(state, STATE_VERSION, "the state");
+  if (!state?.version || typeof state.id !== "string" || !Array.isArray(state.messages) || !state.slots) {
+    throw new LlmethodError(
+      "setup",
+      "this is not a run's state. Pass the `state` of an LlmethodError or PausedError, parsed if you stored it as text.",
+    );
+  }
+  return upgrade(copyJson(state as State));
+}
+
+/** Version 1 had fingerprints of types, and fields of its own for what middleware now keeps in `memory`. */
+type Version1 = Omit<State, "tools" | "slots"> & {
+  signature?: string;
+  tools?: Record<string, string>;
+  chatBasis?: string;
+  secrets?: string[];
+  slots: Record<string, CallRecord & { gated?: true }>;
+};
+
+function upgrade(stored: State): State {
+  if (Number(stored.version) === STATE_VERSION) return stored;
+  const { signature, tools, chatBasis, secrets, slots, ...rest } = stored as unknown as Version1;
+  const state: State = { ...rest, version: STATE_VERSION, resumes: 0, middleware: [], memory: {}, slots: {} };
+  if (tools) {
+    const names = Object.keys(tools);
+    state.tools = names.filter((name) => !(name === "decline" && rest.settings.canDecline));
+    if (state.tools.length < names.length) state.offered = names;
+  }
+  if (chatBasis !== undefined) state.memory["llmethod.chat"] = { basis: chatBasis };
+  if (secrets) state.memory["llmethod.secrets"] = { texts: secrets, tools: [] };
+  for (const [key, { gated, child, ...record }] of Object.entries(slots)) {
+    state.slots[key] = {
+      ...record,
+      ...(gated && { needsApproval: true }),
+      ...(child && { child: upgrade(child) }),
+    };
+    // Version 1 ran a call as soon as it was approved, so one without a result had begun.
+    const { decision, result } = record;
+    if (gated && decision?.accept && !decision.result && !result && !child) state.slots[key].begun = true;
+  }
+  const repairs = state.messages.flatMap(({ role, content }, index) =>
+    index > state.start && role === "user" && content.startsWith("That answer was not accepted:")
+      ? [index - 1, index]
+      : [],
+  );
+  return repairs.length > 0 ? { ...state, rejected: repairs } : state;
+}
