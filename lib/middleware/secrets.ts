@@ -148,14 +148,13 @@ export const secrets: Middleware = {
   request(request, next, run) {
     const known = secretsOf(run);
     if (!known.any) return next(request);
+    const sent = JSON.stringify([request.system, request.messages]);
+    const texts = known.texts.filter((text) => sent.includes(JSON.stringify(text).slice(1, -1)));
     // An answer such as `true` has no text but that of its tool's result.
-    const results = request.messages.filter(
-      (message) => message.role === "tool" && known.wholly.has(message.name) && !message.isError,
-    );
-    return next({
-      ...request,
-      secrets: [...new Set([...known.texts, ...results.map(({ content }) => content)])],
-    });
+    for (const message of request.messages)
+      if (message.role === "tool" && known.wholly.has(message.name) && !message.isError)
+        texts.push(message.content);
+    return next({ ...request, secrets: [...new Set(texts)] });
   },
 
   event(event, run) {

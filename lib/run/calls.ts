@@ -103,7 +103,7 @@ class CallInProgress implements OpenCall {
       run.cancel.check();
       if (this.pending) throw new Pause(this.pending);
       const unexpected = this.failure && error === this.failure.error;
-      throw unexpected ? toolFailure(run, this.name, error) : error;
+      throw unexpected ? toolFailure(run, this.#checked!.tool, error) : error;
     }
   }
 
@@ -245,23 +245,27 @@ class CallInProgress implements OpenCall {
 
 /** A tool that got `undefined` for, say, the user's id might answer with every user's data. */
 export function checkInject({ inject }: ActiveRun, { name, parts }: Tool): void {
-  const missing = parts.injects?.filter((key) => !(key in Object(inject)));
-  if (!missing?.length) return;
-  const has = inject === undefined ? "this run has none" : "it lacks that";
+  const missing =
+    inject === undefined ? [] : (parts.injects?.filter((key) => !(key in Object(inject))) ?? []);
+  if (missing.length === 0) return;
   const needed = missing.map((key) => `"${key}"`).join(" and ");
-  throw new LlmethodError("setup", `the tool "${name}" needs ${needed} in the "inject" option, but ${has}.`);
+  throw new LlmethodError(
+    "setup",
+    `the tool "${name}" needs ${needed} in the "inject" option, which lacks that.`,
+  );
 }
 
 /** An unexpected error ends the run, since a model that must give a value would make one up. */
-function toolFailure(run: ActiveRun, name: string, error: unknown): LlmethodError {
+function toolFailure(run: ActiveRun, { name, parts }: Tool, error: unknown): LlmethodError {
   const message = `the tool "${name}" failed: ${messageOf(error)}`;
   if (error instanceof LlmethodError)
     return new LlmethodError(error.code, message, { ...detailsOf(error), cause: error });
-  const fix =
-    run.inject === undefined && /of undefined/.test(message)
-      ? 'If it reads ToolContext.inject, pass the "inject" option: this run has none.'
-      : "To let the model hear of it and go on, throw a ToolError.";
-  return new LlmethodError("tool", `${message}\n${fix}`, { cause: error });
+  const lacksInject = run.inject === undefined && /of undefined|as it is undefined/.test(message);
+  const fix = lacksInject
+    ? 'If it reads ToolContext.inject, pass the "inject" option: this run has none.'
+    : "To let the model hear of it and go on, throw a ToolError.";
+  const code = lacksInject && parts.injects?.length ? "setup" : "tool";
+  return new LlmethodError(code, `${message}\n${fix}`, { cause: error });
 }
 
 /**

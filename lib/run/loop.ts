@@ -36,7 +36,7 @@ export async function runLoop(run: ActiveRun, plan: Plan): Promise<unknown> {
   conversation.tools = plan.tools.asSaved(state.tools);
   conversation.answered = false;
   adoptModel(run);
-  if (run.inject !== undefined) for (const tool of conversation.tools.injected) checkInject(run, tool);
+  for (const tool of conversation.tools.injected) checkInject(run, tool);
   begin(run, plan);
 
   const saves = run.root.setup.chain.some(({ middleware }) => middleware.save);

@@ -2,6 +2,7 @@ import { accepted } from "../../accepted";
 import { blame, Pause } from "../../run/context";
 import type { OpenCall, RunContext } from "../../run/middleware";
 import type { ConfirmRequest, Pending, Question } from "../../run/state";
+import { withoutValues } from "../../schema";
 import type { Codec } from "../../schema/codec/codec";
 import { copyJson } from "../../schema/json";
 import type { Checked, Encoded } from "../../schema/types";
@@ -54,7 +55,7 @@ export async function encodeAnswer(codec: Codec, given: unknown): Promise<Checke
   const encoded = codec.encode(given);
   if (encoded.ok && encoded.value.media?.length) return encoded;
   const decoded = await codec.decode(encoded.ok ? encoded.value.json : given);
-  return decoded.ok ? codec.encode(decoded.value) : decoded;
+  return decoded.ok ? codec.encode(decoded.value) : { ...decoded, issues: withoutValues(decoded.issues) };
 }
 
 export interface Ask {

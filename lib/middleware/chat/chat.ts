@@ -42,6 +42,7 @@ export interface OpenChat {
   readonly turns: readonly StoredTurn[];
   /** Adds a turn, or replaces the one with its id. */
   put(turn: StoredTurn): Promise<void>;
+  remove(id: string): Promise<void>;
   close(): void;
 }
 
@@ -96,6 +97,10 @@ export class Chat {
       async put(turn) {
         const at = turn.id === undefined ? -1 : turns.findLastIndex(({ id }) => id === turn.id);
         turns[at < 0 ? turns.length : at] = turn;
+      },
+      async remove(id) {
+        const at = turns.findLastIndex((turn) => turn.id === id);
+        if (at >= 0) turns.splice(at, 1);
       },
     };
   }

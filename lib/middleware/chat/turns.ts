@@ -37,6 +37,7 @@ export const chatTurns: Middleware<ChatOption> = {
       const value = await next(args);
       const turn = completed(run, value);
       if (turn) await open.put(turn);
+      else if (run.resumed) await open.remove(run.id);
       return value;
     } catch (error) {
       const turn = unfinished(
