@@ -2,8 +2,8 @@ import { newId } from "../hash";
 import { memo } from "./memo";
 import type { Model } from "./model";
 
-/** A random id for each model object. */
-export const objectId = memo((_model: Model) => newId());
+/** A random id for each object. */
+export const objectId = memo((_object: object) => newId());
 
 /**
  * What decides a model's replies besides its id and endpoint, as JSON. A model that states no identity gets

@@ -1,4 +1,4 @@
-import { withOptions, wrapModels, type Model, type Options } from "llmethod";
+import { openai, withOptions, wrapModels, type Model, type Options } from "llmethod";
 import { failure } from "../support/runs";
 import { Reader, useServer } from "./fixtures";
 
@@ -38,6 +38,17 @@ test("a copy of a model with another reply shares no cache entry with the model"
   const [cache, model] = [new Map(), server().model("chat", { apiKey: "ann" })];
   await say({ model, cache });
   expect(await say({ model: { ...model, reply: shouting(model).reply }, cache })).toBe("FOR BEARER ANN");
+});
+
+test("two tenants whose own fetch adds the key share no cache entry", async () => {
+  const cache = new Map();
+  const answers = [];
+  for (const authorization of ["ann", "bob"]) {
+    const fetch = (url: string, init: RequestInit) =>
+      server().fetch(url, { ...init, headers: { authorization } });
+    answers.push(await say({ model: openai("m", { baseURL: `${server().origin}/v1`, fetch }), cache }));
+  }
+  expect(answers).toEqual(["for ann", "for bob"]);
 });
 
 test.each([

@@ -16,7 +16,7 @@ import {
 import { breakpoints } from "../http/breakpoints";
 import { badEnding, Failure, notAReply } from "../http/failure";
 import { isImage, mediaTypeOf } from "../http/media";
-import { reusable, type Body } from "../http/serialise";
+import { reusable, serialise, withFields, type Body } from "../http/serialise";
 import { toolsFor } from "./tools";
 import {
   collectMessage,
@@ -156,7 +156,7 @@ function thinkingFields(
  * marks count towards the API's limit, and a mark for one hour must not follow one for five minutes.
  */
 function cacheMarks({ providerOptions }: ModelRequest, { quirks }: Target): { mark: object; slots: number } {
-  const own = JSON.stringify(providerOptions?.anthropic)?.match(/"cache_control":\{[^}]*/g) ?? [];
+  const own = serialise(withFields({}, providerOptions?.anthropic)).match(/"cache_control":\{[^}]*/g) ?? [];
   const ttl = own.some((text) => text.includes('"1h"')) ? "1h" : undefined;
   return {
     mark: { cache_control: { type: "ephemeral", ttl } },
@@ -164,27 +164,35 @@ function cacheMarks({ providerOptions }: ModelRequest, { quirks }: Target): { ma
   };
 }
 
-/** Neighbours of one role become one message, which puts all the results of a turn together. */
-function history({ messages }: ModelRequest, target: Target, marks: number[], mark: object): object[] {
-  const turns: { role: string; content: Block[] }[] = [];
-  messages.forEach((message, index) => {
-    const blocks = converted(message, target);
-    const last = blocks.at(-1);
-    if (!last) return;
-    const role = message.role === "assistant" ? "assistant" : "user";
-    if (turns.at(-1)?.role !== role) turns.push({ role, content: [] });
-    const cache = marks.includes(index) && !last.type.endsWith("thinking");
-    turns.at(-1)!.content.push(...(cache ? blocks.with(-1, { ...last, ...mark }) : blocks));
-  });
-  return turns;
+interface WireMessage {
+  role: "user" | "assistant";
+  content: Block[];
 }
 
-const converted = perMessage((message, _target, opaque) =>
+/** Neighbours of one role become one message, which puts all the results of a turn together. */
+function history({ messages }: ModelRequest, target: Target, marks: number[], mark: object): WireMessage[] {
+  const turns: WireMessage[][] = [];
+  messages.forEach((message, index) => {
+    let own = converted(message, target);
+    const last = own.content.at(-1);
+    if (!last) return;
+    if (marks.includes(index) && !last.type.endsWith("thinking")) {
+      own = { ...own, content: own.content.with(-1, { ...last, ...mark }) };
+    }
+    if (turns.at(-1)?.[0]!.role === own.role) turns.at(-1)!.push(own);
+    else turns.push([own]);
+  });
+  return turns.map((turn) =>
+    turn.length === 1 ? turn[0]! : { role: turn[0]!.role, content: turn.flatMap(({ content }) => content) },
+  );
+}
+
+const converted = perMessage((message, _target, opaque): WireMessage => {
+  const blocks = convert(message, (id) => portable(id, 64), opaque as Block[] | undefined);
   // A copy of each, because the opaque blocks belong to the run's history.
-  convert(message, (id) => portable(id, 64), opaque as Block[] | undefined).map((block) =>
-    reusable({ ...block }),
-  ),
-);
+  const content = blocks.map((block) => reusable({ ...block }));
+  return reusable({ role: message.role === "assistant" ? "assistant" : "user", content }, serialise);
+});
 
 function convert(message: Message, idOf: (id: string) => string, own?: Block[]): Block[] {
   if (message.role === "assistant") return assistantBlocks(message, idOf, own);

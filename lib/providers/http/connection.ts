@@ -10,7 +10,7 @@ import { Failure, failureOf } from "./failure";
 import { adaptRequest, instructionFor, withNote } from "./history";
 import { loadApi } from "./load";
 import { DEFAULT_MAX_RETRIES, withRetries, type Exchange } from "./retry";
-import { sendWithOwnClient, sendWithUsersClient, type Send } from "./send";
+import { sendWithOwnClient, sendWithUsersClient, type Post, type Send } from "./send";
 import { serialise, withFields, type Body } from "./serialise";
 import { Targets } from "./targets";
 
@@ -116,7 +116,7 @@ export class Connection {
       const { body: fields } = written;
       if (api.name === "anthropic" && Number(fields.max_tokens) > MAX_WHOLE_TOKENS) fields.stream = true;
       const body = serialise(withFields(fields, resumeWith));
-      const collect = () => api.collect(exchange.onDelta ?? (() => {}), request);
+      const collect: Post["collect"] = () => api.collect(exchange.onDelta ?? (() => {}), request);
       try {
         const response = await this.#send(
           { api, body, stream: !!fields.stream, collect, exchange },

@@ -1,6 +1,6 @@
 import { refuse } from "../../errors";
 import { checkSettings } from "../../settings";
-import { withIdentity } from "../../models/identity";
+import { objectId, withIdentity } from "../../models/identity";
 import type { Model } from "../../models/model";
 import {
   accessOf,
@@ -68,7 +68,12 @@ export function hostedModel(config: ModelConfig): Model {
   const reveal: Reveal = (asker) => (asker === model ? { config, connect } : undefined);
   Object.defineProperty(model, INTERNALS, { value: reveal });
   // A gateway may choose the model or its data by key or header, so one tenant's replies are not another's.
-  return withIdentity(model, () => credentialsOf(config, accessOf(vendor, options)));
+  // A client or a `fetch` may add credentials that we cannot see, so each of those counts as an account.
+  const transport = options.client ?? options.fetch;
+  return withIdentity(model, () => [
+    credentialsOf(config, accessOf(vendor, options)),
+    transport && objectId(transport),
+  ]);
 }
 
 function checkConfig({ name, defaultModel }: Vendor, id: unknown, options: Settings): void {

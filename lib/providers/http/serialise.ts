@@ -1,3 +1,4 @@
+import { messageOf, refuse } from "../../errors";
 import { isObject } from "../../models/calls";
 
 /** The fields of a request body. One that is undefined is left out. */
@@ -8,9 +9,10 @@ const texts = new WeakMap<object, string>();
 /**
  * Marks a part of a body, such as a message or a list of tools, that later requests will send again. It is
  * serialised now and never again, so it must not change.
+ * @param write Pass `serialise` for a part that is itself made of reusable parts.
  */
-export function reusable<T extends object>(part: T): T {
-  texts.set(part, stringify(part));
+export function reusable<T extends object>(part: T, write = stringify): T {
+  texts.set(part, write(part));
   return part;
 }
 
@@ -41,10 +43,18 @@ function stringify(value: unknown): string {
 /** Lays the user's own fields over ours: objects merge, arrays join, and anything else replaces. */
 export function withFields(body: Body, fields: Body | undefined): Body {
   if (!fields) return body;
-  for (const [name, value] of Object.entries(JSON.parse(JSON.stringify(fields)) as Body)) {
+  for (const [name, value] of Object.entries(asJson(fields))) {
     const ours = body[name];
     if (Array.isArray(ours) && Array.isArray(value)) body[name] = [...ours, ...value];
     else body[name] = isObject(ours) && isObject(value) ? { ...ours, ...value } : value;
   }
   return body;
+}
+
+function asJson(fields: Body): Body {
+  try {
+    return JSON.parse(JSON.stringify(fields)) as Body;
+  } catch (error) {
+    return refuse("providerOptions", `it must be JSON (${messageOf(error)}).`);
+  }
 }

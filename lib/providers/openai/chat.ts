@@ -175,7 +175,7 @@ const converted = perMessage((message, target, opaque) => {
       `openai:${target.model} cannot take a PDF by URL on Chat Completions. ${fix}`,
     );
   }
-  return convert(message, opaque as Extras | undefined, target.quirks).map(reusable);
+  return convert(message, opaque as Extras | undefined, target.quirks).map((part) => reusable(part));
 });
 
 function hasLinkedFile(message: Message): boolean {
