@@ -3,3 +3,4 @@ export { files, type FilesOptions } from "./files";
 export { http, type HttpOptions } from "./http";
 export { sandbox } from "./sandbox";
 export { shell, type ShellOptions } from "./shell";
+export { webSearch, type WebSearchOptions } from "./web-search";

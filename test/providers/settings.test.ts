@@ -1,7 +1,7 @@
-import type { Delta } from "llmethod";
+import { withOptions, type Delta } from "llmethod";
 import { call, failure } from "../support/runs";
 import { APIS, type Wire } from "../support/servers";
-import { useServer } from "./fixtures";
+import { Reader, Shop, useServer } from "./fixtures";
 import { ask, NOW, SEARCH } from "./requests";
 
 const server = useServer();
@@ -51,6 +51,14 @@ describe.each(APIS)("%s", (api) => {
   test("refuses providerOptions that are not JSON", async () => {
     const providerOptions = { openai: { seed: 1n }, anthropic: { seed: 1n } };
     expect((await failure(ask(model(), { providerOptions }))).message).toMatch(/providerOptions.*BigInt/);
+  });
+
+  test("forces a tool in the first request of a run, and lets the model answer in the next", async () => {
+    server().play(call("now"), '{"result":1}');
+    const shop = withOptions(new Shop(), { model: model(), toolChoice: "required", reasoning: "low" });
+    expect(await shop.total("?")).toBe(1);
+    expect(server().requests.map(({ body }) => "tool_choice" in body)).toEqual([true, false]);
+    expect(JSON.stringify(sent())).toContain('effort":"low"');
   });
 
   test("leaves toolChoice out when there are no tools", async () => {
@@ -105,8 +113,7 @@ describe("hosted search", () => {
 describe("Anthropic's token limit", () => {
   test("is reported as our default when it cuts a reply off", async () => {
     server().play({ text: "Once", finish: "length" });
-    const model = server().model("anthropic");
-    const replies = [await ask(model), await ask(model, { maxTokens: 5 })];
-    expect(replies.map((reply) => reply.defaultMaxTokens)).toEqual([16_384, undefined]);
+    const reader = withOptions(new Reader(), { model: server().model("anthropic") });
+    expect((await failure(reader.say("?"))).message).toContain("the default maxTokens (16384)");
   });
 });

@@ -1,0 +1,44 @@
+import { withOptions, type RunEvent } from "llmethod";
+import { webSearch } from "llmethod/tools";
+import { Reader, useServer } from "../providers/fixtures";
+import { call, failure } from "../support/runs";
+
+const server = useServer();
+const search = { narration: "I will look.", url: "https://example.com/ann" };
+const tools = [webSearch({ allowedDomains: ["example.com"], maxUses: 2 })];
+
+test.each([
+  {
+    api: "responses",
+    body: {
+      tools: [{ type: "web_search", filters: { allowed_domains: ["example.com"] } }],
+      max_tool_calls: 2,
+    },
+  },
+  {
+    api: "anthropic",
+    body: { tools: [{ name: "web_search", allowed_domains: ["example.com"], max_uses: 2 }] },
+  },
+] as const)("a search on $api gives a typed result and its sources", async ({ api, body }) => {
+  server().play({ search, text: '{"name":"Ann"}' });
+  const events: RunEvent[] = [];
+  const model = server().model(api, { vendor: true });
+  const run = withOptions(new Reader(), { model, tools, onEvent: (event) => void events.push(event) }).person(
+    "?",
+  );
+  expect(await run).toEqual({ name: "Ann" });
+  expect(run.sources).toEqual([{ url: search.url, title: "A page" }]);
+  expect(events.filter(({ type }) => type === "source")).toHaveLength(1);
+  expect(server().requests.map((request) => request.body)).toMatchObject([body]);
+});
+
+test("a model that calls the search as an ordinary tool ends the run with the cause", async () => {
+  server().play(call("web_search"));
+  const reader = withOptions(new Reader(), { model: server().model("anthropic"), tools });
+  expect((await failure(reader.say("?"))).message).toContain("no hosted search");
+});
+
+test.each([{ allowedDomains: [] }, { allowedDomains: ["https://example.com"] }, { maxUses: 0 }])(
+  "the options %j are refused",
+  (options) => expect(() => webSearch(options)).toThrow(/webSearch: "/),
+);
