@@ -1,14 +1,24 @@
 import type { Frame } from "../run/context";
-import { receiverOf, withLayers, type Receiver } from "../views/view";
+import { receiverOf, SUPERSEDES, withLayers, type Receiver } from "../views/view";
 import type { Layer, Options } from "./options";
-import { checkOptions } from "./table";
+import { checkOptions, OPTIONS } from "./table";
 
 /**
  * A view of `instance` with the same type. Its options reach the `@llm` calls that are made on it, and those that
  * its methods make on `this`. The instance itself is unchanged.
  */
 export function withOptions<T extends object>(instance: T, options: Options): T {
-  return withLayers(instance, checkOptions(options, "withOptions"));
+  const layer = checkOptions(options, "withOptions");
+  return withLayers(instance, Object.assign(layer, { [SUPERSEDES]: supersedes }));
+}
+
+/** A key stays with the model and the server that it was given for, so those must be the same. */
+function supersedes(this: Options, earlier: Options): boolean {
+  return (Object.keys(earlier) as (keyof Options)[]).every((key) => {
+    const replaced = this[key] !== undefined && !OPTIONS[key].merge && key !== "model" && key !== "baseURL";
+    const sameServer = key !== "apiKey" || (this.model === earlier.model && this.baseURL === earlier.baseURL);
+    return sameServer && (replaced || this[key] === earlier[key]);
+  });
 }
 
 /** The instance behind a view, and the view's options. Anything else stands for itself. */

@@ -30,6 +30,16 @@ const originals = new WeakMap<object, Method>();
 
 const isOpen = ({ open, frame }: Loan): boolean => open && (frame?.open ?? true);
 
+/** Marks a layer of options that can tell whether it makes the layer before it pointless. */
+export const SUPERSEDES = Symbol("supersedes");
+type Superseding = { [SUPERSEDES]?: (earlier: object) => boolean };
+
+/** Joins two lists of layers. A loop that derives each view from the last must not pile them up. */
+function stacked(earlier: readonly object[], later: readonly Superseding[]): object[] {
+  const last = earlier.at(-1);
+  return [...(last && later[0]?.[SUPERSEDES]?.(last) ? earlier.slice(0, -1) : earlier), ...later];
+}
+
 /** A proxy must agree with its target about frozen properties, so its target is empty and not the instance. */
 const showInstance = {
   [Symbol.for("nodejs.util.inspect.custom")](this: object): object {
@@ -51,7 +61,7 @@ class ViewHandler implements ProxyHandler<object> {
   }
 
   get layers(): readonly object[] {
-    return this.loan?.layers.length ? [...this.loan.layers, ...this.own] : this.own;
+    return this.loan?.layers.length ? stacked(this.loan.layers, this.own) : this.own;
   }
 
   get(_: object, key: string | symbol): unknown {
@@ -230,7 +240,7 @@ export function receiverOf(target: object): Receiver {
 /** A view with further options. */
 export function withLayers<T extends object>(target: T, ...layers: object[]): T {
   const handler = handlers.get(target);
-  return new ViewHandler(instanceOf(target), [...(handler?.own ?? []), ...layers], handler?.loan).view as T;
+  return new ViewHandler(instanceOf(target), stacked(handler?.own ?? [], layers), handler?.loan).view as T;
 }
 
 /** Lends a view to `work` until that has settled. */

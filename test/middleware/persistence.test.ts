@@ -1,0 +1,157 @@
+import { defineTool, llm, resume, task, tool, withOptions } from "llmethod";
+import type { ConfirmRequest, Options, PausedError, Run, Store } from "llmethod";
+import { memoryStore } from "llmethod/store";
+import { scripted } from "llmethod/testing";
+import { call, failure, never, stored, tick, toolResults } from "../support/runs";
+
+class Shop {
+  charges = 0;
+  hangs = false;
+
+  @tool({ confirm: true })
+  async charge(): Promise<string> {
+    this.charges++;
+    await (this.hangs ? never() : tick(5));
+    return "receipt 77";
+  }
+  @llm()
+  go(): Run<{ on: Date }> {}
+}
+
+const done = { on: new Date(0) };
+const charging = () =>
+  scripted(({ messages }) => (messages.at(-1)!.role === "tool" ? { result: done } : call("charge")));
+const shop = (options: Options = {}) => withOptions(new Shop(), { model: charging(), ...options });
+const paused = (run: Promise<unknown>) => failure<PausedError>(run);
+
+/** A store as one process sees it. After `die`, nothing that the process does arrives, and its claims lapse. */
+function processOn(store: Store) {
+  const held: [string, string][] = [];
+  let dead = false;
+  const own = new Proxy(store, {
+    get:
+      (_, name: keyof Store) =>
+      (key: string, second: string, ...rest: unknown[]) => {
+        if (name === "claim") held.push([key, second]);
+        return dead ? never() : (store[name] as (...args: unknown[]) => unknown)(key, second, ...rest);
+      },
+  });
+  return {
+    store: own,
+    die: () => ((dead = true), Promise.all(held.map(([key, owner]) => store.claim(key, owner, 0)))),
+  };
+}
+
+describe.each<[string, () => Options]>([
+  ["by default", () => ({})],
+  ["with a store", () => ({ store: memoryStore() })],
+])("a state is claimed once %s", (_, options) => {
+  test("a double click charges once, and both get the typed value", async () => {
+    const view = shop(options());
+    const { state, pending } = await paused(view.go());
+    const approve = () => resume(view, stored(state), { [pending[0].id]: true });
+    expect([await Promise.all([approve(), approve()]), await approve(), view.charges]).toEqual([
+      [done, done],
+      done,
+      1,
+    ]);
+  });
+
+  test("a denial is not undone by a later approval", async () => {
+    const model = scripted([call("charge"), new Error("down"), { result: done }]);
+    const view = shop({ ...options(), model });
+    const { state, pending } = await paused(view.go());
+    await failure(resume(view, state, { [pending[0].id]: false }));
+    await resume(view, state, { [pending[0].id]: true });
+    expect([view.charges, toolResults(model.requests[2])]).toEqual([0, [expect.stringContaining("denied")]]);
+  });
+
+  test("a refused resume claims nothing, and joining passes the same checks", async () => {
+    const view = shop(options());
+    const { state, pending } = await paused(withOptions(view, { inject: "ann" }).go());
+    await expect(resume(view, state, { [pending[0].id]: false })).rejects.toThrow(/"inject"/);
+    await resume(view, state, { [pending[0].id]: true }, { inject: "ann" });
+    await expect(resume(view, state)).rejects.toThrow(/"inject"/);
+    await expect(resume(view, state, {}, { inject: "ann", tools: [] })).rejects.toThrow(
+      /had a tool "charge"/,
+    );
+    expect(view.charges).toBe(1);
+  });
+
+  test("an approved call whose end is unknown is asked about again", async () => {
+    const view = shop(options());
+    const { state, pending } = await paused(view.go());
+    const answers = { [pending[0].id]: true };
+    view.hangs = true;
+    expect((await failure(resume(view, state, answers, { timeoutMs: 30 }))).code).toBe("timeout");
+    const again = await paused(resume(view, state, answers, { timeoutMs: 9000 }));
+    expect([again.pending, view.charges]).toMatchObject([[{ name: "charge", mayHaveRun: true }], 1]);
+  });
+});
+
+test("a run is resumed by its id after its process has died, and says that its tool may have run", async () => {
+  const store = memoryStore();
+  const first = processOn(store);
+  const view = shop({ store: first.store, confirm: () => true });
+  view.hangs = true;
+  const run = view.go();
+  while (view.charges === 0) await tick();
+  await first.die();
+  const [model, asked] = [charging(), [] as ConfirmRequest[]];
+  const other = shop({ store, model, confirm: (request) => (asked.push(request), false) });
+  expect(await resume(other, run.id)).toEqual(done);
+  expect([asked, other.charges, model.requests.length]).toMatchObject([[{ mayHaveRun: true }], 0, 1]);
+  expect(toolResults(model.requests[0])).toEqual([expect.stringContaining("may have had its effect")]);
+  expect(await resume(other, run.id)).toEqual(done);
+  await expect(resume(other, "unknown")).rejects.toThrow(/no run with this id/);
+  await expect(resume(shop(), run.id)).rejects.toThrow(/pass the "store"/);
+});
+
+test("saving costs as much as the run has added", async () => {
+  async function written(rounds: number) {
+    const store = memoryStore();
+    const append = jest.spyOn(store, "append");
+    const model = scripted((_, n) => (n < rounds ? call("page") : { result: { result: 1, message: "" } }));
+    await task("Read.", {
+      model,
+      store,
+      maxSteps: 999,
+      tools: [defineTool({ name: "page", run: () => "x".repeat(500) })],
+    });
+    return append.mock.calls.reduce((sum, [, line]) => sum + line.length, 0);
+  }
+  expect(await written(100)).toBeLessThan(11 * (await written(10)));
+});
+
+test("a run stops if it cannot be saved, before its approved tool runs", async () => {
+  const store = memoryStore();
+  const view = shop({
+    store,
+    confirm: () => (jest.spyOn(store, "append").mockRejectedValue(new Error("disk full")), true),
+  });
+  expect([(await failure(view.go())).message, view.charges]).toEqual([
+    expect.stringContaining("disk full"),
+    0,
+  ]);
+});
+
+test("a paused run survives a change of types that keeps its stored values valid", async () => {
+  const model = scripted([call("pay", { amount: 5 }), "done"]);
+  const before = () => {
+    class Till {
+      @tool({ confirm: true })
+      pay(amount: number): void {}
+      @llm()
+      async go(order: { id: number; note: string }): Promise<string> {}
+    }
+    return new Till();
+  };
+  class Till {
+    @tool({ confirm: true })
+    pay(amount: number, reason?: string): void {}
+    @llm()
+    async go(order: { note: string; id: number }, urgent?: boolean): Promise<string> {}
+  }
+  const { state, pending } = await paused(withOptions(before(), { model }).go({ id: 1, note: "" }));
+  expect(await resume(new Till(), stored(state), { [pending[0].id]: true }, { model })).toBe("done");
+});

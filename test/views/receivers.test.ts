@@ -1,0 +1,194 @@
+import { EventEmitter } from "node:events";
+import { inspect } from "node:util";
+import { configure, FewShot, llm, tool, withOptions } from "llmethod";
+import { scripted } from "llmethod/testing";
+import { call, failure, gather, tick } from "../support/runs";
+
+const seen = new WeakSet<object>();
+
+class Pilot extends Map<string, number> {
+  #port = "Brest";
+  #self?: Pilot;
+  #viaField = () => this.answer("?");
+  kept?: () => Promise<string>;
+  stored?: Pilot;
+  assigned: () => Promise<string>;
+  emitter = new EventEmitter();
+  handler = () => {};
+
+  constructor() {
+    super();
+    seen.add(this);
+    this.bound = this.bound.bind(this);
+    this.assigned = () => this.answer("?");
+    this.emitter.on("x", this.handler);
+  }
+
+  @llm()
+  async answer(question: string): Promise<string> {}
+
+  arrow = async () => (await tick(), this.answer(this.#port));
+  async bound() {
+    await tick();
+    return this.answer("?");
+  }
+  async privately() {
+    await tick();
+    return this.#method();
+  }
+  async #method() {
+    await tick();
+    return this.#viaField();
+  }
+  get getter() {
+    return () => this.answer("?");
+  }
+  async *each() {
+    await tick();
+    yield await this.answer(this.#port);
+  }
+  async handedOn() {
+    return (async (pilot: Pilot) => (await tick(), pilot.answer("?")))(this);
+  }
+  derived() {
+    return withOptions(this, { temperature: 1 });
+  }
+  keep() {
+    this.kept = () => this.answer("?");
+    this.stored = this.#self = this;
+  }
+  get self() {
+    return this.#self;
+  }
+  samePort(other: Pilot) {
+    return #port in other && other.#port === this.#port;
+  }
+  count() {
+    super.set("n", 1);
+    return this.get("n")! + this.size;
+  }
+  identity(other: Pilot) {
+    this.emitter.off("x", this.handler);
+    return [this === other, seen.has(this), this.emitter.listenerCount("x")];
+  }
+}
+
+const tenant = <T extends object>(target: T) => withOptions(target, { model: scripted(() => "tenant") });
+
+beforeEach(() => configure({ model: scripted(() => "platform") }));
+afterAll(() => configure({ model: undefined }));
+
+const binding = <T extends object>(instance: T) =>
+  new Proxy(instance, {
+    get(target, key) {
+      const value = Reflect.get(target, key);
+      return typeof value === "function" && key !== "constructor" ? value.bind(target) : value;
+    },
+  });
+
+describe.each<[string, () => Pilot]>([
+  ["an instance", () => new Pilot()],
+  ["a frozen instance", () => Object.freeze(new Pilot()) as Pilot],
+  ["a proxy that binds methods", () => binding(new Pilot())],
+])("a view of %s", (_, make) => {
+  test.each(["arrow", "assigned", "bound", "privately", "handedOn"] as const)(
+    "keeps its options in %s",
+    async (name) => {
+      const pilot = make();
+      expect(await tenant(pilot)[name]()).toBe("tenant");
+      expect(await pilot[name]()).toBe("platform");
+    },
+  );
+});
+
+test("a generator keeps the options until it is done", async () => {
+  expect(await gather(tenant(new Pilot()).each())).toEqual(["tenant"]);
+});
+
+test("a view that a method derives from `this` and returns keeps the caller's options", async () => {
+  expect(await tenant(new Pilot()).derived().answer("?")).toBe("tenant");
+});
+
+test("a closure that outlives its call is refused, and carries no key on", async () => {
+  const pilot = new Pilot();
+  tenant(pilot).keep();
+  expect(await failure(pilot.kept!())).toMatchObject({
+    code: "setup",
+    message: expect.stringContaining("settled"),
+  });
+  expect((await failure(tenant(pilot).getter())).code).toBe("setup");
+  const shots = new FewShot(tenant(pilot));
+  let live!: Pilot;
+  await shots.record((given) => (live = given).answer("?"));
+  expect((await failure(live.answer("?"))).code).toBe("setup");
+});
+
+test("a view that is assigned to a field is stored as the instance", () => {
+  const pilot = new Pilot();
+  tenant(pilot).keep();
+  expect([pilot.stored === pilot, pilot.self === pilot]).toEqual([true, true]);
+});
+
+test("private members, built-in bases, comparisons and listeners work through a view", () => {
+  const pilot = new Pilot();
+  const view = tenant(pilot);
+  expect([view.samePort(tenant(new Pilot())), view.count(), view.identity(pilot)]).toEqual([
+    true,
+    2,
+    [true, true, 0],
+  ]);
+  expect([view instanceof Pilot, Object.keys(view), inspect(view)]).toEqual([
+    true,
+    Object.keys(pilot),
+    inspect(pilot),
+  ]);
+});
+
+test("an undecorated subclass gets the view as `this`, and is refused where it cannot have one", async () => {
+  class Sub extends Pilot {
+    #own = "?";
+    async plain() {
+      await tick();
+      return this.answer("?");
+    }
+    async hidden() {
+      await tick();
+      return this.answer(this.#own);
+    }
+  }
+  expect(await tenant(new Sub()).plain()).toBe("tenant");
+  expect((await failure(tenant(new Sub()).hidden())).code).toBe("setup");
+});
+
+test("inside a tool, a private property joins the run, and a kept `this` does not outlive it", async () => {
+  class Crew {
+    #pilot = new Pilot();
+    later?: () => Promise<string>;
+    @tool()
+    consult() {
+      this.later = () => this.go();
+      return this.#pilot.answer("?");
+    }
+    @llm()
+    async go(): Promise<string> {}
+  }
+  const [crew, model] = [new Crew(), scripted([call("consult"), "inner", "outer"])];
+  expect([await withOptions(crew, { model }).go(), model.requests.length]).toEqual(["outer", 3]);
+  expect((await failure(crew.later!())).code).toBe("setup");
+});
+
+test("a loop that starts each turn from inside a view does not pile its options up", async () => {
+  class Loop {
+    @llm()
+    async answer(): Promise<string> {}
+    async turn(left: number, done: (answer: Promise<string>) => void) {
+      await Promise.resolve();
+      if (left > 0) void withOptions(this, { temperature: left }).turn(left - 1, done);
+      else done(this.answer());
+    }
+  }
+  const model = scripted(() => "tenant");
+  // With a layer for each turn, this would take minutes.
+  expect(await new Promise((done) => withOptions(new Loop(), { model }).turn(50_000, done))).toBe("tenant");
+  expect(model.requests[0].temperature).toBe(1);
+});
