@@ -1,6 +1,6 @@
 const preset = require("llmethod/jest");
 
-const slowSuites = ["real", "matrix", "browser", "redis", "docs"];
+const slowSuites = ["real", "matrix", "browser", "redis", "docs", "conformance"];
 const suite = process.env.SUITE;
 
 // `npm test` needs nothing but Node. SUITE=name runs one of the folders that need more.

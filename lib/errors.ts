@@ -107,6 +107,11 @@ export function noUsage(): Usage {
 
 /** Adds `spent` to `total`, and returns that. */
 export function addUsage(total: Usage, spent: Usage): Usage {
+  // A sum of tokens with a price and tokens without one has only a part of its cost.
+  const isUnpriced = ({ totalTokens, cost }: Usage): boolean => totalTokens > 0 && cost === undefined;
+  if ((isUnpriced(total) && spent.cost !== undefined) || (isUnpriced(spent) && total.cost !== undefined)) {
+    total.incomplete = true;
+  }
   total.inputTokens += spent.inputTokens;
   total.outputTokens += spent.outputTokens;
   total.totalTokens += spent.totalTokens;

@@ -1,4 +1,6 @@
 import { percent, totalUsage, type CaseResult, type Report } from "../../lib/evals/report";
+import type { Usage } from "../../lib/models/model";
+import { costText } from "../../lib/models/prices";
 import type { RunEvent } from "../../lib/run/events";
 import { Html, markup } from "./html";
 import type { Trace } from "./read";
@@ -26,6 +28,7 @@ function eventsView(events: RunEvent[]): Html {
     ["tool calls", ofType("toolStart")],
     ["repairs", ofType("repair")],
     ["tokens in → out", tokens(usage)],
+    ...costFigure(usage),
   ])}${roots.map(timeline)}`;
 }
 
@@ -69,6 +72,7 @@ function reportView(report: Report): Html {
     ["95% interval", interval.map(percent).join(" – ")],
     ["passed", `${count(passed)} of ${count(total)}`],
     ["tokens in → out", tokens(usage)],
+    ...costFigure(usage),
     ["median, 95th percentile", `${duration(latency.p50Ms)}, ${duration(latency.p95Ms)}`],
   ])}<section><div class="heads cases"><span></span><span class="figure">case</span><span>arguments</span><span>expected</span><span>result</span></div>
 ${worstFirst.map(caseView)}</section>`;
@@ -83,4 +87,8 @@ export function page(title: string, trace: Trace): string {
 ${!isReport && field("warning", trace.warning, "bad")}${isReport ? reportView(trace.report) : eventsView(trace.events)}
 </body></html>
 `.markup;
+}
+
+function costFigure(usage: Usage): [string, string][] {
+  return usage.cost === undefined ? [] : [["cost", costText(usage)]];
 }

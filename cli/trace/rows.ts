@@ -1,4 +1,5 @@
 import type { Message, Usage } from "../../lib/models/model";
+import { costText } from "../../lib/models/prices";
 import { formatIssues } from "../../lib/schema";
 import type { Attachment } from "../../lib/schema/types";
 import { markup, type Html } from "./html";
@@ -126,6 +127,7 @@ function modelRow({ start, end, earlier, thought, text }: ModelSpan): Row {
       usage &&
         (usage.cachedTokens > 0 || usage.reasoningTokens > 0) &&
         markup`<p>${count(usage.cachedTokens)} input tokens were cached, and ${count(usage.reasoningTokens)} output tokens were reasoning.</p>`,
+      usage?.cost !== undefined && markup`<p>It cost ${costText(usage)}.</p>`,
     ],
   };
 }

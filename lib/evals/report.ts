@@ -1,6 +1,7 @@
 import { addUsage, noUsage } from "../errors";
 import type { Usage } from "../models/model";
 import { printable } from "../printable";
+import { costText } from "../models/prices";
 import type { RunEvent } from "../run/events";
 import type { Json } from "../schema/types";
 
@@ -83,6 +84,7 @@ export class Report {
       `${this.passed} of ${this.total} passed`,
       ...(errors.length > 0 ? [`${errors.length} ended in an error`] : []),
       `${this.usage.totalTokens} tokens`,
+      ...(this.usage.cost === undefined ? [] : [costText(this.usage)]),
       `median ${Math.round(this.latency.p50Ms)} ms`,
     ].join(", ");
     return commonest

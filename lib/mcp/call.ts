@@ -13,6 +13,7 @@ import { Tool } from "../tool/tool";
 import { ToolSet } from "../tool/toolset";
 import type { Json, JsonObject, Schema } from "../schema/types";
 import { contentBlock, withEncoder } from "./content";
+import { formFor } from "./form";
 
 /** A tool that is served, with the instance and the view that it came from. */
 export interface Offer {
@@ -127,19 +128,14 @@ export class ServedCall {
   async #prompt({ message, schema, sensitive }: Question): Promise<unknown> {
     if (sensitive)
       throw new Refusal("Refused: this needs a sensitive answer, and MCP forbids those in forms.");
-    // A form holds only strings, numbers and booleans.
-    const { type, description, enum: choices } = schema;
-    const simple = type === "string" || type === "number" || type === "integer" || type === "boolean";
-    const field = simple
-      ? { type, description, ...(type === "string" && choices && { enum: choices }) }
-      : { type: "string", description: `JSON that fits ${JSON.stringify(schema)}` };
+    const { requestedSchema, read } = formFor(schema);
     const { action, content } = await this.#show("this needs a person's answer", {
       message,
-      requestedSchema: { type: "object", properties: { answer: field as never }, required: ["answer"] },
+      requestedSchema,
     });
     if (action !== "accept") throw new Refusal("The user gave no answer.");
     try {
-      return simple ? content?.answer : JSON.parse(String(content?.answer));
+      return read(content ?? {});
     } catch {
       throw new Refusal("The user's answer was not JSON.");
     }

@@ -1,6 +1,7 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { valueCodec } from "../schema";
 import type { Codec } from "../schema/codec/codec";
+import { isObject } from "../schema/json";
 import type { Attachment } from "../schema/types";
 
 /** What providers take. Any other attachment would fail the whole request. */
@@ -13,7 +14,7 @@ export class Received {
 
   constructor({ content = [], structuredContent }: CallToolResult) {
     const lines = content.map((block) => this.#read(block));
-    if (structuredContent !== undefined && !content.some(({ type }) => type === "text")) {
+    if (structuredContent !== undefined && !isRepeatedIn(content, structuredContent)) {
       lines.push(JSON.stringify(structuredContent));
     }
     this.text = lines.join("\n");
@@ -34,6 +35,27 @@ export class Received {
     if (!VISIBLE.test(mediaType)) return `[Left out: ${mediaType} content, which cannot be shown.]`;
     return `[Attachment ${this.media.push({ mediaType, data })}: ${mediaType}]`;
   }
+}
+
+/**
+ * Whether the text already says all that the structured content does, as it does on most servers. Some wrap the
+ * value in an object with one key, and some write each item of a list as a block of its own.
+ */
+function isRepeatedIn(content: ContentBlock[], structured: unknown): boolean {
+  const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
+  const compact = texts.map((text) => {
+    try {
+      return JSON.stringify(JSON.parse(text));
+    } catch {
+      return JSON.stringify(text);
+    }
+  });
+  const said = new Set([...compact, ...texts.map((text) => JSON.stringify(text)), `[${compact.join(",")}]`]);
+  const values = isObject(structured) ? Object.values(structured) : [];
+  return (
+    said.has(JSON.stringify(structured)) ||
+    (texts.length > 0 && values.length === 1 && said.has(JSON.stringify(values[0])))
+  );
 }
 
 /** Also takes any JSON, which a `confirm` handler may give in place of the server's result. */
@@ -60,6 +82,7 @@ export function contentBlock(attachment: Attachment): ContentBlock {
   const { mediaType: mimeType, name = "attachment" } = attachment;
   if ("url" in attachment) return { type: "resource_link", uri: attachment.url, name, mimeType };
   if (mimeType.startsWith("image/")) return { type: "image", data: attachment.data, mimeType };
+  if (mimeType.startsWith("audio/")) return { type: "audio", data: attachment.data, mimeType };
   const uri = `attachment:${encodeURIComponent(name)}`;
   return { type: "resource", resource: { uri, mimeType, blob: attachment.data } };
 }

@@ -5,8 +5,25 @@ import type { AddressInfo } from "node:net";
 import { LlmethodError, messageOf } from "../errors";
 import { newId } from "../hash";
 import { loadNodeAdapter, loadServer } from "./peers";
-import type { HttpOptions, RunningServer } from "./serve";
 import type { Service } from "./service";
+
+export interface HttpOptions {
+  /** Serve Streamable HTTP on this port, or on any free one for 0. Without it, stdio. */
+  port?: number;
+  /** The address to listen on. Default 127.0.0.1. */
+  host?: string;
+  /** Host names that a request may be addressed to, besides localhost and `host`. */
+  allowedHosts?: readonly string[];
+  /** Host names of web pages that may call, besides localhost. */
+  allowedOrigins?: readonly string[];
+}
+
+export interface RunningServer {
+  /** Absent on stdio. */
+  readonly url?: string;
+  /** Aborts the calls that are under way. */
+  close(): Promise<void>;
+}
 
 const PATH = "/mcp";
 const MAX_SESSIONS = 1000;

@@ -1,2 +1,5 @@
-export { connect, type Connection, type ConnectOptions, type ServerAddress } from "./connect";
-export { serve, type RunningServer, type ServeOptions } from "./serve";
+export type { ServerAddress } from "./address";
+export { connect, type Connection } from "./connect";
+export type { RunningServer } from "./http";
+export { serve, type ServeOptions } from "./serve";
+export type { ConnectOptions } from "./tools";

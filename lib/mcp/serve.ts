@@ -4,20 +4,9 @@ import { unwrap } from "../options/with-options";
 import { LlmethodError } from "../errors";
 import { checkSettings } from "../settings";
 import type { Offer } from "./call";
-import { serveHttp } from "./http";
+import { serveHttp, type HttpOptions, type RunningServer } from "./http";
 import { Service } from "./service";
 import { serveStdio } from "./stdio";
-
-export interface HttpOptions {
-  /** Serve Streamable HTTP on this port, or on any free one for 0. Without it, stdio. */
-  port?: number;
-  /** The address to listen on. Default 127.0.0.1. */
-  host?: string;
-  /** Host names that a request may be addressed to, besides localhost and `host`. */
-  allowedHosts?: readonly string[];
-  /** Host names of web pages that may call, besides localhost. */
-  allowedOrigins?: readonly string[];
-}
 
 export interface ServeOptions extends HttpOptions {
   /** By default, the name of the first class. */
@@ -25,13 +14,6 @@ export interface ServeOptions extends HttpOptions {
   version?: string;
   /** By default, the doc comments of the classes. */
   instructions?: string;
-}
-
-export interface RunningServer {
-  /** Absent on stdio. */
-  readonly url?: string;
-  /** Aborts the calls that are under way. */
-  close(): Promise<void>;
 }
 
 /** Makes an MCP server of the `@tool` methods of an instance, or of a list of instances and `defineTool` results. */

@@ -39,7 +39,7 @@ export class Service {
       return {
         name,
         description,
-        inputSchema: { type: "object", ...parameters },
+        inputSchema: { $schema: tool.parts.arguments.dialect, type: "object", ...parameters },
         outputSchema: outputSchema(tool),
         annotations: readOnly === undefined ? undefined : { readOnlyHint: readOnly },
       } as Sdk.Tool;

@@ -22,6 +22,7 @@ interface Vendor {
   models: Row[];
 }
 
+const RATES = ["input", "output", "cacheRead", "cacheWrite"];
 /** More than any process uses at once. Ids may come from users, so the memory must be bounded. */
 const MAX_REMEMBERED = 1000;
 const remembered = new Map<string, Row | undefined>();
@@ -53,6 +54,22 @@ export function costOf(usage: Usage, price: Price): number {
   const plainTokens = Math.max(0, usage.inputTokens - cachedTokens - cacheWriteTokens);
   const inputCost = plainTokens * input + cachedTokens * cacheRead + cacheWriteTokens * cacheWrite;
   return (inputCost + usage.outputTokens * output) / 1e6;
+}
+
+export function isPrice(value: unknown): value is Price {
+  const rates = Object.entries(Object(value) as object).filter(([, rate]) => rate !== undefined);
+  return (
+    ["input", "output"].every((needed) => rates.some(([name]) => name === needed)) &&
+    rates.every(([name, rate]) => RATES.includes(name) && Number.isFinite(rate) && rate >= 0)
+  );
+}
+
+/** Such as `$12.30` or `$0.000412`, with a `+` if more was spent than is known. Empty if there is no cost. */
+export function costText({ cost, incomplete }: Usage): string {
+  if (typeof cost !== "number") return "";
+  const digits =
+    cost >= 1 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 3 };
+  return `$${cost.toLocaleString("en-US", digits)}${incomplete ? "+" : ""}`;
 }
 
 function rowOf(modelId: string, endpoint: string | undefined): Row | undefined {

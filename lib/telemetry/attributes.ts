@@ -16,7 +16,10 @@ export function usageAttributes(usage: Usage): Attributes {
     "gen_ai.usage.input_tokens": usage.inputTokens,
     "gen_ai.usage.output_tokens": usage.outputTokens,
     "gen_ai.usage.cache_read.input_tokens": usage.cachedTokens,
+    "gen_ai.usage.cache_write.input_tokens": usage.cacheWriteTokens,
     "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens,
+    // The conventions have no attribute for cost.
+    "llmethod.usage.cost": usage.cost,
   };
 }
 

@@ -1,29 +1,10 @@
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, ProtocolError, Server } from "@modelcontextprotocol/server";
-import { llm, withOptions, type Options, type ToolMessage } from "llmethod";
 import { connect, type Connection } from "llmethod/mcp";
-import { scripted } from "llmethod/testing";
 import { once } from "node:events";
 import http from "node:http";
 import type { AddressInfo } from "node:net";
-
-class Agent {
-  @llm()
-  async act(): Promise<string> {
-    return llm.body();
-  }
-}
-
-/** What a model hears when it makes these calls. */
-async function hear(
-  server: Connection,
-  calls: { name: string; args?: object }[],
-  options: Options = {},
-): Promise<ToolMessage[]> {
-  const model = scripted([{ calls }, "done"]);
-  await withOptions(new Agent(), { model, tools: [server], ...options }).act();
-  return model.requests[1].messages.filter((message) => message.role === "tool");
-}
+import { hear } from "./hear";
 
 describe("the reference server, on stdio", () => {
   let server: Connection;

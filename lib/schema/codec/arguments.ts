@@ -134,6 +134,7 @@ export function userArgumentsCodec(schema: UserSchema): ArgumentsCodec {
       return args;
     });
   return {
+    dialect: (schema as { $schema?: string }).$schema,
     schema: { ...user.source, properties: user.source.properties ?? {} },
     encode: (args) => codec.encode(inputs.get(args) ?? args[0] ?? {}),
     restore: (encoded) => mapChecked(codec.restore(encoded), (value) => [value]),

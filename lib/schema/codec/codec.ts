@@ -17,6 +17,8 @@ export interface Codec<T = unknown> {
 
 /** A method's arguments as one JSON object. The list has `undefined` in the place of a `ToolContext`. */
 export interface ArgumentsCodec extends Codec<unknown[]> {
+  /** The `$schema` that a user's JSON Schema named. `schema` leaves it out, since models have no use for it. */
+  readonly dialect?: string;
   /** Decodes the arguments of a tool call from the model's text. Empty text is `{}`. */
   read(text: string): Promise<Checked<unknown[]>>;
 }
