@@ -32,6 +32,7 @@ export type {
   Usage,
   UserMessage,
 } from "./models/model";
+export type { Price } from "./models/prices";
 export { Chat, type StoredChat } from "./middleware/chat/chat";
 export type { Listener, RunEvent } from "./run/events";
 export { configure, listModels } from "./options/configure";

@@ -1,5 +1,10 @@
 import type { Layer } from "../options/options";
-import type { CallToolResult, ElicitRequestFormParams, ElicitResult } from "@modelcontextprotocol/server";
+import type {
+  CallToolResult,
+  ElicitRequestFormParams,
+  ElicitResult,
+  Progress,
+} from "@modelcontextprotocol/server";
 import { LlmethodError } from "../errors";
 import type { ToolMessage } from "../models/model";
 import { outside } from "../views/ambient";
@@ -8,12 +13,14 @@ import type { Options } from "../options/options";
 import { spelt } from "../printable";
 import { startRun } from "../start";
 import type { Run } from "../stream/run";
+import type { RunEvent } from "../run/events";
 import type { ConfirmRequest, Question } from "../run/state";
 import { Tool } from "../tool/tool";
 import { ToolSet } from "../tool/toolset";
 import type { Json, JsonObject, Schema } from "../schema/types";
 import { contentBlock, withEncoder } from "./content";
 import { formFor } from "./form";
+import { progressOf } from "./progress";
 
 /** A tool that is served, with the instance and the view that it came from. */
 export interface Offer {
@@ -42,6 +49,9 @@ export function outputSchema({ result: { schema } }: Tool): Schema | undefined {
  * with a form, and the client repeat the request with the form filled in.
  */
 export class ServedCall {
+  /** Tells the client, if the request that is open now asked for progress. */
+  onProgress: ((progress: Progress) => void) | undefined;
+  #progress: number | undefined;
   readonly #run: Run<ToolMessage>;
   readonly #forms: Form[] = [];
   #value: Json | undefined;
@@ -64,6 +74,7 @@ export class ServedCall {
     const ours: Options = {
       confirm: (request) => this.#confirm(request),
       prompt: (question) => this.#prompt(question),
+      onEvent: Object.assign((event: RunEvent) => this.#hear(event), { live: false }),
       maxToolResultChars: Infinity,
       canDecline: false,
     };
@@ -97,6 +108,13 @@ export class ServedCall {
   }
 
   readonly abort = (): void => this.#run.abort();
+
+  #hear(event: RunEvent): void {
+    if (event.type !== "progress") return;
+    const notification = progressOf(event.data, this.#progress);
+    this.#progress = notification.progress;
+    this.onProgress?.(notification);
+  }
 
   #succeeded({ content: text, media = [], isError }: ToolMessage): CallToolResult {
     const content = [{ type: "text" as const, text }, ...media.map(contentBlock)];

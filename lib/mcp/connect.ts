@@ -30,7 +30,7 @@ export async function connect(address: ServerAddress, options: ConnectOptions = 
         `The tool ${JSON.stringify(name)} of the MCP server ${route.label} is left out: ${reason}.`,
     );
     const { callServer, close } = keepOpen(route, session);
-    const tools = toolsOf([...byName.values()], callServer, options);
+    const tools = toolsOf([...byName.values()], warnings, callServer, options);
     return {
       tools,
       warnings,

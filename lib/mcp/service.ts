@@ -72,6 +72,14 @@ export class Service {
           ? new ServedCall(offer, args as JsonObject, Boolean(forms))
           : this.#answer(ticket, name, mcpReq.inputResponses);
 
+      const progressToken = mcpReq._meta?.progressToken;
+      call.onProgress = (progress) => {
+        if (progressToken === undefined) return;
+        // A client that has gone cannot be told, and that is no reason to stop the tool.
+        mcpReq
+          .notify({ method: "notifications/progress", params: { ...progress, progressToken } })
+          .catch(() => undefined);
+      };
       mcpReq.signal.addEventListener("abort", call.abort);
       const next = await call.next();
       // Under the 2026 revision this request is now over. Before it, one request lasts through every form.

@@ -33,8 +33,13 @@ const MAX_NAME_CHARS = 64;
 const NOT_IN_TOOL_NAME = /[^\w-]/g;
 const NOT_IN_PARAMETER_NAME = /[^\w.-]/g;
 
-/** Our tools for those that a server lists. */
-export function toolsOf(listed: ListedTool[], callServer: CallServer, options: ConnectOptions): Tool[] {
+/** Our tools for those that a server lists. A run that is offered any of them reports the `warnings`. */
+export function toolsOf(
+  listed: ListedTool[],
+  warnings: readonly string[],
+  callServer: CallServer,
+  options: ConnectOptions,
+): Tool[] {
   const { prefix = "", confirm, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
   const taken = new Set(listed.map(({ name }) => prefix + name));
   return listed.map((tool) => {
@@ -46,6 +51,7 @@ export function toolsOf(listed: ListedTool[], callServer: CallServer, options: C
       name: safeName(prefix + tool.name, NOT_IN_TOOL_NAME, taken),
       readOnly,
       timeoutMs,
+      warnings,
       ...parametersOf(schema, tool.description),
       result: receivedCodec(),
       confirm:
@@ -53,7 +59,10 @@ export function toolsOf(listed: ListedTool[], callServer: CallServer, options: C
           ? ([args]) => confirm(tool.name, restoreNames(args as JsonObject), { destructive })
           : (confirm ?? destructive),
       async run([args], context) {
-        const settings = { signal: context.signal, onprogress: (progress: Progress) => void progress };
+        const settings = {
+          signal: context.signal,
+          onprogress: (progress: Progress): void => context.progress(progress),
+        };
         const result = await callServer(tool, restoreNames(args as JsonObject), settings).catch(
           (error: unknown) => {
             // The server's refusal is for the model to hear. A broken connection ends the run.

@@ -1,3 +1,5 @@
+import type { Usage } from "../models/model";
+import { costText } from "../models/prices";
 import type { Listener, RunEvent } from "../run/events";
 import { printable } from "../printable";
 
@@ -10,6 +12,7 @@ function brief(value: unknown): string {
 }
 
 const time = (ms: number): string => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
+const cost = (usage: Usage): string => (usage.cost === undefined ? "" : `, ${costText(usage)}`);
 
 function describe(event: RunEvent): string | undefined {
   switch (event.type) {
@@ -21,7 +24,7 @@ function describe(event: RunEvent): string | undefined {
       const { model, usage, durationMs, finish, message } = event;
       const ending = finish === "stop" ? "" : `, ${finish}`;
       const said = message?.content.trim() ? `: ${brief(message.content)}` : "";
-      return `│ ${brief(model)} (${usage.inputTokens} in, ${usage.outputTokens} out, ${time(durationMs)}${ending})${said}`;
+      return `│ ${brief(model)} (${usage.inputTokens} in, ${usage.outputTokens} out${cost(usage)}, ${time(durationMs)}${ending})${said}`;
     }
     case "toolStart":
       return `│ → ${brief(event.name)} ${brief(event.args)}`;
@@ -41,7 +44,7 @@ function describe(event: RunEvent): string | undefined {
       return `│ prompt: ${brief(event.message)}`;
     case "runEnd": {
       const outcome = event.error ? `${event.error.code}: ${brief(event.error.message)}` : brief(event.value);
-      return `└ ${outcome} (${event.usage.totalTokens} tokens, ${time(event.durationMs)})`;
+      return `└ ${outcome} (${event.usage.totalTokens} tokens${cost(event.usage)}, ${time(event.durationMs)})`;
     }
     default:
       return undefined;

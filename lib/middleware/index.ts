@@ -6,6 +6,7 @@ import { approval } from "./approval/approval";
 import { cache } from "./cache/cache";
 import { chatTurns } from "./chat/turns";
 import { compaction } from "./compact";
+import { pricing } from "./cost";
 import { decline } from "./decline";
 import { furtherRequestLimits, limits } from "./limits";
 import { persistence } from "./persistence";
@@ -29,6 +30,6 @@ export function chainFor(options: Merged, users: Chain, run: { outermost: boolea
       compaction,
     ),
     ...users.filter(({ middleware }) => !middleware.outermost),
-    ...builtIn(approval, furtherRequestLimits, reporting, options.cache ? cache : undefined),
+    ...builtIn(approval, furtherRequestLimits, reporting, pricing, options.cache ? cache : undefined),
   ];
 }

@@ -1,6 +1,8 @@
 import { LlmethodError } from "../errors";
+import { costText } from "../models/prices";
 import type { Middleware, RunContext } from "../run/middleware";
 import type { State } from "../run/state";
+import type { CostOptions } from "./cost";
 
 const DEFAULT_MAX_STEPS = 20;
 
@@ -11,13 +13,13 @@ export interface LimitOptions {
   maxTotalTokens?: number;
 }
 
-type Run = RunContext<LimitOptions>;
+type Run = RunContext<LimitOptions & CostOptions>;
 
 /** The states of the runs whose step was counted, and has not yet reached a model. */
 const counted = new WeakSet<State>();
 
 /** Counts each step of the loop, even one that middleware answers by itself, so that every run ends. */
-export const limits: Middleware<LimitOptions> = {
+export const limits: Middleware<LimitOptions & CostOptions> = {
   request(request, next, run) {
     countRequest(run);
     counted.add(run.liveState);
@@ -26,7 +28,7 @@ export const limits: Middleware<LimitOptions> = {
 };
 
 /** Counts the further requests that middleware makes within one step, such as a retry or a summary. */
-export const furtherRequestLimits: Middleware<LimitOptions> = {
+export const furtherRequestLimits: Middleware<LimitOptions & CostOptions> = {
   request(request, next, run) {
     if (!counted.delete(run.liveState)) countRequest(run);
     return next(request);
@@ -37,11 +39,12 @@ export const furtherRequestLimits: Middleware<LimitOptions> = {
 function countRequest(run: Run): void {
   const { lineage } = run;
   for (const each of lineage) {
-    const { maxSteps = Infinity, maxTotalTokens = Infinity } = each.options;
+    const { maxSteps = Infinity, maxTotalTokens = Infinity, maxCost = Infinity } = each.options;
     const { steps, usage } = each.liveState;
     if (steps >= maxSteps) exceed(each, "maxSteps", `${steps} model requests`, run);
     if (usage.totalTokens >= maxTotalTokens)
       exceed(each, "maxTotalTokens", `${usage.totalTokens} tokens`, run);
+    if ((usage.cost ?? 0) >= maxCost) exceed(each, "maxCost", costText(usage) || "$0", run);
   }
   if (run.step >= DEFAULT_MAX_STEPS && lineage.every(({ options }) => options.maxSteps === undefined))
     exceed(run, "maxSteps", `${DEFAULT_MAX_STEPS} model requests`, run);

@@ -2,6 +2,7 @@ import type { ApprovalOptions } from "../middleware/approval/human";
 import type { CacheOptionsOfRun } from "../middleware/cache/cache";
 import type { ChatOption } from "../middleware/chat/turns";
 import type { CompactOptions } from "../middleware/compact";
+import type { CostOptions } from "../middleware/cost";
 import type { LimitOptions } from "../middleware/limits";
 import type { StoreOption } from "../middleware/persistence";
 import type { ModelChoice } from "../models";
@@ -40,6 +41,7 @@ export interface Options
     CacheOptionsOfRun,
     ChatOption,
     CompactOptions,
+    CostOptions,
     LimitOptions,
     StoreOption {
   /** Middleware, the first outermost. The lists of `configure`, the decorator and views are joined. */

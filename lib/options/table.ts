@@ -1,6 +1,7 @@
 import { refuse } from "../errors";
 import type { ModelChoice } from "../models";
 import type { ProviderOptions } from "../models/model";
+import { isPrice } from "../models/prices";
 import type { Layer, Merged, Options } from "./options";
 
 /** All that we know of one option. */
@@ -134,6 +135,13 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
   timeoutMs: { ...atLeast(0), ...setting },
   maxSteps: { ...atLeast(1), ...setting, nested: "outermost" },
   maxTotalTokens: { ...atLeast(0), ...setting },
+  maxCost: { ...atLeast(0), ...setting },
+  price: {
+    expected:
+      "{ input, output, cacheRead?, cacheWrite? } in dollars for a million tokens, or such prices by model id",
+    test: (value) => isPrice(value) || (typeof value === "object" && Object.values(value!).every(isPrice)),
+    ...setting,
+  },
   maxToolResultChars: { ...atLeast(1), ...setting },
   confirm: {
     ...ofType("a function that answers each call", "function"),

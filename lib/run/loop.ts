@@ -38,6 +38,7 @@ export async function runLoop(run: ActiveRun, plan: Plan): Promise<unknown> {
   adoptModel(run);
   for (const tool of conversation.tools.injected) checkInject(run, tool);
   begin(run, plan);
+  for (const message of conversation.tools.warnings) await run.emit({ type: "warning", message });
 
   const saves = run.root.setup.chain.some(({ middleware }) => middleware.save);
   for (let first = true; ; first = false) {

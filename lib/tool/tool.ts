@@ -44,6 +44,8 @@ export interface ToolParts extends Omit<ToolOptions, "confirm"> {
   /** The properties that the `inject` option must have. */
   injects?: readonly string[];
   hosted?: HostedTool;
+  /** Faults in the source that this tool came from. A run that offers it reports each as a `warning` event. */
+  warnings?: readonly string[];
   run(args: unknown[], context: ToolContext): unknown;
   /**
    * Recognises the job that `run` starts, if it does nothing else that matters. That job is then a sub-agent:

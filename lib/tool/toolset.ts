@@ -9,6 +9,7 @@ export class ToolSet {
   readonly names: string[];
   /** Those that require something of the `inject` option. */
   readonly injected: readonly Tool[];
+  readonly warnings: readonly string[];
   readonly #byName = new Map<string, Tool>();
 
   constructor(tools: Iterable<Tool>) {
@@ -25,6 +26,7 @@ export class ToolSet {
     this.definitions = this.tools.map((tool) => tool.definition);
     this.names = [...this.#byName.keys()];
     this.injected = this.tools.filter((tool) => tool.parts.injects?.length);
+    this.warnings = [...new Set(this.tools.flatMap((tool) => tool.parts.warnings ?? []))];
   }
 
   get(name: string): Tool | undefined {

@@ -56,6 +56,13 @@ export class Bank {
     );
   }
 
+  /** Where to? */
+  @tool()
+  @human()
+  async address(): Promise<{ town: string; post?: "slow" | "fast" }> {
+    return human.body();
+  }
+
   /** How much? */
   @tool()
   @human()

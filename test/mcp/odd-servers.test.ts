@@ -1,13 +1,15 @@
 import { once } from "node:events";
 import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { RunEvent } from "llmethod";
 import { connect, type Connection, type ConnectOptions } from "llmethod/mcp";
 import { hear } from "./hear";
+import type { Wire } from "../support/servers";
 
 /** A server written by hand, since the SDK's own would refuse to break the specification. */
 let list: object;
-let answer: (params: any, response: ServerResponse) => object | void;
-let called: any[];
+let answer: (params: Wire, response: ServerResponse) => object | void;
+let called: Wire[];
 let url: string;
 const sessions = new Set<string>();
 let handshakes = 0;
@@ -93,7 +95,10 @@ describe("the list of tools", () => {
       expect.stringContaining("it has no name"),
       expect.stringMatching(/"text" of the MCP server 127\.0\.0\.1:\d+ is left out: its inputSchema/),
     ]);
-    expect((await callBoats(server)).content).toBe("fine");
+    const warned: string[] = [];
+    const onEvent = (event: RunEvent) => event.type === "warning" && warned.push(event.message);
+    expect(await hear(server, [{ name: "boats" }], { onEvent })).toMatchObject([{ content: "fine" }]);
+    expect(warned).toEqual(server.warnings);
   });
 
   test.each([

@@ -119,6 +119,24 @@ describe.each(["legacy", "modern"] as const)("over HTTP, to a %s client", (era) 
     expect((await client.callTool({ name: "amount" })).structuredContent).toEqual(structured(12));
   });
 
+  test("asks about an object with a field for each property", async () => {
+    const client = await open(() => ({ action: "decline" }));
+    let fields: unknown;
+    client.setRequestHandler("elicitation/create", ({ params }) => {
+      fields = "requestedSchema" in params && params.requestedSchema;
+      return { action: "accept", content: { town: "Oslo", post: "fast" } };
+    });
+    expect((await client.callTool({ name: "address" })).structuredContent).toEqual({
+      town: "Oslo",
+      post: "fast",
+    });
+    expect(fields).toEqual({
+      type: "object",
+      properties: { town: { type: "string" }, post: { type: "string", enum: ["slow", "fast"] } },
+      required: ["town"],
+    });
+  });
+
   test("cancelling aborts the tool's signal", async () => {
     const controller = new AbortController();
     const call = (await open()).callTool({ name: "wait" }, { signal: controller.signal });

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { calcPrice, findProvider } from "@pydantic/genai-prices";
 import { costOf, priceOf, windowOf } from "../../lib/models/prices";
+import type { Wire } from "../support/servers";
 
 const VENDORS = [
   { providerId: "openai", prefix: "openai" },
@@ -13,7 +14,7 @@ const VENDORS = [
 ];
 
 /** The ids that a match rule of the source package spells out. */
-const idsIn = (rule: any): string[] =>
+const idsIn = (rule: Wire): string[] =>
   rule.or?.flatMap(idsIn) ?? [rule.equals ?? rule.starts_with ?? rule.contains ?? []].flat();
 
 test.each(VENDORS)(

@@ -3,7 +3,7 @@ import { sha256 } from "../../hash";
 import { withResult } from "../../models/describe";
 import { identityOf } from "../../models/identity";
 import { memo } from "../../models/memo";
-import type { Model, ModelRequest, Reply } from "../../models/model";
+import type { Attempt, Model, ModelRequest, Reply } from "../../models/model";
 import type { Schema } from "../../schema/types";
 import { Failure } from "../http/failure";
 import { withNote } from "../http/history";
@@ -58,7 +58,11 @@ export async function reply(source: AiSdkModel, model: Model, original: ModelReq
   };
 
   try {
-    const sender = () => ({ endpoint, account: sha256(JSON.stringify(identityOf(model))), model: id });
+    const sender = (): Pick<Attempt, "endpoint" | "account" | "model"> => ({
+      endpoint,
+      account: sha256(JSON.stringify(identityOf(model))),
+      model: id,
+    });
     return await withRetries(original, { maxRetries: DEFAULT_MAX_RETRIES, sender, send, recover });
   } catch (error) {
     throw error instanceof Failure ? explain(error, source, model, original) : error;

@@ -5,6 +5,7 @@ import { call, failure, gather, stored } from "../../support/runs";
 import { Reader, Shop, useServer } from "../fixtures";
 import * as faces from "./faces";
 import { sendFrames, useNativeServer, type Step } from "./server";
+import type { Wire } from "../../support/servers";
 
 const PNG = Media.fromBytes(Buffer.from("\x89PNG\r\n\x1a\n", "latin1"), "image/png");
 const PDF = Media.fromBytes(Buffer.from("%PDF-1.7"), "application/pdf");
@@ -12,7 +13,7 @@ const KEY = "key-0123456789";
 
 export type ProviderName = keyof typeof MODEL_IDS;
 /** Such as `createMistral`. */
-export type CreateProvider = (settings: { baseURL: string; apiKey: string; region: string }) => any;
+export type CreateProvider = (settings: { baseURL: string; apiKey: string; region: string }) => Wire;
 
 const MODEL_IDS = {
   google: "gemini-3.8-flash",
@@ -263,7 +264,7 @@ export function describeContract(name: ProviderName, create: () => CreateProvide
   test("does without a schema that the server rejects, and remembers", async () => {
     server.play((request, response) =>
       request.format
-        ? (server.fails(400, "The schema has too many states.") as any)(request, response)
+        ? (server.fails(400, "The schema has too many states.") as Wire)(request, response)
         : '{"name":"Ann"}',
     );
     const view = reader();

@@ -1,10 +1,11 @@
 import { fallback, withOptions, type Model, type ModelRequest } from "llmethod";
 import { failure, gather } from "../../support/runs";
 import { Reader } from "../fixtures";
+import type { Wire } from "../../support/servers";
 
 /** A model written straight to the specification, which says "Hi." unless it is given other `parts` to stream. */
 function modelOf(specificationVersion: string, reply: object = {}, parts: object[] = []) {
-  const calls: any[] = [];
+  const calls: Wire[] = [];
   const whole = { content: [{ type: "text", text: "Hi." }], finishReason: { unified: "stop" }, ...reply };
   return {
     specificationVersion,
@@ -14,7 +15,7 @@ function modelOf(specificationVersion: string, reply: object = {}, parts: object
     doGenerate: async (options: object) => (calls.push(options), whole),
     doStream: async (options: object) => (
       calls.push(options),
-      { stream: (ReadableStream as any).from(parts) }
+      { stream: (ReadableStream as Wire).from(parts) }
     ),
   };
 }

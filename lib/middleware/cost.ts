@@ -1,0 +1,67 @@
+import { LlmethodError } from "../errors";
+import type { Model, Usage } from "../models/model";
+import { costOf, isPrice, priceOf, type Price } from "../models/prices";
+import { partsOf } from "../models/wrapper";
+import type { Middleware, RunContext } from "../run/middleware";
+
+export interface CostOptions {
+  /** The price of the call's model, or prices by model id. It replaces the vendor's list price. */
+  price?: Price | Record<string, Price>;
+  /** No request is sent once the run and its nested calls have cost this many US dollars. */
+  maxCost?: number;
+}
+
+type Run = RunContext<CostOptions>;
+
+/** Adds `cost` to the usage of each request whose price is known. The limits middleware holds it to `maxCost`. */
+export const pricing: Middleware<CostOptions> = {
+  async request(request, next, run) {
+    const { model } = request;
+    if (run.lineage.some(({ options }) => options.maxCost !== undefined)) requirePrices(model, run);
+    try {
+      const reply = await next(request);
+      const cost = reply.usage.cost ?? costFor(reply.usage, model, reply.model, run);
+      return cost === undefined ? reply : { ...reply, usage: { ...reply.usage, cost } };
+    } catch (error) {
+      // A reply that could not be used has been paid for all the same.
+      const usage = error instanceof LlmethodError && error.usage.totalTokens > 0 ? error.usage : undefined;
+      const cost = usage && (usage.cost ?? costFor(usage, model, undefined, run));
+      if (cost !== undefined) usage!.cost = cost;
+      throw error;
+    }
+  },
+};
+
+/** A budget that cannot count what a model spends would never stop it. */
+function requirePrices(model: Model, run: Run): void {
+  const unpriced = partsOf(model).find((part) => !priceFor(part, model, run, 0));
+  if (!unpriced) return;
+  const where = unpriced.endpoint ? ` at ${unpriced.endpoint}` : "";
+  throw new LlmethodError(
+    "setup",
+    `maxCost needs a price, and none is known for ${unpriced.id}${where}. ` +
+      "Give price: { input, output }, in US dollars for a million tokens.",
+  );
+}
+
+/** `answered` is the id of the model that a fallback chose. If that leaves two different costs, there is none. */
+function costFor(usage: Usage, model: Model, answered: string | undefined, run: Run): number | undefined {
+  const parts = partsOf(model);
+  const named = parts.filter(({ id }) => id === answered);
+  const [cost, ...others] = (named.length > 0 ? named : parts).map((part) => {
+    const price = priceFor(part, model, run, usage.inputTokens);
+    return price && costOf(usage, price);
+  });
+  return others.every((other) => other === cost) ? cost : undefined;
+}
+
+/** The nearest `price` option that covers this model, or else the list price. `part` is one of `model`'s parts. */
+function priceFor(part: Model, model: Model, run: Run, inputTokens: number): Price | undefined {
+  for (const each of run.lineage) {
+    const { price } = each.options;
+    if (!price) continue;
+    const given = isPrice(price) ? each.model.id === model.id && price : price[part.id];
+    if (given) return given;
+  }
+  return priceOf(part.id, part.endpoint, inputTokens);
+}
