@@ -147,3 +147,13 @@ test("tracing causes no streaming", async () => {
   await withOptions(new Clinic(), { model, onEvent: traced() }).advise("Ada");
   expect(model.requests[0].onDelta).toBeUndefined();
 });
+
+test("a request's span and its run's span have the cost, where a price is known", async () => {
+  const usage = { inputTokens: 2e6, outputTokens: 0, totalTokens: 2e6, cachedTokens: 0, reasoningTokens: 0 };
+  const message = { role: "assistant", content: "Rest." } as const;
+  const model = { id: "own", reply: async () => ({ message, finish: "stop" as const, usage }) };
+  await withOptions(new Clinic(), { model, price: { input: 3, output: 0 }, onEvent: traced() }).advise("Ann");
+  expect(exporter.getFinishedSpans().map(({ attributes }) => attributes["llmethod.usage.cost"])).toEqual([
+    6, 6,
+  ]);
+});
