@@ -29,6 +29,8 @@ async function buildModule(file) {
   const { code, map } = await transform(`${edited}\n//# sourceMappingURL=${edits}`, {
     loader: "ts",
     target: "es2022",
+    // In a CommonJS bundle, `module` would otherwise be the bundle's own.
+    define: { module: "undefined" },
     sourcemap: true,
     sourcesContent: false,
   });

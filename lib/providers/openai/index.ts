@@ -24,7 +24,7 @@ export const OPENAI: Vendor<OpenAIOptions> = {
   listing: { path: "/models", cursor: "after" },
   api: ({ api }, official) => ((api ? api === "responses" : official) ? "openai-responses" : "openai-chat"),
   createClient(settings, trusted): OwnClient {
-    const { OpenAI } = require("openai/client") as typeof import("openai/client");
+    const OpenAI = (require("./load-client") as typeof import("./load-client")).loadClient();
     return new OpenAI({
       ...settings,
       adminAPIKey: null,
