@@ -40,7 +40,7 @@ export function minimalEnvironment(from: Environment = process.env): Environment
 export function runProcess([program, ...args]: string[], options: ProcessOptions): Promise<Finished> {
   const { cwd, env, stdin, signal, timeoutMs = 120_000, maxBytes = 1_000_000 } = options;
   const spawn = require("cross-spawn") as typeof import("cross-spawn");
-  const onExit = require("signal-exit") as (handler: () => void) => () => void;
+  const { onExit } = require("signal-exit") as typeof import("signal-exit");
 
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();

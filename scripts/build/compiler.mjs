@@ -5,13 +5,18 @@ import { hashOf, readText, root, write } from "./files.mjs";
 
 const require = createRequire(import.meta.url);
 const ENTRY = "transformer/compiler.ts";
+const BUNDLED = [
+  "typescript",
+  "typescript-json-schema",
+  "magic-string",
+  "cjs-module-lexer",
+  "@jridgewell/remapping",
+];
 const OUTPUT = "dist/transformer";
 
 /** Bundles the packages that transformer/compiler.ts exports, and writes the module that loads the bundle. */
 export async function bundleCompiler() {
-  const manifests = ["typescript", "typescript-json-schema"].map((name) =>
-    require.resolve(`${name}/package.json`),
-  );
+  const manifests = BUNDLED.map((name) => `node_modules/${name}/package.json`);
   const id = hashOf(...[ENTRY, "scripts/build/compiler.mjs", ...manifests].map(readText));
   // In the bundle, each of the compiler's members is behind a chain of getters, so the loader copies them out.
   const loader = `const bundle = require("./cache/code-cache").loadWithCodeCache(require.resolve("./compiler.bundle.js"), "${id}");

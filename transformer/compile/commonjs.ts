@@ -1,6 +1,5 @@
-import type MagicString from "magic-string";
 import type * as TS from "typescript";
-import { ts } from "../compiler";
+import { ts, type MagicString } from "../compiler";
 
 const IMPORT_META =
   'Object({ url: require("node:url").pathToFileURL(__filename).href, filename: __filename, dirname: __dirname, main: process.mainModule === module })';

@@ -1,5 +1,3 @@
-import { parse as lexExports } from "cjs-module-lexer";
-import MagicString from "magic-string";
 import path from "node:path";
 import { analyse } from "../analyser";
 import { mightHaveDecorators } from "../analyser/precheck";
@@ -8,12 +6,9 @@ import { projectOf, type Project } from "../analyser/project";
 import { checkEncoding } from "../files";
 import { adaptToCommonJs } from "./commonjs";
 import { CompileError } from "./compile-error";
-import { ts } from "../compiler";
+import { lexExports, MagicString, remapping, ts } from "../compiler";
 import { emit } from "./emit";
 import type { Aliases, SourceMap, Subpath, Transformed, TransformOptions } from "./types";
-
-// Not imported, because the package's CommonJS declarations do not parse.
-const remapping = require("@jridgewell/remapping") as (maps: string[], load: () => null) => SourceMap;
 
 /** The work behind `transform`, kept apart so that a warm start never loads the compiler. */
 export function compile(

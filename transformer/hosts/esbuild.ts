@@ -17,7 +17,9 @@ interface EsbuildOptions {
   banner?: { [extension: string]: string };
 }
 
-export interface BunPlugin {
+type EsbuildBuild = PluginBuild & { initialOptions: EsbuildOptions };
+
+export interface EsbuildPlugin {
   name: string;
   setup(build: object): void;
 }
@@ -31,10 +33,11 @@ const COMMONJS_GLOBALS =
 const loaderOf = (file: string): string => (file.endsWith("x") ? "tsx" : "ts");
 
 /** It takes only files on disk that use llmethod's decorators, and leaves all others to the plugins after it. */
-export function setUpEsbuild(
-  build: PluginBuild & { initialOptions: EsbuildOptions },
-  { tsconfig }: BundlerOptions,
-): void {
+export function esbuildPlugin({ tsconfig }: BundlerOptions = {}): EsbuildPlugin {
+  return { name: "llmethod", setup: (build) => setUpEsbuild(build as EsbuildBuild, tsconfig) };
+}
+
+function setUpEsbuild(build: EsbuildBuild, tsconfig: string | undefined): void {
   provideRequire(build.initialOptions);
   build.onLoad({ filter: LOCAL_ENGINE, namespace: "file" }, ({ path }) => {
     const contents = withoutLocalEngine(path);
@@ -69,7 +72,7 @@ function provideRequire(options: EsbuildOptions): void {
 }
 
 /** For `Bun.build`, and for `Bun.plugin`, which applies it to the files that Bun runs. */
-export function bunPlugin({ tsconfig }: BundlerOptions = {}): BunPlugin {
+export function bunPlugin({ tsconfig }: BundlerOptions = {}): EsbuildPlugin {
   const load = ({ path }: { path: string }): object => {
     const result = transformForBundler(path, { output: "bundler", tsconfig }, () => {});
     // At run time, Bun does not let a plugin pass a file on.

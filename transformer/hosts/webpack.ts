@@ -1,0 +1,33 @@
+import path from "node:path";
+import { TS_LOADER, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
+
+interface Hook<T> {
+  tap(name: string, listener: (value: T) => void): void;
+}
+
+interface WebpackCompiler {
+  hooks: { normalModuleFactory: Hook<{ hooks: { afterResolve: Hook<{ createData: WebpackModule }> } }> };
+}
+
+interface WebpackModule {
+  resource?: string;
+  /** The last runs first. */
+  loaders?: { loader: string; options?: unknown }[];
+}
+
+/** Adds our loader. It runs first, or else just after ts-loader, which fails in watch mode if any runs before it. */
+export function webpackPlugin(options: BundlerOptions = {}): { apply(compiler: object): void } {
+  const ours = { loader: path.join(__dirname, "loader.js"), options };
+  const add = ({ resource = "", loaders = [] }: WebpackModule): void => {
+    if (!TYPESCRIPT_FILE.test(resource)) return;
+    const index = loaders.findIndex(({ loader }) => TS_LOADER.test(loader));
+    loaders.splice(index === -1 ? loaders.length : index, 0, ours);
+  };
+  return {
+    apply(compiler) {
+      (compiler as WebpackCompiler).hooks.normalModuleFactory.tap("llmethod", (factory) => {
+        factory.hooks.afterResolve.tap("llmethod", ({ createData }) => add(createData));
+      });
+    },
+  };
+}
