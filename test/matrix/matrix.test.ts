@@ -32,9 +32,6 @@ async function expectSameAndFresh(project: string, report: () => Promise<string>
   await withEdit(`${project}/src/types.ts`, ...EDIT, async () => expectEdited(await report()));
 }
 
-/** npm builds the last commit from scratch, which is slow enough to run beside the other tests. */
-let fromGit: Promise<string>;
-
 beforeAll(async () => {
   const inTools = ["vite", "bundlers", "jest", "next"].map((name) => `tools/${name}`);
   await prepare(["tools", ...inTools, "nest", "native", "bare", "workspace/packages/library"]);
@@ -45,14 +42,9 @@ beforeAll(async () => {
   }
   await Promise.all(["tools", "nest", "native"].map((project) => install(project)));
   expected = (await node("native", "--import", "llmethod/register", "src/main.ts")).trim();
-  fromGit = install("bare", `git+${pathToFileURL(repository).href}`);
-  fromGit.catch(() => "Its test reports this.");
 });
 
-afterAll(async () => {
-  await Promise.allSettled([fromGit]);
-  cleanUp();
-});
+afterAll(cleanUp);
 
 test("the loader runs the class, and the model sees its types and comments", () => {
   const { value, year, request } = JSON.parse(expected);
@@ -186,7 +178,7 @@ test("in a pnpm workspace, a compiled library works in an app with no transforme
 });
 
 test("installed from a git URL, it runs a file with no compiler and no tsconfig", async () => {
-  await fromGit;
+  await install("bare", `git+${pathToFileURL(repository).href}`);
   await expectSameAndFresh("bare", () => npx("bare", "llmethod", "run", "src/main.ts"));
 });
 

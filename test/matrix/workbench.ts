@@ -14,7 +14,13 @@ export const tarball = path.join(root, "llmethod.tgz");
 const inherited = Object.entries(process.env).filter(
   ([name]) => !/^(npm_(?!config_(registry|cache|userconfig))|JEST_|NODE_ENV$|SUITE$)/.test(name),
 );
-const env = { ...Object.fromEntries(inherited), NEXT_TELEMETRY_DISABLED: "1", NO_COLOR: "1", DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
+const env = {
+  ...Object.fromEntries(inherited),
+  NEXT_TELEMETRY_DISABLED: "1",
+  NO_COLOR: "1",
+  DENO_NO_UPDATE_CHECK: "1",
+  DO_NOT_TRACK: "1",
+};
 
 /** Runs a command in a project, and gives what it printed. A failure shows both streams. */
 export async function sh(project: string, command: string, ...args: string[]): Promise<string> {

@@ -39,7 +39,6 @@ const bundlers = {
     const { context } = await import("esbuild");
     const options = { entryPoints: [entry], outfile, bundle: true, minify: true, platform: "node" };
     const watcher = await context({ ...options, plugins: [llmethod.esbuild()] });
-    await watcher.rebuild();
     await watcher.watch();
   },
   webpack: () => webpack({ loader: "ts-loader" }),
