@@ -1,7 +1,6 @@
 import type { Merged } from "../options/options";
 import type { Setup } from "../run/context";
 import type { Middleware } from "../run/middleware";
-import { reporting } from "../run/request";
 import { approval } from "./approval/approval";
 import { cache } from "./cache/cache";
 import { chatTurns } from "./chat/turns";
@@ -10,6 +9,7 @@ import { pricing } from "./cost";
 import { decline } from "./decline";
 import { furtherRequestLimits, limits } from "./limits";
 import { persistence } from "./persistence";
+import { reporting } from "./reporting";
 import { secrets } from "./secrets";
 
 type Chain = Setup["chain"];

@@ -6,7 +6,8 @@ import type { Checked } from "../schema/types";
 import type { ToolSet } from "../tool/toolset";
 import { checkInject, runCalls } from "./calls";
 import type { ActiveRun } from "./context";
-import { requestReply, type RequestPlan } from "./request";
+import type { RequestPlan } from "./replies";
+import { requestReply } from "./request";
 import { openResults, slotKey } from "./state";
 
 const DEFAULT_MAX_REPAIRS = 2;

@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { startServer, type Received, type Server, type Step, type Wire } from "../support/servers";
@@ -34,6 +35,21 @@ const code = "17 * tools.price({ fruit: 'apple' }) + 23 * tools.price({ fruit: '
 
 const cases: Record<string, { prints: RegExp; args?: string[]; steps?: Step[] }> = {
   chat: { args: ["Hello", "Again"], steps: ["Hi.", "Hi again."], prints: /Hi\.\nHi again\./ },
+  checkpoint: {
+    args: [join(tmpdir(), `checkpoint-${process.pid}.json`)],
+    steps: [calling("page", { number: 2 }), "The gardener."],
+    prints: /← page The gardener did it\.[^]*\nThe gardener\.\n$/,
+  },
+  "each-step": {
+    args: ["cheap"],
+    steps: [calling("stock", {}), calling("order", { count: 80 }), "Ordered 80."],
+    prints: /openai:cheap[^]*← stock 120[^]*openai:test[^]*← order Ordered 80\./,
+  },
+  guardrail: {
+    steps: [calling("lastPayment", {}), "Card 4111 1111 1111 1111 paid Cafe Nord."],
+    prints:
+      /pay with \[card\]\?[^]*← lastPayment .* with card \[card\][^]*\nCard \[card\] paid Cafe Nord\.\n$/,
+  },
   extract: { prints: /sample/ },
   "few-shot": { prints: /7|sample/ },
   "lucky-sum": { prints: /← add 14[^]*luckySum\(8, 5\) = 7 \(a number\)/ },
