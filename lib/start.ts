@@ -9,7 +9,7 @@ import { executeRun, FAILED } from "./run/job";
 import { STATE_VERSION, type State } from "./run/state";
 import { runHandle, type Run } from "./stream/run";
 import { ambient } from "./views/ambient";
-import { takeNesting } from "./views/view";
+import { takeNesting, type Receiver } from "./views/view";
 
 export type Job = AnyJob<Layer>;
 
@@ -20,6 +20,9 @@ export interface Placed {
   /** The run that cannot go on before this one ends, if it is not the parent. */
   waiter?: object;
 }
+
+/** What the object that a call was made on says of the run that it belongs to. */
+type Origin = Pick<Receiver<Layer, Frame>, "frame" | "expired">;
 
 export interface Resumption {
   /** Saved state, which the run now owns. */
@@ -44,7 +47,7 @@ export function currentFrame(): Frame | undefined {
  * Finds the run that a job is nested in. `receiver` is what the object that it was called on says of that. Failing
  * that, the async context may adopt a call only where there is no tenant to confuse; elsewhere it refuses the call.
  */
-export function place(job: Job, receiver: { frame?: Frame; expired?: boolean } = {}): Placed {
+export function place(job: Job, receiver: Origin = {}): Placed {
   const frame = (takeNesting() as Frame | undefined) ?? receiver.frame;
   const around = ambient();
   const refuse = (problem: string): Placed => ({
@@ -154,8 +157,8 @@ export function launch(
 }
 
 /** Starts a job. `startRun` adds the means to watch it. */
-export function startJob(job: Job): Promise<unknown> {
-  return launch(place(job));
+export function startJob(job: Job, receiver?: Origin): Promise<unknown> {
+  return launch(place(job, receiver));
 }
 
 /** Starts a job within the tool that is running. Call it straight from that tool's `run`. */
@@ -163,7 +166,7 @@ export function startNested(job: Job): Promise<unknown> {
   return launch({ job, frame: currentFrame() });
 }
 
-export function startRun<T>(job: Job, receiver?: Parameters<typeof place>[1]): Run<T> {
+export function startRun<T>(job: Job, receiver?: Origin): Run<T> {
   const controls = new Controls();
   return runHandle(controls, launch(place(job, receiver), controls));
 }

@@ -14,7 +14,8 @@ export async function runTool(
   args: Json,
   place: string,
 ): Promise<{ heard: ToolMessage; value: unknown }> {
-  const { instance, layers } = unwrap(target);
+  const receiver = unwrap(target);
+  const { instance, layers } = receiver;
   const call = { id: "example", name: tool.name, arguments: JSON.stringify(args) };
   let value: unknown;
   const watched = new Tool({
@@ -22,14 +23,17 @@ export async function runTool(
     run: async (...given) => (value = await tool.parts.run(...given)),
   });
   try {
-    const heard = (await startJob({
-      kind: "example",
-      name: place,
-      owner: instance,
-      args: { json: args },
-      layers,
-      perform: (scope) => callTool(scope, new ToolSet([watched]), call, "0"),
-    })) as ToolMessage;
+    const heard = (await startJob(
+      {
+        kind: "example",
+        name: place,
+        owner: instance,
+        args: { json: args },
+        layers,
+        perform: (scope) => callTool(scope, new ToolSet([watched]), call, "0"),
+      },
+      receiver,
+    )) as ToolMessage;
     return { heard, value };
   } catch (error) {
     if (!(error instanceof PausedError)) throw error;

@@ -41,6 +41,8 @@ export class ResolvedOptions implements Setup {
   readonly #own: Layer[];
   /** The caller's layers, which beat the instance's other decorators too where they are inherited. */
   readonly #asked: readonly Layer[];
+  /** The layers of the calls round this one on the same instance, if their caller gave a key. It stays in use. */
+  readonly #keyed: readonly Layer[];
   #model: Model | undefined;
 
   constructor(
@@ -62,6 +64,11 @@ export class ResolvedOptions implements Setup {
     const inherited = parent && (subAgent || sameInstance) ? inheritable(parent.options) : {};
     const options = (this.options = mergeOptions([...general, inherited, declared, ...asked, ...given]));
     this.#own = [declared, ...given];
+    const outerLayers = sameInstance ? [...parent!.#keyed, ...parent!.#own] : [];
+    const keyed =
+      sameInstance &&
+      (parent!.#keyed.length > 0 || outer!.job.layers.some((layer) => (layer as Layer).apiKey));
+    this.#keyed = keyed ? outerLayers : [];
     this.#asked = [...asked, ...job.layers];
 
     const outerUse = parent?.chain.flatMap(({ middleware, user }) => (user ? middleware : [])) ?? [];
@@ -85,7 +92,7 @@ export class ResolvedOptions implements Setup {
     return (this.#model ??=
       this.#parent && !this.#own.some(namesModel)
         ? this.#parent.model()
-        : resolveModel([...configured(), ...this.#own]));
+        : resolveModel([...configured(), ...this.#keyed, ...this.#own]));
   }
 
   with(learned: Layer): ResolvedOptions {

@@ -212,3 +212,28 @@ test("a run is not stopped by the abort of another whose tool shares its queue",
   expect(await limit(() => withOptions(new Helper(), { model }).ask("?"))).toBe("mine");
   expect((await first).code).toBe("aborted");
 });
+
+test("a sub-agent that names another model keeps the tenant's key", async () => {
+  class Team {
+    @tool()
+    @llm({ model: "openai:small", tools: [] })
+    async helper(): Promise<string> {}
+    @llm()
+    async lead(): Promise<string> {}
+  }
+  const identities: string[] = [];
+  const answers = scripted([call("helper"), "inner", "outer"]);
+  configure({ model: "openai:large", apiKey: "platform" });
+  await withOptions(new Team(), {
+    apiKey: "tenant",
+    use: [
+      {
+        request: (request) => (
+          identities.push(JSON.stringify([request.model.id, request.model.identity!()])),
+          answers.reply(request)
+        ),
+      },
+    ],
+  }).lead();
+  expect(identities[1]).toMatch(/openai:small.*tenant/);
+});
