@@ -29,6 +29,7 @@ const FIELDS: Record<RunEvent["type"], Record<string, string>> = {
   source: { url: "string" },
   message: { text: "string" },
   warning: { message: "string" },
+  learned: {},
   repair: { issues: "list" },
   confirm: {},
   prompt: {},

@@ -78,14 +78,10 @@ export function wordIndex(): Index {
 /** Within the batch limit of the common embedding APIs. */
 const BATCH = 96;
 
-/** Cosine similarity. Each text is embedded once, when a query first needs it. */
-export function embeddingIndex(embed: Embed): Index {
-  const texts: string[] = [];
-  const vectors: Float32Array[] = [];
-  let filling = Promise.resolve();
+/** Checks what a user's `embed` gives, and scales each vector to length 1. `place` names the caller in an error. */
+export function unitEmbedder(embed: Embed, place: string): (texts: string[]) => Promise<Float32Array[]> {
   let dimensions: number | undefined;
-
-  const unitVectors = async (batch: string[]): Promise<Float32Array[]> => {
+  return async (batch: string[]): Promise<Float32Array[]> => {
     const given = await embed(batch);
     const made = Array.isArray(given) ? given.map((vector) => Float32Array.from(vector ?? [])) : [];
     const size = dimensions ?? made[0]?.length;
@@ -93,7 +89,7 @@ export function embeddingIndex(embed: Embed): Index {
     if (made.length !== batch.length || !size || !made.every(sound)) {
       throw new LlmethodError(
         "setup",
-        `FewShot.nearest: "embed" must give a list of numbers for each of its ${batch.length} texts, all of one length.`,
+        `${place}: "embed" must give a list of numbers for each of its ${batch.length} texts, all of one length.`,
       );
     }
     dimensions = size;
@@ -102,6 +98,14 @@ export function embeddingIndex(embed: Embed): Index {
       return vector.map((value) => value / length);
     });
   };
+}
+
+/** Cosine similarity. Each text is embedded once, when a query first needs it. */
+export function embeddingIndex(embed: Embed): Index {
+  const texts: string[] = [];
+  const vectors: Float32Array[] = [];
+  let filling = Promise.resolve();
+  const unitVectors = unitEmbedder(embed, "FewShot.nearest");
   const fill = async (): Promise<void> => {
     while (vectors.length < texts.length) {
       vectors.push(...(await unitVectors(texts.slice(vectors.length, vectors.length + BATCH))));
@@ -118,7 +122,7 @@ export function embeddingIndex(embed: Embed): Index {
   };
 }
 
-function dot(a: Float32Array, b: Float32Array): number {
+export function dot(a: Float32Array, b: Float32Array): number {
   let sum = 0;
   for (let at = 0; at < a.length; at++) sum += a[at]! * b[at]!;
   return sum;

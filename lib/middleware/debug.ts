@@ -36,6 +36,8 @@ function describe(event: RunEvent): string | undefined {
       return `│ … ${brief(event.name)} ${brief(event.data)}`;
     case "message":
       return `│ user: ${brief(event.text)}`;
+    case "learned":
+      return `│ learned: ${brief(event.value)}`;
     case "warning":
       return `│ warning: ${brief(event.message)}`;
     case "confirm":

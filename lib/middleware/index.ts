@@ -29,7 +29,8 @@ export function chainFor(options: Merged, users: Chain, run: { outermost: boolea
       options.canDecline && decline,
       compaction,
     ),
-    ...users.filter(({ middleware }) => !middleware.outermost),
+    ...users.filter(({ middleware }) => !middleware.outermost && !middleware.innermost),
+    ...users.filter(({ middleware }) => !middleware.outermost && middleware.innermost),
     ...builtIn(approval, furtherRequestLimits, reporting, pricing, options.cache ? cache : undefined),
   ];
 }

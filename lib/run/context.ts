@@ -168,6 +168,9 @@ export class ActiveRun implements RunContext {
   get model(): Model {
     return this.setup.model();
   }
+  get instance(): object | undefined {
+    return this.job.owner;
+  }
   get guarded(): boolean {
     return this.setup.guarded;
   }

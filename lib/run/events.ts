@@ -52,6 +52,8 @@ export type EventBody =
   | { type: "message"; text: string }
   /** Something went wrong, and the run goes on. */
   | { type: "warning"; message: string }
+  /** `learn` has answered in the model's place, with no request. */
+  | { type: "learned"; value: Json }
   | { type: "repair"; issues: Issue[] }
   | ({ type: "confirm"; callId: string } & ConfirmRequest)
   | ({ type: "prompt" } & Question)

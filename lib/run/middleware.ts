@@ -31,6 +31,8 @@ export interface Middleware<O = object> {
    * is not inherited, it must heed `run.signal`, and its `LlmethodError` gets the method's name and the state.
    */
   outermost?: boolean;
+  /** Puts it after the user's other middleware, so that it sees each request as they have left it. */
+  innermost?: boolean;
 }
 
 export interface Request extends ModelRequest {
@@ -82,6 +84,8 @@ export interface RunContext<O = object> {
 
   readonly options: RunOptions & O;
   readonly model: Model;
+  /** The object whose method this is, without any view. A task or a script has none. */
+  readonly instance: object | undefined;
   readonly resumed: boolean;
   /** A `check` or a user's `run` hook may yet refuse the answer, so it must not be shown before the end. */
   readonly guarded: boolean;

@@ -107,6 +107,9 @@ export function traced(options: TraceOptions = {}): Listener {
         if (span) end(event, span, event.isError ? { code, message: event.result } : undefined);
         return;
       }
+      case "learned":
+        open.run.addEvent("llmethod.learned", new Date(event.time));
+        return;
       case "repair":
         open.run.addEvent("llmethod.repair", { issues: event.issues.length }, new Date(event.time));
         return;

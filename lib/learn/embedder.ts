@@ -1,0 +1,35 @@
+import { dot, textOf, unitEmbedder, type Embed } from "../fewshot/similar";
+import { argumentsIn } from "./features";
+import type { Entry } from "./journal";
+
+/** Within the batch limit of the common embedding APIs. */
+const BATCH = 96;
+/** A hosted model does not give exactly the same vector twice. */
+const SAME_COSINE = 0.99;
+
+/** Embeds the arguments in calls' messages. */
+export class Embedder {
+  readonly #embed: (texts: string[]) => Promise<Float32Array[]>;
+
+  constructor(embed: Embed) {
+    this.#embed = unitEmbedder(embed, "learn");
+  }
+
+  async embed(messages: string[]): Promise<Float32Array[]> {
+    const texts = messages.map((message) => textOf(argumentsIn(message)));
+    const vectors: Float32Array[] = [];
+    while (vectors.length < texts.length)
+      vectors.push(...(await this.#embed(texts.slice(vectors.length, vectors.length + BATCH))));
+    return vectors;
+  }
+
+  /** The stored vectors, unless another embedding model made them. Embedding a few entries again shows that. */
+  async restore(entries: Entry[]): Promise<Float32Array[]> {
+    const probes = entries.filter((_, at) => at % BATCH === 0 || at === entries.length - 1);
+    const fresh = await this.embed(probes.map(({ text }) => text));
+    const areOwn =
+      entries.every(({ vector }) => vector?.length === fresh[0]!.length) &&
+      probes.every(({ vector }, at) => dot(vector!, fresh[at]!) > SAME_COSINE);
+    return areOwn ? entries.map(({ vector }) => vector!) : this.embed(entries.map(({ text }) => text));
+  }
+}

@@ -1,0 +1,1 @@
+export { learn, type Learning, type LearnOptions, type LearnStats } from "./learn";
