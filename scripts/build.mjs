@@ -23,13 +23,13 @@ if (saved !== JSON.stringify(record)) {
 }
 
 async function build(previous) {
-  const [{ buildCommonJs }, { bundleCompiler }, { writeDeclarations }, { checkExports }, { buildModules }] =
+  const [{ buildCommonJs }, { bundleCompiler }, { writeDeclarations }, entries, { buildModules }] =
     await Promise.all(
       ["commonjs", "compiler", "declarations", "exports", "modules"].map(
         (name) => import(`./build/${name}.mjs`),
       ),
     );
-  checkExports(manifest.exports, sources);
+  entries.checkExports(manifest.exports, sources);
   // If this build fails halfway, the next must not take its files for the previous build's.
   remove(RECORD);
 
@@ -47,4 +47,5 @@ async function build(previous) {
   const buildId = hashOf(...tools, ...analyserInputs);
   await Promise.all([buildCommonJs(sources, buildId), bundleCompiler(), buildModules(modules)]);
   writeDeclarations(changed.filter((file) => !file.startsWith("cli/")));
+  entries.declareModuleEntries(manifest.exports);
 }

@@ -1,19 +1,38 @@
+import { readText, sourceOf, specifierOf, write } from "./files.mjs";
+
+/** The entries of package.json's `exports` that lead into lib/, each with its path less the ending: "lib/mcp/index". */
+function libraryEntries(exports) {
+  return Object.entries(exports).flatMap(([name, entry]) => {
+    const stem = /^\.\/dist\/(lib\/.*)\.m?js$/.exec(entry.default)?.[1];
+    return stem ? { name, entry, stem } : [];
+  });
+}
+
 /**
- * Checks the entries of package.json's `exports` that lead into lib/. The order of their conditions keeps a program
- * to one copy of the library, however it mixes `import` and `require`: a bundler matches `module` for both, and
- * Node, Bun and Deno match `node` for both.
+ * The order of an entry's conditions keeps a program to one copy of the library, however it mixes `import` and
+ * `require`: a bundler matches `module` for both, and Node, Bun and Deno match `node` for both. TypeScript finds the
+ * declarations beside whichever file it matches.
  */
 export function checkExports(exports, sources) {
-  for (const [name, entry] of Object.entries(exports)) {
-    const stem = /^\.\/dist\/(lib\/.*)\.d\.ts$/.exec(entry.types)?.[1];
-    if (!stem) continue;
+  for (const { name, entry, stem } of libraryEntries(exports)) {
     if (!sources.includes(`${stem}.ts`)) throw new Error(`"${name}" in exports has no source: ${stem}.ts`);
     const [esm, commonjs] = [`./dist/${stem}.mjs`, `./dist/${stem}.js`];
-    const expected = { types: entry.types, module: esm, node: commonjs, require: commonjs, default: esm };
-    if (JSON.stringify(entry) !== JSON.stringify(expected)) {
-      throw new Error(
-        `Write this in package.json's exports:\n"${name}": ${JSON.stringify(expected, null, 2)}`,
-      );
+    const expected = JSON.stringify(
+      { module: esm, node: commonjs, require: commonjs, default: esm },
+      null,
+      2,
+    );
+    if (JSON.stringify(entry, null, 2) !== expected) {
+      throw new Error(`Write this in package.json's exports:\n"${name}": ${expected}`);
     }
+  }
+}
+
+/** Gives each entry a .d.mts. It imports the same declarations as the .d.ts, so both formats have the same types. */
+export function declareModuleEntries(exports) {
+  for (const { stem } of libraryEntries(exports)) {
+    const withEnding = (specifier) => specifierOf(sourceOf(specifier, stem), stem).replace(/\.ts$/, ".js");
+    const text = readText(`dist/${stem}.d.ts`).replace(/(?<=(?:from |import\()")\.[^"]*/g, withEnding);
+    write(`dist/${stem}.d.mts`, text);
   }
 }

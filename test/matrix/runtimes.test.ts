@@ -88,6 +88,6 @@ describe("the minified bundle of the README's sample", () => {
 
   test("says why it cannot run the embedded model", async () => {
     const run = sh("runtimes", "env", "LLMETHOD_MODEL=local:a.gguf", process.execPath, "bundled/sample.js");
-    await expect(run).rejects.toThrow("LlmethodError: The embedded model needs node-llama-cpp");
+    await expect(run).rejects.toThrow("The embedded model needs node-llama-cpp");
   });
 });

@@ -35,7 +35,7 @@ const markParametersUsed = {
 };
 
 /** An entry for the list in eslint.config.js. It reports nothing, and can stand anywhere in the list. */
-const config: { name: string; plugins: Record<string, object>; rules: Record<string, "error"> } = {
+const config: Record<string, unknown> = {
   name: "llmethod",
   plugins: { llmethod: { rules: { "mark-parameters-used": markParametersUsed } } },
   rules: { "llmethod/mark-parameters-used": "error" },
