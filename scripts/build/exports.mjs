@@ -22,7 +22,7 @@ export function checkExports(exports, sources) {
       null,
       2,
     );
-    if (JSON.stringify(entry, null, 2) !== expected) {
+    if (JSON.stringify({ ...entry, types: undefined }, null, 2) !== expected) {
       throw new Error(`Write this in package.json's exports:\n"${name}": ${expected}`);
     }
   }
