@@ -1,7 +1,7 @@
 import { withOptions, type RunEvent } from "llmethod";
 import { webSearch } from "llmethod/tools";
 import { Reader, useServer } from "../providers/fixtures";
-import { call, failure } from "../support/runs";
+import { call, failure, gather } from "../support/runs";
 
 const server = useServer();
 const search = { narration: "I will look.", url: "https://example.com/ann" };
@@ -30,6 +30,24 @@ test.each([
   expect(run.sources).toEqual([{ url: search.url, title: "A page" }]);
   expect(events.filter(({ type }) => type === "source")).toHaveLength(1);
   expect(server().requests.map((request) => request.body)).toMatchObject([body]);
+});
+
+describe.each(["responses", "anthropic"] as const)("a stream of text on %s", (api) => {
+  async function written(narration: string): Promise<string> {
+    server().play({ search: { ...search, narration }, text: "At six." });
+    return (await gather(withOptions(new Reader(), { model: server().model(api), tools }).write("?"))).join(
+      "",
+    );
+  }
+
+  test("leaves out a remark before the search", async () => {
+    expect(await written("I will look.")).toBe("At six.");
+  });
+
+  test("keeps a part of the answer that came before the search", async () => {
+    const part = "The tide turns twice a day.".repeat(12);
+    expect(await written(part)).toBe(`${part}\n\nAt six.`);
+  });
 });
 
 test("a model that calls the search as an ordinary tool ends the run with the cause", async () => {

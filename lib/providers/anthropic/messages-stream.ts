@@ -50,9 +50,9 @@ export function isHosted({ type }: Block): boolean {
 
 export function collectMessage(
   listener: (delta: Delta) => void,
-  request: Pick<ModelRequest, "result">,
+  request: ModelRequest,
 ): Collector<MessageResponse, MessageEvent> {
-  const { onDelta, onHostedCall } = narrated(listener, request);
+  const { onDelta, onHostedCall, flush } = narrated(listener, request);
   const message: MessageResponse = {};
   const blocks = new Map<number, Block>();
   const inputs = new Map<Block, string>();
@@ -106,6 +106,7 @@ export function collectMessage(
     },
 
     end() {
+      if (message.stop_reason) flush();
       for (const [block, text] of inputs) if (text) block.input = parseObject(text) ?? text;
       return message.stop_reason ? { ...message, content: [...blocks.values()] } : undefined;
     },

@@ -16,6 +16,7 @@ import {
 import { breakpoints } from "../http/breakpoints";
 import { badEnding, Failure, notAReply } from "../http/failure";
 import { isImage, mediaTypeOf } from "../http/media";
+import { beforeHostedCall } from "../http/narration";
 import { reusable, serialise, withFields, type Body } from "../http/serialise";
 import { toolsFor } from "./tools";
 import {
@@ -86,7 +87,7 @@ export const messages: Api<MessageResponse, MessageEvent> = {
     return { body, unconstrained, defaultMaxTokens: request.maxTokens ? undefined : defaultMaxTokens };
   },
 
-  read({ content: blocks, stop_reason, stop_details, usage: counts, container, error }) {
+  read({ content: blocks, stop_reason, stop_details, usage: counts, container, error }, request) {
     if (error) throw Failure.from(error);
     if (!Array.isArray(blocks)) throw notAReply();
     const uncached = counts?.input_tokens;
@@ -101,13 +102,15 @@ export const messages: Api<MessageResponse, MessageEvent> = {
     });
     const finish = ENDINGS.get(stop_reason);
     if (!finish) throw badEnding(stop_reason, usage);
-    // What the model said before it used a hosted tool was about the work, and is no part of the answer.
-    const start = blocks.findLastIndex(isHosted) + 1;
-    let [content, thought] = ["", ""];
-    for (const [index, { text = "", thinking = "" }] of blocks.entries()) {
-      thought += index < start ? thinking + text : thinking;
-      if (index >= start) content += text;
+    let [content, latest, thought] = ["", "", ""];
+    for (const block of blocks) {
+      thought += block.thinking ?? "";
+      latest += block.text ?? "";
+      if (!isHosted(block)) continue;
+      const earlier = beforeHostedCall(latest, request);
+      [content, latest, thought] = [content + earlier.content, "", thought + earlier.thought];
     }
+    content += latest;
     const plain = blocks.every((block) => block.type === "text" || block.type === "tool_use");
     return {
       content:

@@ -26,7 +26,7 @@ export interface Api<Response = unknown, Event = unknown> {
   /** Throws a `Failure` if the response is an error, or ended in a way that is not a success. */
   read(response: Response, request: Pick<ModelRequest, "result">): Answer;
   /** Rebuilds from a stream the response that `read` takes, so that both ways give the same reply. */
-  collect(onDelta: (delta: Delta) => void, request: Pick<ModelRequest, "result">): Collector<Response, Event>;
+  collect(onDelta: (delta: Delta) => void, request: ModelRequest): Collector<Response, Event>;
   /** For a loop that the user owns: the definitions. */
   tools(tools: readonly ToolDefinition[]): object[];
   /** For a loop that the user owns: a reply and its results, as the next request needs them. */

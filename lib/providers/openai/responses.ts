@@ -6,7 +6,7 @@ import { nonBlank, perMessage, resultText, sourcesOf, usageOf, type Api, type Ta
 import { breakpoints } from "../http/breakpoints";
 import { badEnding, Failure, notAReply } from "../http/failure";
 import { isImage, urlOf } from "../http/media";
-import { narrated } from "../http/narration";
+import { beforeHostedCall, narrated } from "../http/narration";
 import { reusable, type Body } from "../http/serialise";
 import { cacheFields, cacheMark, marked } from "./caching";
 import { openaiSchemas } from "./schemas";
@@ -63,22 +63,25 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
     });
     const calls: Call[] = [];
     const sources: Source[] = [];
-    let [content, aside, thought, refusal] = ["", "", "", ""];
+    let [content, latest, aside, thought, refusal] = ["", "", "", "", ""];
     for (const item of output) {
       if (item.type === "function_call") calls.push(callOf(item.call_id, item.name, item.arguments));
       if (item.type === "reasoning") {
         for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) thought += part.text ?? "";
       }
-      // What the model said before it used a hosted tool was about the work, and is no part of the answer.
-      if (isHostedCall(item)) [aside, content] = [aside + content, ""];
+      if (isHostedCall(item)) {
+        const earlier = beforeHostedCall(latest, request);
+        [content, latest, thought] = [content + earlier.content, "", thought + earlier.thought];
+      }
       if (item.type !== "message") continue;
       for (const part of item.content) {
         if (part.type === "refusal") refusal += part.refusal;
         else if (isAside(item)) aside += part.text ?? "";
-        else content += part.text ?? "";
+        else latest += part.text ?? "";
         if (part.type === "output_text") sources.push(...sourcesOf(part.annotations));
       }
     }
+    content += latest;
     // Commentary is the answer only to a request for text that got nothing else.
     if (content || calls.length > 0 || request.result) thought += aside;
     else content = aside;
@@ -95,7 +98,7 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
   },
 
   collect(listener, request) {
-    const { onDelta, onHostedCall } = narrated(listener, request);
+    const { onDelta, onHostedCall, flush } = narrated(listener, request);
     const items: Item[] = [];
     let response: Wire.Response | undefined;
     let aside = false;
@@ -118,6 +121,7 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
           case "response.incomplete":
           case "response.failed":
             response = event.response;
+            flush();
             return "last";
           default:
             return /keep.?alive|ping|^response\.(queued|in_progress)/.test(event.type) ? "idle" : undefined;
