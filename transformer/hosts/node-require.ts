@@ -31,7 +31,8 @@ export function hookRequire(): void {
 }
 
 function codeOf(file: string): string {
-  const { transform, watchMessage, withInlineMap } = require("../compile/transform") as typeof import("../compile/transform");
+  const { transform, watchMessage, withInlineMap } =
+    require("../compile/transform") as typeof import("../compile/transform");
   const result = transform(file, { output: "commonjs", once: true });
   if (!result.commonjs) {
     throw new Error(
