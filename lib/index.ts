@@ -43,6 +43,6 @@ export type { ConfirmRequest, Pending, Question, State } from "./run/state";
 export { terminal } from "./middleware/approval/terminal";
 export { defineTool, type Tool, type ToolContext } from "./tool/tool";
 export { Media } from "./schema";
-export type { DeepPartial, Issue, Json, Schema } from "./schema/types";
+export type { DeepPartial, Issue, Json, Quote, Ref, Schema } from "./schema/types";
 export { task, type TaskOutcome } from "./task";
 export { Toolbox } from "./toolbox";

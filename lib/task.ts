@@ -1,3 +1,4 @@
+import { referencesOf } from "./decorators/referring";
 import { resolveTools } from "./decorators/tools";
 import { LlmethodError } from "./errors";
 import { contextFor } from "./options/context";
@@ -63,6 +64,7 @@ function outcomeCodec(returns: UserSchema | undefined): ResultCodec {
 
 async function perform(run: ActiveRun, text: string): Promise<TaskOutcome> {
   const { instructions = SYSTEM, system = [], context, tools = [], returns, check } = optionsOf(run);
+  const call = { args: [text], encoded: encodeText([text]) };
   const input = { role: "user", content: text } as const;
   const result = outcomeCodec(returns);
   try {
@@ -70,7 +72,7 @@ async function perform(run: ActiveRun, text: string): Promise<TaskOutcome> {
       system: [instructions, ...system].filter(Boolean).join("\n\n"),
       context: await contextFor(run, context, { name: "task", args: [text], input, result }),
       input,
-      tools: resolveTools(tools),
+      tools: referencesOf(run, call, resolveTools(tools)).tools,
       result,
       checks: check?.map((each) => (outcome) => each((outcome as TaskOutcome).result, text)),
       thinksAloud: true,
@@ -96,10 +98,9 @@ function taskJob(text: string, layers: readonly Layer[]): Job {
     input: { values: [text], encode: encodeText },
     layers: [...layers, { canDecline: true }],
     perform: (run, [given]) => perform(run, given as string),
-    async restore(run, { json }) {
+    async checkSaved(run) {
       adoptModel(run);
       resolveTools(optionsOf(run).tools ?? []).asSaved(run.liveState.tools);
-      return json;
     },
   };
 }

@@ -9,7 +9,7 @@ import type { ActiveRun } from "../run/context";
 import { adoptModel, runLoop } from "../run/loop";
 import type { State } from "../run/state";
 import { formatIssues, resultCodec, resultType } from "../schema";
-import type { ResultCodec } from "../schema/codec/codec";
+import type { Codec, ResultCodec } from "../schema/codec/codec";
 import type { Encoded } from "../schema/types";
 import { failedJob, launch, place, startRun, type Job } from "../start";
 import { iterate } from "../stream/iterate";
@@ -17,6 +17,7 @@ import type { ToolSet } from "../tool/toolset";
 import { capture, nest } from "../views/view";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";
+import { referencesFor, referencesOf } from "./referring";
 import { membersOf, type Declaration } from "./store";
 import { subclassDocs } from "./subclass-docs";
 import { resolveTools } from "./tools";
@@ -54,13 +55,20 @@ function methodJob(call: Invocation, layers: readonly Layer[]): MethodJob {
     layers,
     perform: (run, args, encoded) =>
       (declaration.human ? askPerson : askModel)(run, { ...call, args, encoded }),
-    async restore(run, value) {
+    valueCodec: () => valueCodecOf(call),
+    async checkSaved(run) {
       if (run.liveState.model) adoptModel(run);
       (await toolsFor(run, call)).asSaved(run.liveState.tools);
       run.conversation.output = compiled(declaration.signature).reply;
-      return accepted(run.conversation.output.value.restore(value), "the saved result");
     },
   };
+}
+
+/** Carries a call's result to another process, or to a later `resume`. */
+export function valueCodecOf({ declaration: { signature }, args, encoded }: Invocation): Codec {
+  return (
+    referencesFor({ signature, args, encoded }, [], () => [])?.stored() ?? compiled(signature).reply.value
+  );
 }
 
 /** An option's value for this call. It may be given as a function of the instance and the arguments. */
@@ -72,6 +80,11 @@ export function computed<T>(run: ActiveRun, { instance, args }: Invocation, opti
 
 /** The method's result, narrowed by `returns` if there is one. */
 export function resultOf({ signature }: Declaration, returns: Options["returns"]): ResultCodec {
+  if (returns && signature.refers?.result)
+    throw new LlmethodError(
+      "setup",
+      '"returns" cannot narrow a result that has a type parameter, a Ref or a Quote. Use "check".',
+    );
   return returns ? resultCodec(resultType(signature), returns) : compiled(signature).reply;
 }
 
@@ -106,9 +119,11 @@ async function askModel(run: ActiveRun, call: Invocation): Promise<unknown> {
   const begun = run.liveState.messages.length > 0;
   const system = begun ? "" : await systemFor(run, call, options);
   const context = begun ? undefined : options.context && (await computed(run, call, options.context));
-  const tools = await toolsFor(run, call);
-  const result = resultOf(declaration, options.returns && (await computed(run, call, options.returns)));
-  const input = inputMessage(encoded);
+  const { signature } = declaration;
+  const { references, tools } = referencesOf(run, { signature, args, encoded }, await toolsFor(run, call));
+  const declared = resultOf(declaration, options.returns && (await computed(run, call, options.returns)));
+  const result = references?.result(declared) ?? declared;
+  const input = inputMessage(references?.input ?? encoded);
   return runLoop(run, {
     system,
     context: context && (await contextFor(run, context, { name: declaration.name, args, input, result })),

@@ -29,6 +29,13 @@ export async function collect(
   return delivery === "text" ? pieces.join("") : pieces;
 }
 
+function refuseReferences(): never {
+  throw new LlmethodError(
+    "setup",
+    "it has a Ref or Quote parameter, which only an @llm method or a task can check. Offer it to one of those, or declare the plain type.",
+  );
+}
+
 /** `target` may be a view, whose options then apply to the tool. */
 function methodTool(target: object, member: Member): Tool {
   const { name, signature, tool: options = {} } = member;
@@ -36,6 +43,14 @@ function methodTool(target: object, member: Member): Tool {
   const { instance } = unwrap(target);
   const { delivery, className } = signature;
   const codecs = compiled(signature);
+  function run(args: unknown[], context: ToolContext): unknown {
+    // By name, so that overrides and other decorators apply.
+    const self = context.nest(target) as Record<string, (...args: unknown[]) => unknown>;
+    const value = self[name]!(...withContext(signature, args, context));
+    return delivery === "text" || delivery === "items"
+      ? collect(value as AsyncIterable<unknown>, delivery)
+      : value;
+  }
   return new Tool({
     ...options,
     name: options.name ?? name,
@@ -47,14 +62,8 @@ function methodTool(target: object, member: Member): Tool {
       typeof confirm === "function"
         ? (args, context) => confirm.apply(context.nest(target), withContext(signature, args, context))
         : confirm,
-    run(args, context) {
-      // By name, so that overrides and other decorators apply.
-      const self = context.nest(target) as Record<string, (...args: unknown[]) => unknown>;
-      const value = self[name]!(...withContext(signature, args, context));
-      return delivery === "text" || delivery === "items"
-        ? collect(value as AsyncIterable<unknown>, delivery)
-        : value;
-    },
+    run: signature.refers?.parameters ? refuseReferences : run,
+    refers: signature.refers?.parameters && { signature, run },
     delegate:
       (member.llm || member.human) && !member.overridden
         ? (job) => job.owner === instance && job.name === `${className}.${name}`

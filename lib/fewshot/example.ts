@@ -1,4 +1,5 @@
 import { compiled } from "../decorators/compiled";
+import { referencesFor } from "../decorators/referring";
 import { inputMessage } from "../decorators/prompt";
 import { LlmethodError } from "../errors";
 import type { AssistantMessage, Message, ToolMessage } from "../models/model";
@@ -8,6 +9,8 @@ import { toolContent, type Tool } from "../tool/tool";
 import { toolsOf } from "../decorators/tools";
 import type { Codec, ResultCodec } from "../schema/codec/codec";
 import type { Attachment, Encoded, Json } from "../schema/types";
+import type { References } from "../references";
+import { withoutHandles } from "../references/handles";
 import { memberOf } from "./methods";
 
 export const FEWSHOT_VERSION = 1;
@@ -54,7 +57,8 @@ export function withMedia(media: Attachment[] | undefined): { media?: Attachment
 
 /** How a call ended, from what the model heard of it. */
 export function outcomeOf(tool: Tool | undefined, heard: ToolMessage): Omit<StoredCall, "tool" | "args"> {
-  const { content, isError } = heard;
+  const { isError } = heard;
+  const content = tool ? withoutHandles(heard.content) : heard.content;
   const media = withMedia(heard.media);
   if (isError) return { error: content };
   const readings: Json[] = [content, null];
@@ -80,20 +84,23 @@ function exchange(
   target: object,
   call: StoredCall,
   place: string,
+  references: References | undefined,
 ): [args: Json, heard: Partial<ToolMessage>] {
   const { tool: name, result, error, text } = call;
   const tool = ownTool(target, name);
   if (!tool && !(call.external && result === undefined)) {
     throw new LlmethodError("setup", `${place}: it calls "${name}", which is not a tool of this instance.`);
   }
+  const what = `${place}: the arguments of "${name}"`;
+  const written = tool && (references?.wireArguments(tool) ?? tool.parts.arguments);
   const args = tool
-    ? refit(tool.parts.arguments, { json: call.args }, `${place}: the arguments of "${name}"`).encoded.json
+    ? accepted(written!.encode(accepted(tool.parts.arguments.restore({ json: call.args }), what)), what).json
     : call.args;
   const media = withMedia(call.media);
   if (error !== undefined) return [args, { content: error, isError: true }];
   if (text !== undefined) return [args, { content: text, ...media }];
   const { value, encoded } = refit(
-    tool!.result,
+    (references?.tool(tool!) ?? tool!).result,
     { json: result!, ...media },
     `${place}: the result of "${name}"`,
   );
@@ -104,7 +111,8 @@ function exchange(
 export class Example {
   readonly messages: readonly Message[];
   readonly #value: unknown;
-  readonly #reply: ResultCodec;
+  /** Undefined if the answer has handles or quotations, which mean nothing to another call's codec. */
+  readonly #reply: ResultCodec | undefined;
   #reworded: AssistantMessage | undefined;
 
   /** `index` makes the ids of its calls unique. */
@@ -114,17 +122,26 @@ export class Example {
     index: number,
     place: string,
   ) {
-    const { callArguments, reply } = compiled(memberOf(target, stored.method, "llm", place).signature);
+    const { signature } = memberOf(target, stored.method, "llm", place);
+    const { callArguments, reply: declared } = compiled(signature);
     const args = refit(callArguments, { json: stored.args, media: stored.media }, `${place}: the arguments`);
-    const input = inputMessage(args.encoded);
-    const messages: Message[] = [input];
+    const messages: Message[] = [];
+    const tools = [...toolsOf(target).values()];
+    const references = referencesFor(
+      { signature, args: args.value, encoded: args.encoded },
+      tools,
+      () => messages,
+    );
+    const reply = references?.result(declared) ?? declared;
+    const input = inputMessage(references?.input ?? args.encoded);
+    messages.push(input);
     for (const [round, group] of (stored.calls ?? []).entries()) {
       const message = { role: "assistant", content: "", calls: [] } as Required<
         Omit<AssistantMessage, "opaque">
       >;
       messages.push(message);
       for (const call of group) {
-        const [args, heard] = exchange(target, call, place);
+        const [args, heard] = exchange(target, call, place, references);
         const written = { name: call.tool, arguments: JSON.stringify(args) };
         const seed = [index, input.content, round, message.calls.length, written];
         const id = `call_${digest(JSON.stringify(seed))}`;
@@ -132,15 +149,15 @@ export class Example {
         messages.push({ role: "tool", callId: id, name: call.tool, ...heard } as ToolMessage);
       }
     }
-    this.#reply = reply;
+    this.#reply = reply === declared ? reply : undefined;
     this.#value = accepted(reply.value.restore({ json: stored.result }), `${place}: the result`);
     messages.push({ role: "assistant", content: accepted(reply.write(this.#value), `${place}: the result`) });
     this.messages = messages;
   }
 
   /** For a call whose `returns` may narrow the type. An answer that the call would reject is no example for it. */
-  messagesFor(result: ResultCodec = this.#reply): readonly Message[] {
-    if (result === this.#reply) return this.messages;
+  messagesFor(result: ResultCodec): readonly Message[] {
+    if (!this.#reply || result === this.#reply) return this.messages;
     const written = result.write(this.#value);
     if (!written.ok) return [];
     if (this.#reworded?.content !== written.value)

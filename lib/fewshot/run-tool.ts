@@ -20,7 +20,7 @@ export async function runTool(
   let value: unknown;
   const watched = new Tool({
     ...tool.parts,
-    run: async (...given) => (value = await tool.parts.run(...given)),
+    run: async (...given) => (value = await (tool.parts.refers ?? tool.parts).run(...given)),
   });
   try {
     const heard = (await startJob(

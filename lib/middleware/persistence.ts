@@ -1,3 +1,4 @@
+import { accepted } from "../accepted";
 import { LlmethodError, messageOf } from "../errors";
 import type { ActiveRun } from "../run/context";
 import type { Middleware } from "../run/middleware";
@@ -72,7 +73,7 @@ const writers = new WeakMap<State, RunWriter>();
 export const persistence: Middleware<StoreOption> = {
   async run(args, next, context) {
     const run = context as unknown as ActiveRun;
-    const { liveState: state, job, conversation } = run;
+    const { liveState: state, job } = run;
     const store = context.options.store ?? defaultStore();
     const claim = await holdClaim(store, keysOf(state.id).claim, run).catch(storeFailed);
     let writer: RunWriter | undefined;
@@ -82,7 +83,9 @@ export const persistence: Middleware<StoreOption> = {
         : { progress: {} as SavedRun, lines: [] };
       if (progress.state && (progress.value || progress.state.resumes >= state.resumes)) {
         if (progress.value) {
-          const value = await (job.restore?.(run, progress.value) ?? progress.value.json);
+          await job.checkSaved?.(run);
+          const restored = job.valueCodec?.().restore(progress.value);
+          const value = restored ? accepted(restored, "the saved result") : progress.value.json;
           Object.assign(state, { usage: progress.state.usage, memory: progress.state.memory });
           return value;
         }
@@ -92,7 +95,7 @@ export const persistence: Middleware<StoreOption> = {
       writers.set(state, (writer = new RunWriter(store, claim, state, new Journal(lines), run.resumed)));
       if (!run.resumed) await writer.save();
       const value = await next(args);
-      const encoded = conversation.output?.write && conversation.output.value.encode(value);
+      const encoded = job.valueCodec?.().encode(value);
       // If this fails, the journal still leads a resumption to the same value.
       await writer
         .finish(encoded?.ok ? encoded.value : { json: asJson(value ?? null) })

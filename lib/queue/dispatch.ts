@@ -62,7 +62,8 @@ export class Dispatch {
     scope.liveState.data ??= { job: `run-${firstJob}`, run: scope.liveState.id } satisfies Place;
     for (;;) {
       const { ending, by } = await this.#leg();
-      if ("value" in ending) return accepted(reply.value.restore(ending.value), "the worker's result");
+      if ("value" in ending)
+        return accepted(scope.job.valueCodec!().restore(ending.value), "the worker's result");
       this.#place.job = `run-${digest(this.#place.job + by)}`;
       // The failure of an earlier call is no answer to this one, which carries on from it.
       if ("failure" in ending && by === this.#by) throw errorOf(ending.failure);

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { compiled } from "../decorators/compiled";
+import type { ActiveRun } from "../run/context";
+import type { Codec } from "../schema/codec/codec";
 import type { Declaration } from "../decorators/store";
 import { detailsOf, LlmethodError, messageOf, PausedError } from "../errors";
 import type { Middleware } from "../run/middleware";
@@ -76,11 +77,13 @@ export class Shift {
       const message = `the worker that took it has no such method. Pass an instance of its class to work(), or give each set of classes a "queue" of its own.`;
       throw new LlmethodError("setup", message);
     }
-    const { instance, declaration, layers } = served;
+    const { instance, layers } = served;
+    let codec: Codec | undefined;
     const keeper: Middleware = {
       outermost: true,
       run: (args, next, run) => {
         this.#state = run.liveState;
+        codec = (run as ActiveRun).job.valueCodec!();
         return next(args);
       },
       save: () => this.#usingRedis(() => this.#save({ state: this.#state })),
@@ -101,7 +104,8 @@ export class Shift {
     const { signal } = this.#stop;
     if (signal.aborted) run.abort();
     signal.addEventListener("abort", () => run.abort());
-    return { value: accepted(compiled(declaration.signature).reply.value.encode(await run), "the result") };
+    const value = await run;
+    return { value: accepted(codec!.encode(value), "the result") };
   }
 
   async #beforeRequest(outermost: boolean): Promise<void> {

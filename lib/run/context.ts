@@ -1,6 +1,6 @@
 import { addUsage, noUsage, PausedError } from "../errors";
 import type { Message, Model, Reply, Usage } from "../models/model";
-import type { ReadOptions, ResultCodec } from "../schema/codec/codec";
+import type { Codec, ReadOptions, ResultCodec } from "../schema/codec/codec";
 import { copyJson } from "../schema/json";
 import type { Encoded, Json } from "../schema/types";
 import type { ToolParts } from "../tool/tool";
@@ -31,8 +31,10 @@ export interface Job<O = object> {
    * What must not be repeated goes through `runLoop`, `callTool` and `ask`, which keep records.
    */
   perform(run: ActiveRun, values: unknown[], args: Encoded): Promise<unknown>;
-  /** The value of a run that had finished already, after the checks that a resume would make. */
-  restore?(run: ActiveRun, value: Encoded): Promise<unknown>;
+  /** Carries the value to another process, or to a later `resume`. By default it goes as plain JSON. */
+  valueCodec?(): Codec;
+  /** Makes the checks that `perform` would make of a saved run, for one that has finished already. */
+  checkSaved?(run: ActiveRun): Promise<void>;
 }
 
 /** What a run's options come to. */
@@ -73,6 +75,8 @@ export interface StreamSink {
   /** A reply begins, or begins again. */
   begin(result: ResultCodec, options: ReadOptions): void;
   text(text: string): void;
+  /** The reply has ended in tool calls, so its text is complete and is not the answer. */
+  beforeCalls?(): void;
   /** Settles when it has dealt with the text so far. */
   settled?(): Promise<void>;
 }

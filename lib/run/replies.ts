@@ -1,5 +1,5 @@
 import { LlmethodError } from "../errors";
-import type { Delta, Message, Reply } from "../models/model";
+import type { AssistantMessage, Delta, Reply } from "../models/model";
 import type { ResultCodec } from "../schema/codec/codec";
 import type { ActiveRun, StreamSink } from "./context";
 import type { Request } from "./middleware";
@@ -77,9 +77,10 @@ export class DeltaForwarder {
   }
 
   /** Gives the sinks the reply that the run will use, unless they have had it as deltas. */
-  complete({ content }: Message): void {
+  complete({ content, calls }: AssistantMessage): void {
     if (content !== this.replied) this.restart();
     if (content && !this.#streamed.has("text")) for (const sink of this.#sinks) sink.text(content);
+    if (calls?.length) for (const sink of this.#sinks) sink.beforeCalls?.();
   }
 }
 

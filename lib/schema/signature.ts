@@ -21,6 +21,8 @@ export interface Signature {
   delivery: "value" | "run" | "text" | "items";
   /** The schema of `T`; for `items`, of `T[]`. Its description holds the `@returns` text. */
   result: Schema;
+  /** Which parts, of those that a model supplies, have a type parameter, a `Ref` or a `Quote`. */
+  refers?: { parameters?: true; result?: true };
   /** Shared by the parameters and the result. */
   $defs?: Record<string, Schema>;
   /** The classes that must be built: those in a tool's parameters and in an `@llm` or `@human` result. */

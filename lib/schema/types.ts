@@ -37,8 +37,13 @@ export interface Schema {
    * What the JSON stands for in a program; the other keywords describe the JSON. `date`: a `date-time`
    * string. `bigint`: a decimal string. `set`: an array. `map`: an object. `media`: a `Media`, which goes
    * only towards the model. `undefined`: `void`, or `undefined` where a key cannot be left out; JSON null.
+   * `reference`: a string that stands for a value, which `Type.lookUps[schema["x-look-up"]]` knows.
    */
-  "x-type"?: "date" | "bigint" | "set" | "map" | "media" | "undefined";
+  "x-type"?: "date" | "bigint" | "set" | "map" | "media" | "undefined" | "reference";
+  /** The place has this type parameter's type, is a `Ref` of the type so named, or is a `Quote`. */
+  "x-param"?: string;
+  "x-ref"?: string;
+  "x-quote"?: true;
   /** The object is an instance of `classes[name]`. */
   "x-class"?: string;
   /** The other keywords describe what the value's `toJSON` gives. Only towards the model. */
@@ -53,6 +58,32 @@ export type Classes = Record<string, () => new () => object>;
 export interface Type {
   schema: Schema;
   classes?: Classes;
+  lookUps?: Record<string, LookUp>;
+}
+
+/** Turns a string into the value that it stands for, and back. Undefined means that there is none. */
+export interface LookUp {
+  /** What such a string is, for a message. */
+  expected: string;
+  read(text: string): unknown;
+  write(value: unknown): string | undefined;
+}
+
+/** A `T` that the run has really seen, in its arguments or in a tool's result. The model names it by a handle. */
+export type Ref<T extends object> = T & {
+  /** How the analyser knows this type. Never set. */
+  readonly "~llmethod"?: "ref";
+};
+
+/** A passage of a string argument. `text` is always that argument's own `slice(start, end)`. */
+export interface Quote {
+  /** How the analyser knows this type. Never set. */
+  readonly "~llmethod"?: "quote";
+  text: string;
+  start: number;
+  end: number;
+  /** The argument's path, such as `contract` or `pages[2].body`. */
+  source: string;
 }
 
 /** A schema from a library such as Zod that implements Standard Schema and Standard JSON Schema. */

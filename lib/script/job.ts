@@ -96,6 +96,7 @@ async function perform(
     hidden: new Secrets(),
     inChat: chat !== undefined,
     sensitive: dataOf(chat).sensitive === true,
+    invoke,
     defaultModel: () =>
       (model ??=
         run.parent && !layers.some(namesModel)

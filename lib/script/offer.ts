@@ -14,7 +14,6 @@ import { argumentsOf, DEFAULT_PARAMETER, inputOf } from "./arguments";
 import { builtin } from "./builtins";
 import { approvalOf, runCommand } from "./command";
 import { ScriptToolSet } from "./conversation";
-import { invoke } from "./invoke";
 import { distinct, linksFor, type Link, type Unit } from "./program";
 import { modelFacingName } from "./reference";
 import { finishChat, innerJob, type Invocation, type Session } from "./session";
@@ -71,7 +70,7 @@ export function toolFor(link: Link, caller: Invocation, { input, ...use }: Use):
     { name, description: unit.tool.description, arguments: parametersOf(unit, input) },
     (args) => {
       const text = inputFrom(args, input);
-      return innerJob(name, text, (scope) => invoke(scope, invocation, text));
+      return innerJob(name, text, (scope) => session.invoke(scope, invocation, text));
     },
   );
 }

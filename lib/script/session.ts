@@ -54,6 +54,8 @@ export interface Session {
   /** A chat's earlier turns may hold a sensitive answer. */
   readonly sensitive: boolean;
   defaultModel(): Model;
+  /** Does all that a tool does. A tool's own tools come back to it through here. */
+  invoke(run: ActiveRun, invocation: Invocation, input: string): Promise<string>;
 }
 
 /** One use of a tool. */

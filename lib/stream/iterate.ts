@@ -28,6 +28,10 @@ class TextYielder implements Yielder {
     this.#send(this.#reader?.push(text) ?? "");
   }
 
+  beforeCalls(): void {
+    this.#send(this.#reader?.end?.() ?? "");
+  }
+
   finish(value: unknown): void {
     const text = value as string;
     if (text.startsWith(this.#sent)) return this.#send(text.slice(this.#sent.length));

@@ -40,7 +40,7 @@ export function respond(
         holdsGuarded: true,
         begin({ outline }, options) {
           reader = partialReader(outline, options);
-          send({ begin: outline });
+          send({ begin: { form: outline.form, schema: outline.schema } });
         },
         text(text) {
           // Deltas that arrived together leave together.
@@ -49,12 +49,13 @@ export function respond(
         },
       });
       void outcome
-        .then((value) =>
+        .then((value) => {
+          const { outline } = controls.run!.conversation.output ?? {};
           send({
             value: outputJson(controls.run!, value),
-            schema: controls.run!.conversation.output?.outline.schema ?? {},
-          }),
-        )
+            schema: outline?.valueSchema ?? outline?.schema ?? {},
+          });
+        })
         .catch((error: unknown) => send({ error: error instanceof LlmethodError ? error.code : "handler" }))
         .then(() => open && controller.close());
     },

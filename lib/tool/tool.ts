@@ -2,6 +2,7 @@ import { LlmethodError } from "../errors";
 import type { HostedTool, ToolDefinition, ToolMessage } from "../models/model";
 import { userArgumentsCodec, valueCodec } from "../schema";
 import type { ArgumentsCodec, Codec } from "../schema/codec/codec";
+import type { Signature } from "../schema/signature";
 import type { Checked, Encoded, StandardSchema, UserSchema } from "../schema/types";
 import { checkSettings } from "../settings";
 
@@ -46,6 +47,8 @@ export interface ToolParts extends Omit<ToolOptions, "confirm"> {
   hosted?: HostedTool;
   /** Faults in the source that this tool came from. A run that offers it reports each as a `warning` event. */
   warnings?: readonly string[];
+  /** It has a `Ref` or `Quote` parameter. Only a caller that checks those may use this `run`; the other refuses. */
+  refers?: { signature: Signature; run: ToolParts["run"] };
   run(args: unknown[], context: ToolContext): unknown;
   /**
    * Recognises the job that `run` starts, if it does nothing else that matters. That job is then a sub-agent:

@@ -1,7 +1,7 @@
 import type { ts } from "../compiler";
 
 export type Decorator = "tool" | "llm" | "human";
-export type Brand = Decorator | "context" | "run" | "media";
+export type Brand = Decorator | "context" | "run" | "media" | "ref" | "quote";
 
 /** Which of llmethod's decorators or types this is, by its `~llmethod` property. Unlike a name, that survives re-exporting. */
 export function brandOf(type: ts.Type, checker: ts.TypeChecker): Brand | undefined {

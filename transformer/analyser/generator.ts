@@ -8,6 +8,7 @@ import { type Doc, docOf } from "./docs";
 import { objectSchema } from "./objects";
 import { INTEGER, patternOf } from "./patterns";
 import type { Compilation } from "./program";
+import { QUOTE } from "./references";
 import { SignatureError, within } from "./signature-error";
 import { type TypeSyntax, syntaxAt, SyntaxReader } from "./syntax";
 import { annotate, describe } from "./tags";
@@ -39,6 +40,8 @@ export class Generator extends Base implements SchemaBuilder {
   readonly unresolved: Unresolved;
   readonly definitions: Definitions;
   incoming = false;
+  /** The type parameters of an `@llm` method, whose values its caller passes in. */
+  typeParameters: readonly ts.Type[] = [];
 
   constructor(
     compilation: Compilation,
@@ -141,6 +144,13 @@ export class Generator extends Base implements SchemaBuilder {
     }
 
     const name = this.checker.typeToString(type);
+    if (this.typeParameters.includes(type)) {
+      const constraint = this.checker.getBaseConstraintOfType(type);
+      const written = syntaxAt(type.symbol.declarations?.find(ts.isTypeParameterDeclaration)?.constraint);
+      return this.#marked({ "x-param": name }, () =>
+        constraint ? this.getTypeDefinition(constraint, written) : {},
+      );
+    }
     if (flags & TypeFlags.Instantiable) {
       throw new SignatureError(
         `has the open type ${name}, which is unknown at run time`,
@@ -158,7 +168,43 @@ export class Generator extends Base implements SchemaBuilder {
     throw new SignatureError(`is a ${name}, which JSON cannot carry`, "Use a string instead");
   }
 
+  /** The schema of a value that the model is shown and never writes, since it names the value by a handle. */
+  #marked(mark: Schema, build: () => Schema): Schema {
+    const { incoming } = this;
+    this.incoming = false;
+    const schema = build();
+    this.incoming = incoming;
+    return { ...schema, ...mark };
+  }
+
   #intersection(type: ts.IntersectionType, syntax: TypeSyntax | undefined): Schema {
+    const isMark = (part: ts.Type): boolean => brandOf(part, this.checker) === "ref";
+    const isEmpty = (part: ts.Type): boolean =>
+      part.flags === ts.TypeFlags.Object && this.checker.typeToString(part) === "{}";
+    const open = type.types.find((part) => this.typeParameters.includes(part));
+    if (open && type.types.every((part) => part === open || isMark(part) || isEmpty(part)))
+      return this.#single(open, undefined);
+    if (open) {
+      const name = this.checker.typeToString(open);
+      throw new SignatureError(
+        `adds to the open type ${name}, but the caller's own values come back unchanged`,
+        `Write { item: ${name}; … } instead`,
+      );
+    }
+    if (type.types.some(isMark)) {
+      const parts = type.types.filter((part) => !isMark(part));
+      const name =
+        parts.length === 1 ? (parts[0]!.aliasSymbol?.name ?? parts[0]!.getSymbol()?.name) : undefined;
+      const mark = { "x-ref": name && !name.startsWith("__") ? `one ${name}` : "a record" };
+      const schema = this.#marked(mark, () =>
+        parts.length === 1 ? this.getTypeDefinition(parts[0]!) : this.#object(type, undefined),
+      );
+      if (schema.$ref || schema.type === "object") return schema;
+      throw new SignatureError(
+        "is a Ref of something that is not an object",
+        "Use a type parameter, such as <T extends string>(choices: T[]): Promise<T>",
+      );
+    }
     // The other parts of a primitive, a list or a Date are brands, which exist only for the checker.
     const candidates = type.types.filter(
       (part) =>
@@ -224,6 +270,7 @@ export class Generator extends Base implements SchemaBuilder {
       if (!this.incoming) return { type: "string", "x-type": "media" };
       throw new SignatureError("is a Media, which a model cannot supply", "Use a string for its path or URL");
     }
+    if (brand === "quote") return QUOTE;
     if (brand === "context") {
       throw new SignatureError("is a ToolContext, which is not data", "Make it a parameter of its own");
     }

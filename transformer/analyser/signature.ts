@@ -12,6 +12,7 @@ import { injectsOf } from "./injects";
 import { refuseImplicitAny } from "./objects";
 import type { Compilation } from "./program";
 import { SignatureError, within } from "./signature-error";
+import { referringParts } from "./references";
 import { shareRepeats } from "./repeats";
 import { type TypeSyntax, syntaxAt } from "./syntax";
 import { refuseOversized } from "./size";
@@ -73,6 +74,9 @@ export class SignatureReader {
   read(): Omit<Signature, "classes"> | undefined {
     const method = this.#method;
     this.#generator.incoming = this.#decorators.includes("tool");
+    if (this.#decorators.includes("llm"))
+      this.#generator.typeParameters =
+        method.typeParameters?.map((node) => this.#checker.getTypeAtLocation(node)) ?? [];
     const declared = method.parameters.filter(({ name }) => name.getText() !== "this");
     const names = this.#namesOf(declared);
     const parameters: Parameter[] = [];
@@ -114,6 +118,11 @@ export class SignatureReader {
     // The schema of a tool's result only selects what is sent. The model does not read it.
     if (this.#generator.incoming && !fits(result, method.type!)) return undefined;
 
+    const parts = this.#attempt(method.type ?? method.name, undefined, () => ({
+      refers: referringParts(shared, this.#decorators),
+    }));
+    if (!parts) return undefined;
+
     const classDoc = docOf(commentHolder(method.parent));
     const misplaced = this.#misplacedTag(classDoc);
     if (misplaced) return void this.#report(method.name, misplaced);
@@ -126,6 +135,7 @@ export class SignatureReader {
       parameters,
       delivery: outcome.delivery,
       result,
+      ...(parts.refers && parts),
       ...(Object.keys($defs).length > 0 && { $defs }),
     };
   }
@@ -272,7 +282,12 @@ export class SignatureReader {
       );
     }
 
-    const value = checker.getAwaitedType(declared) ?? declared;
+    // Awaiting a type parameter gives `Awaited<T>`, which is no longer that parameter.
+    const [promised] =
+      isPromise && generator.typeParameters.length > 0
+        ? checker.getTypeArguments(declared as ts.TypeReference)
+        : [];
+    const value = promised ?? checker.getAwaitedType(declared) ?? declared;
     const delivery = isRun && isAnswered ? "run" : "value";
     // A tool that always throws.
     const type = value.flags & ts.TypeFlags.Never && !isAnswered ? checker.getVoidType() : value;

@@ -4,7 +4,7 @@ import { badSchema } from "../json-schema/bad-schema";
 import { readJson, readText, type Expectation } from "../reply/read";
 import { resolve } from "./shape";
 import type { Parameter, Signature } from "../signature";
-import type { Checked, Encoded, Schema, UserSchema } from "../types";
+import type { Checked, Encoded, Schema, Type, UserSchema } from "../types";
 import { userType } from "../json-schema/user-schema";
 import { mapChecked, TypeCodec } from "./value";
 
@@ -75,13 +75,17 @@ function readArguments(expectation: Expectation, text: string): Checked | Promis
   return /^\s*(?:null\s*)?$/.test(text) ? readJson(expectation, {}) : readText(expectation, text);
 }
 
-export function argumentsCodec(signature: Signature, use: "tool" | "llm"): ArgumentsCodec {
+export function argumentsCodec(
+  signature: Signature,
+  use: "tool" | "llm",
+  lookUps?: Type["lookUps"],
+): ArgumentsCodec {
   const flat = use === "tool" ? flattened(signature) : undefined;
-  const codec = layoutCodec(signature, flat ?? byName(signature.parameters));
+  const codec = layoutCodec(signature, flat ?? byName(signature.parameters), lookUps);
   const formerLayout = use === "tool" && !flat && formerlyFlattened(signature);
   if (!formerLayout) return codec;
   // A paused run may hold a call in the former layout.
-  const former = layoutCodec(signature, formerLayout);
+  const former = layoutCodec(signature, formerLayout, lookUps);
   const either = <T>(first: Checked<T>, second: Checked<T>): Checked<T> => (second.ok ? second : first);
   const { restore, read } = codec;
   return Object.assign(codec, {
@@ -96,8 +100,16 @@ export function argumentsCodec(signature: Signature, use: "tool" | "llm"): Argum
   });
 }
 
-function layoutCodec(signature: Signature, { schema, wrapper, pack, unpack }: Layout): ArgumentsCodec {
-  const codec = new TypeCodec({ schema: { ...schema, $defs: signature.$defs }, classes: signature.classes });
+function layoutCodec(
+  signature: Signature,
+  { schema, wrapper, pack, unpack }: Layout,
+  lookUps: Type["lookUps"],
+): ArgumentsCodec {
+  const codec = new TypeCodec({
+    schema: { ...schema, $defs: signature.$defs },
+    classes: signature.classes,
+    lookUps,
+  });
   const expectation = (): Expectation => ({
     shape: codec.shape,
     repair: "arguments",

@@ -1,4 +1,4 @@
-import type { Checked, Encoded, Json, Schema } from "../types";
+import type { Checked, Encoded, Json, Schema, Type } from "../types";
 
 /** Carries values of one type to and from JSON. No method throws on bad data. */
 export interface Codec<T = unknown> {
@@ -47,12 +47,17 @@ export interface Outline {
   form: "text" | "object" | "wrapped";
   /** Of the result itself, with `x-type`. */
   schema: Schema;
+  /** Where the reply has handles or quotations: what they stand for, and the schema of the value with them in place. */
+  lookUps?: Type["lookUps"];
+  valueSchema?: Schema;
 }
 
 /** Follows one reply as it arrives, in time linear in its length. */
 export interface PartialReader {
   /** Takes the next piece. Returns the value's next text, with no prose, reasoning or undeclared key. */
   push(text: string): string;
+  /** For plain text: the part of the value that `push` was still holding back when the reply ended. */
+  end?(): string;
   /**
    * The value so far, or undefined if there is nothing new to show. A snapshot never changes, and shares
    * its finished parts with later ones.

@@ -81,6 +81,8 @@ export class Decoder {
         return json === null || json === undefined ? undefined : mismatch(shape, json);
       case "media":
         return Media.fromMention(json, this.options.media) ?? mismatch(shape, json);
+      case "reference":
+        return (typeof json === "string" ? shape.lookUp!.read(json) : undefined) ?? mismatch(shape, json);
     }
     const failure = checkScalar(shape, json);
     if (!failure) return json;
@@ -258,6 +260,10 @@ export class Decoder {
     const media = this.options.media && Media.fromMention(json, this.options.media);
     if (media && scalars.some(({ kind }) => kind === "media")) return media;
     const type = json === null ? "null" : typeof json;
+    for (const { lookUp } of type === "string" ? scalars : []) {
+      const referred = lookUp?.read(json as string);
+      if (referred !== undefined) return referred;
+    }
     for (const branch of scalars) {
       const isPlain = type !== "bigint" && (branch.kind === type || branch.literals?.has(json as Json));
       if (isPlain && !checkScalar(branch, json)) return json;

@@ -64,6 +64,10 @@ class Encoder {
       case "media":
         this.metMedia = true;
         return value instanceof Media ? value : mismatch(shape, value);
+      case "reference":
+        return (
+          shape.lookUp!.write(value) ?? new IssueTree(() => "is not among the values that the call was given")
+        );
       default:
         return checkScalar(shape, value) ?? value;
     }
@@ -162,6 +166,10 @@ class Encoder {
 
   private union(union: Shape, value: unknown): unknown {
     if (value === undefined && union.takesNull) return null;
+    for (const { lookUp } of union.branches) {
+      const written = lookUp?.write(value);
+      if (written !== undefined) return written;
+    }
     const own = hasToJson(value) ? union.branches.filter(({ callsToJson }) => callsToJson) : [];
     // What `toJSON` hides must not come back through a branch that keeps more.
     const json = own.length > 0 ? this.among(own, own[0]!, value) : undefined;

@@ -126,6 +126,8 @@ export function describe(shape: Shape): string {
       return 'an integer as a string of digits, such as "123"';
     case "media":
       return "a Media";
+    case "reference":
+      return shape.lookUp!.expected;
     case "array":
       return "an array";
     case "object":

@@ -52,6 +52,7 @@ class ReplyCodec implements ResultCodec {
       const declaredItem = new TypeCodec({
         schema: itemSchema(declared.type.schema) ?? {},
         classes: type.classes,
+        lookUps: type.lookUps,
       });
       this.item = narrowed?.items(items, declaredItem) ?? declaredItem;
     }

@@ -37,8 +37,9 @@ export function typeScalar(shapes: Shape[], json: unknown): unknown {
   if (json === Infinity || json === -Infinity) return WITHHELD;
   const type = json === null ? "null" : typeof json;
   let converted: unknown;
-  for (const { kind, literals } of shapes) {
+  for (const { kind, literals, lookUp } of shapes) {
     if (kind === type || kind === "unknown" || literals?.has(json as Json)) return json;
+    if (type === "string" && lookUp) converted ??= lookUp.read(json as string);
     if (type === "string" && kind === "date") converted ??= parseDate(json as string);
     if (type === "string" && kind === "bigint") converted ??= parseBigint(json as string);
   }

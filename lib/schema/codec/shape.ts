@@ -1,5 +1,5 @@
 import { compilePattern, mergeConstraints } from "../json-schema/merge";
-import type { Classes, Json, Schema, Type } from "../types";
+import type { Classes, Json, LookUp, Schema, Type } from "../types";
 
 export type Kind =
   | "unknown"
@@ -13,6 +13,7 @@ export type Kind =
   | "date"
   | "bigint"
   | "media"
+  | "reference"
   | "array"
   | "object"
   | "union";
@@ -46,6 +47,8 @@ export class Shape {
   patterns: [RegExp, Shape][] = [];
   keys: Shape | undefined = undefined;
   getClass: Classes[string] | undefined = undefined;
+  /** Of a reference. A browser has none. */
+  lookUp: LookUp | undefined = undefined;
   /** Compiled on first use. */
   constraints: Constraint[] | undefined = undefined;
 
@@ -97,7 +100,7 @@ function kindOf(schema: Schema): Kind {
   return schema.not && Object.keys(schema.not).length === 0 ? "never" : "unknown";
 }
 
-export function shapeOf({ schema: root, classes }: Type): Shape {
+export function shapeOf({ schema: root, classes, lookUps }: Type): Shape {
   const made = new Map<Schema, Shape>();
   const unions: Shape[] = [];
 
@@ -120,6 +123,8 @@ export function shapeOf({ schema: root, classes }: Type): Shape {
     shape.callsToJson = schema["x-to-json"] === true;
     if (shape.kind === "unknown") {
       shape.rest = UNKNOWN;
+    } else if (shape.kind === "reference") {
+      shape.lookUp = lookUps?.[schema["x-look-up"] as string];
     } else if (shape.kind === "literal") {
       shape.literals = new Set(schema.enum ?? [schema.const!]);
     } else if (shape.kind === "union") {

@@ -52,7 +52,7 @@ function tighten(schema: Schema, rule: Schema, defs: Schema["$defs"]): Schema {
 
 /** The JSON side of a type, with none of our own keywords. */
 export function plainSchema(schema: Schema): Schema {
-  return without(["x-type", "x-class", "x-to-json"], schema);
+  return without(["x-type", "x-class", "x-to-json", "x-param", "x-ref", "x-quote", "x-look-up"], schema);
 }
 
 /** The schema as a model sees it. Make it late: a class may be declared after the method that uses it. */

@@ -126,6 +126,11 @@ export class CallGuard {
     return text.slice(1, end);
   }
 
+  /** What is still held when the reply has ended. */
+  end(): string {
+    return this.isClosed ? "" : this.held;
+  }
+
   private mayStartCall(start: string, ahead: string): boolean {
     const { tools } = this;
     if (/^(?:<[^\s>]{0,40}|\[[A-Z_]{0,12})$/.test(ahead) || ahead.search(MARKER) === 0) return true;

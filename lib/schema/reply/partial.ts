@@ -24,8 +24,11 @@ const BEFORE_A_LIST = /(?:^|```\w*)\s*$/;
 /** How much of the text before a piece of JSON is kept. */
 const PROSE_LENGTH = 200;
 
-export function partialReader({ form, schema }: Outline, { tools = [] }: ReadOptions = {}): PartialReader {
-  const shape = shapeOf({ schema });
+export function partialReader(
+  { form, schema, lookUps }: Outline,
+  { tools = [] }: ReadOptions = {},
+): PartialReader {
+  const shape = shapeOf({ schema, lookUps });
   return form === "text"
     ? new TextReader(tools, shape.kind === "undefined")
     : new JsonReader(shape, form === "wrapped");

@@ -67,6 +67,11 @@ export class TextReader implements PartialReader {
     return whole;
   }
 
+  end(): string {
+    const held = this.guard.end();
+    return isCall(held, this.tools) ? "" : this.half + held;
+  }
+
   snapshot(): { value: unknown } | undefined {
     if (!this.changed || this.isVoid) return undefined;
     this.changed = false;

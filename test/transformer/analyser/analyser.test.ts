@@ -183,6 +183,8 @@ const errors: [string, RegExp][] = [
   ["@tool() $(a: { b: { onDone(): void }[] }) {}", /parameter "a.b\[\].onDone" is a function/],
   ["@tool() $(a: symbol) {}", /"a" is a symbol/],
   ["@tool() $<T>(a: T[]) {}", /"a\[\]" has the open type T/],
+  ["@llm() async $<T>(a: string): Promise<T> {}", /open type T, but no parameter passes one in/],
+  ["@llm() async $<T>(a: T[]): Promise<T & { why: string }> {}", /adds to the open type T/],
   ["@tool() $(a: Missing) {}", /the type Missing, which cannot be resolved/],
   ["@tool() $(a: keyof Missing) {}", /the type Missing, which cannot be resolved/],
   ["@tool() $(a: Broken) {}", /the type Missing, which cannot be resolved/],
