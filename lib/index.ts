@@ -46,3 +46,4 @@ export { Media } from "./schema";
 export type { DeepPartial, Issue, Json, Quote, Ref, Schema } from "./schema/types";
 export { task, type TaskOutcome } from "./task";
 export { Toolbox } from "./toolbox";
+export type { RateLimit } from "./middleware/admission/stated";

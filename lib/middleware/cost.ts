@@ -56,7 +56,7 @@ function costFor(usage: Usage, model: Model, answered: string | undefined, run: 
 }
 
 /** The nearest `price` option that covers this model, or else the list price. `part` is one of `model`'s parts. */
-function priceFor(part: Model, model: Model, run: Run, inputTokens: number): Price | undefined {
+export function priceFor(part: Model, model: Model, run: Run, inputTokens: number): Price | undefined {
   for (const each of run.lineage) {
     const { price } = each.options;
     if (!price) continue;

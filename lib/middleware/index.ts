@@ -1,6 +1,7 @@
 import type { Merged } from "../options/options";
 import type { Setup } from "../run/context";
 import type { Middleware } from "../run/middleware";
+import { admission } from "./admission";
 import { approval } from "./approval/approval";
 import { cache } from "./cache/cache";
 import { chatTurns } from "./chat/turns";
@@ -31,6 +32,13 @@ export function chainFor(options: Merged, users: Chain, run: { outermost: boolea
     ),
     ...users.filter(({ middleware }) => !middleware.outermost && !middleware.innermost),
     ...users.filter(({ middleware }) => !middleware.outermost && middleware.innermost),
-    ...builtIn(approval, furtherRequestLimits, reporting, pricing, options.cache ? cache : undefined),
+    ...builtIn(
+      approval,
+      furtherRequestLimits,
+      reporting,
+      pricing,
+      options.cache ? cache : undefined,
+      admission,
+    ),
   ];
 }

@@ -1,3 +1,4 @@
+import type { AdmissionOptions } from "../middleware/admission";
 import type { ApprovalOptions } from "../middleware/approval/human";
 import type { CacheOptionsOfRun } from "../middleware/cache/cache";
 import type { ChatOption } from "../middleware/chat/turns";
@@ -37,6 +38,7 @@ export interface Options
   extends
     ModelChoice,
     RunOptions,
+    AdmissionOptions,
     ApprovalOptions,
     CacheOptionsOfRun,
     ChatOption,

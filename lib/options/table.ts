@@ -1,4 +1,5 @@
 import { refuse } from "../errors";
+import { isRateLimit } from "../middleware/admission/stated";
 import type { ModelChoice } from "../models";
 import type { ProviderOptions } from "../models/model";
 import { isPrice } from "../models/prices";
@@ -141,6 +142,12 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
       "{ input, output, cacheRead?, cacheWrite? } in dollars for a million tokens, or such prices by model id",
     test: (value) => isPrice(value) || (typeof value === "object" && Object.values(value!).every(isPrice)),
     ...setting,
+  },
+  rateLimit: {
+    expected:
+      "{ requests, tokens, perMs }, with perMs and one or both of the others as whole numbers above 0",
+    test: isRateLimit,
+    ...sent,
   },
   maxToolResultChars: { ...atLeast(1), ...setting },
   confirm: {

@@ -1,6 +1,6 @@
 import { addUsage, LlmethodError, noUsage } from "../../errors";
-import { memo } from "../../models/memo";
-import type { Attempt, Delta, ModelRequest, ToolDefinition, Usage } from "../../models/model";
+import type { Attempt, Delta, ModelRequest, Usage } from "../../models/model";
+import { charsOf } from "../../models/size";
 import { failureOf, type Failure, type ResponseHeaders } from "./failure";
 
 export const DEFAULT_MAX_RETRIES = 2;
@@ -46,7 +46,7 @@ export async function withRetries<T extends { usage: Usage }>(
       admit &&
       (await admit({
         ...attempts.sender(),
-        chars: lengthOf(request),
+        chars: charsOf(request),
         maxTokens: request.maxTokens,
         patient,
         signal,
@@ -139,15 +139,4 @@ function sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
     signal?.addEventListener("abort", wake);
     if (signal?.aborted) wake();
   });
-}
-
-const jsonLength = memo((part: readonly ToolDefinition[] | object) => JSON.stringify(part).length);
-
-function lengthOf({ system, messages, tools, result }: ModelRequest): number {
-  let length = system.length + (tools.length > 0 ? jsonLength(tools) : 0) + (result ? jsonLength(result) : 0);
-  for (const message of messages) {
-    length += message.content.length;
-    if (message.role === "assistant") for (const call of message.calls ?? []) length += call.arguments.length;
-  }
-  return length;
 }

@@ -1,0 +1,14 @@
+import { memo } from "./memo";
+import type { ModelRequest, ToolDefinition } from "./model";
+
+const jsonLength = memo((part: readonly ToolDefinition[] | object) => JSON.stringify(part).length);
+
+/** The characters of a request, without its attachments. */
+export function charsOf({ system, messages, tools, result }: ModelRequest): number {
+  let length = system.length + (tools.length > 0 ? jsonLength(tools) : 0) + (result ? jsonLength(result) : 0);
+  for (const message of messages) {
+    length += message.content.length;
+    if (message.role === "assistant") for (const call of message.calls ?? []) length += call.arguments.length;
+  }
+  return length;
+}
