@@ -1,31 +1,47 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { accepted } from "../accepted";
 import { compiled } from "../decorators/compiled";
 import type { Declaration } from "../decorators/store";
 import { LlmethodError } from "../errors";
-import type { Usage } from "../models/model";
 import { digest, newId } from "../hash";
-import type { Merged } from "../options/options";
-import { accepted } from "../accepted";
 import { awaitHuman } from "../middleware/approval/human";
-import { type ActiveRun } from "../run/context";
-import { Pause } from "../run/context";
+import type { Usage } from "../models/model";
+import { answerKey } from "../options/answer-key";
+import type { Merged } from "../options/options";
+import { mergeOptions } from "../options/table";
+import { Pause, type ActiveRun } from "../run/context";
 import type { Pending, State } from "../run/state";
 import { asJson } from "../schema/json";
-import { checkOrder, QUEUE_VERSION, type Ending, type Failure, type Order, type Progress } from "./format";
-import { loadState } from "../store/saved-runs";
 import { progressOf } from "../store/journal";
+import { loadState } from "../store/saved-runs";
+import {
+  checkJobData,
+  QUEUE_VERSION,
+  type Ending,
+  type JobData,
+  type JobFailure,
+  type Progress,
+} from "./format";
 import type { Link } from "./link";
 
 /** How long an aborted call waits for Redis to take the news. */
 const ABORT_WITHIN_MS = 1000;
 
 /** Kept in `State.data`, so that a resumed run finds its place in the queue. */
-type Place = {
+type Position = {
   /** The job that carries this state on. Whoever queues it first decides its answers. */
   job: string;
   /** The run's id on the workers, which differs if another call began it. */
   run: string;
 };
+
+interface JobOutcome {
+  ending: Ending;
+  /** The call that queued the job. */
+  by: string;
+  /** The job had not ended when this call began to wait for it. */
+  witnessed: boolean;
+}
 
 /** The ids of a run's calls, questions and sub-agents all begin with its own. */
 function renamed<T>(value: T, from: string, to: string): T {
@@ -41,59 +57,86 @@ export class Dispatch {
   readonly #answers: Record<string, unknown>;
 
   constructor(
-    private readonly scope: ActiveRun,
+    private readonly run: ActiveRun,
     private readonly declaration: Declaration,
     private readonly link: Link,
     private readonly options: Merged,
   ) {
     // A sub-agent shares its parent's answers, and a worker refuses those of another run.
-    const own = Object.entries(scope.shared.answers).filter(([id]) => id.startsWith(scope.liveState.id));
+    const own = Object.entries(run.shared.answers).filter(([id]) => id.startsWith(run.liveState.id));
     this.#answers = Object.fromEntries(own);
   }
 
-  get #place(): Place {
-    return this.scope.liveState.data as Place;
+  get #position(): Position {
+    return this.run.liveState.data as Position;
   }
 
-  async run(firstJob: string): Promise<unknown> {
-    const { scope, link } = this;
+  /** `name` is shared by the calls that are to share their work. */
+  async perform(name: string | undefined): Promise<unknown> {
+    const { run, link } = this;
     const { reply } = compiled(this.declaration.signature);
-    scope.conversation.output = reply;
-    scope.liveState.data ??= { job: `run-${firstJob}`, run: scope.liveState.id } satisfies Place;
+    run.conversation.output = reply;
+    run.liveState.data ??= { job: await run.race(this.#firstJob(name)), run: run.id } satisfies Position;
     for (;;) {
-      const { ending, by } = await this.#leg();
+      const outcome = await this.#awaitJob();
+      const { ending, by } = outcome;
       if ("value" in ending)
-        return accepted(scope.job.valueCodec!().restore(ending.value), "the worker's result");
-      this.#place.job = `run-${digest(this.#place.job + by)}`;
-      // The failure of an earlier call is no answer to this one, which carries on from it.
-      if ("failure" in ending && by === this.#by) throw errorOf(ending.failure);
-      if ("pending" in ending && (await scope.race(link.store.status(this.#place.job))) === "missing") {
-        await this.#consult(renamed(ending.pending, this.#place.run, scope.liveState.id));
+        return accepted(run.job.valueCodec!().restore(ending.value), "the worker's result");
+      this.#position.job = `run-${digest(this.#position.job + by)}`;
+      if ("failure" in ending && this.#isOurs(ending.failure, outcome)) throw errorOf(ending.failure);
+      if ("pending" in ending && (await run.race(link.redis.status(this.#position.job))) === "missing") {
+        await this.#consult(renamed(ending.pending, this.#position.run, run.id));
       }
     }
   }
 
+  /** Calls share a job only if their options would give the same answer. */
+  async #firstJob(name: string | undefined): Promise<string> {
+    const { run, link, options } = this;
+    if (name === undefined) return `run-${digest(run.id)}`;
+    const key = answerKey(options);
+    // A job that an earlier release queued has no options in its id.
+    const older = await link.redis.queue.getJob(`run-${digest(JSON.stringify([run.method, name]))}`);
+    const olderKey = older && answerKey(mergeOptions([(older.data as JobData).options ?? {}]));
+    return olderKey === key ? older!.id! : `run-${digest(JSON.stringify([run.method, name, key]))}`;
+  }
+
+  /**
+   * Whether a job's failure is this call's too. If not, the call carries the run on: the failure was before its
+   * time, or came from another caller's limits, or from all the others having left.
+   */
+  #isOurs({ code, abandoned }: JobFailure, { by, witnessed }: JobOutcome): boolean {
+    if (abandoned) return false;
+    return by === this.#by || (witnessed && code !== "limit" && code !== "timeout" && code !== "truncated");
+  }
+
   /** Queues the next job unless it is there, waits for its end, and takes on its state. */
-  async #leg(): Promise<{ ending: Ending; by: string }> {
-    const { scope, link, options } = this;
-    const { liveState: state, cancel } = scope;
-    const { job: id, run } = this.#place;
-    // `options` has all that is to travel. The settings are this end's, and would beat the worker's own.
+  async #awaitJob(): Promise<JobOutcome> {
+    const { run, link, options } = this;
+    const { liveState: state, cancel } = run;
+    const { job: id, run: idOnWorkers } = this.#position;
+    // `options` has all that is to be sent. The settings are the producer's, and would beat the worker's own.
     const own = {
       state: { ...state, settings: {}, needs: state.needs.filter((key) => key !== "store"), data: undefined },
-      answers: asJson(this.#answers) as Order["answers"],
+      answers: asJson(this.#answers) as JobData["answers"],
     };
-    const order: Order = { version: QUEUE_VERSION, by: this.#by, options, ...renamed(own, state.id, run) };
+    const data: JobData = {
+      version: QUEUE_VERSION,
+      by: this.#by,
+      options,
+      ...renamed(own, state.id, idOnWorkers),
+    };
     cancel.check();
-    // Lets go of BullMQ's copy of the job, which a large batch would hold many times over.
-    const added = link.store.queue.add(state.method, order, { jobId: id }).then(() => undefined);
+    const joined = link.redis.queue
+      .add(state.method, data, { jobId: id })
+      .then(() => link.redis.join(id, this.#by));
     let unwatch: (() => void) | undefined;
     try {
-      await cancel.race(added);
+      const witnessed = await cancel.race(joined);
       await cancel.race(new Promise<void>((wake) => (unwatch = link.watch(id, wake))));
-      return await cancel.race(this.#collect(id));
+      return { ...(await cancel.race(this.#collect(id))), witnessed };
     } catch (error) {
-      if (cancel.stopped) await this.#abort(id, added);
+      if (cancel.stopped) await this.#leave(id, joined);
       throw error;
     } finally {
       unwatch?.();
@@ -101,24 +144,29 @@ export class Dispatch {
   }
 
   async #collect(id: string): Promise<{ ending: Ending; by: string }> {
-    const { store } = this.link;
-    const [lines, job] = await Promise.all([store.lines(id), store.queue.getJob(id)]);
+    const { redis } = this.link;
+    const [lines, job] = await Promise.all([redis.lines(id), redis.queue.getJob(id)]);
     if (!job) {
       const message = `its job ${id} is no longer in Redis. It was removed, or Redis lost it: see that appendonly is on and maxmemory-policy is noeviction.`;
       throw new LlmethodError("setup", message);
     }
-    const order = job.data as Order;
-    this.#checkSame(order);
+    const data = job.data as JobData;
+    checkJobData(data);
+    if (!this.#sameCall(data.state)) {
+      const message =
+        '"jobId" gave the id of an earlier call, which had other arguments. Make the id depend on all that varies.';
+      throw new LlmethodError("setup", message);
+    }
     const { state, ending } = progressOf<Progress>(lines);
     if (state) this.#adopt(state);
     const message = `the workers gave it up (${job.failedReason}). Look in their logs for what stops them.`;
-    return { by: order.by, ending: ending ?? { failure: { code: "limit", message } } };
+    return { by: data.by, ending: ending ?? { failure: { code: "limit", message } } };
   }
 
-  /** The error's state and usage are then those that were last saved. */
-  async #abort(id: string, added: Promise<unknown>): Promise<void> {
-    const { store } = this.link;
-    const told = added.then(() => Promise.all([store.lines(id), store.abort(id)]));
+  /** Stops the job unless another call waits for it. The error's state and usage are those that were last saved. */
+  async #leave(id: string, joined: Promise<unknown>): Promise<void> {
+    const { redis } = this.link;
+    const told = joined.then(() => Promise.all([redis.lines(id), redis.leave(id, this.#by)]));
     const [lines = []] = await Promise.race([told, sleep(ABORT_WITHIN_MS, [], { ref: false })]).catch(
       () => [],
     );
@@ -127,33 +175,24 @@ export class Dispatch {
   }
 
   #sameCall({ args, method }: State): boolean {
-    const { liveState: state } = this.scope;
+    const { liveState: state } = this.run;
     return method === state.method && JSON.stringify(args) === JSON.stringify(state.args);
-  }
-
-  #checkSame(order: Order): void {
-    checkOrder(order);
-    if (this.#sameCall(order.state)) return;
-    throw new LlmethodError(
-      "setup",
-      '"jobId" gave the id of an earlier call, which had other arguments. Make the id depend on all that varies.',
-    );
   }
 
   #adopt(stored: State): void {
     const theirs = loadState(stored);
-    const { scope } = this;
-    const { liveState: state } = scope;
+    const { run } = this;
+    const { liveState: state } = run;
     const { usage, steps } = state;
     const spent: Usage = { ...theirs.usage };
     for (const key of Object.keys(spent) as (keyof Usage)[])
       if (key !== "incomplete") spent[key] = spent[key]! - (usage[key] ?? 0);
-    scope.spend(spent);
-    for (const outer of scope.lineage.slice(1)) {
+    run.spend(spent);
+    for (const outer of run.lineage.slice(1)) {
       outer.liveState.steps += theirs.steps - steps;
       outer.liveState.nestedSteps += theirs.steps - steps;
     }
-    const data: Place = { job: this.#place.job, run: theirs.id };
+    const data: Position = { job: this.#position.job, run: theirs.id };
     const adopted = renamed(theirs, theirs.id, state.id);
     for (const key of ["enforce", "unconstrained", "offered", "inbox"] as const) delete state[key];
     Object.assign(state, adopted, { usage, data });
@@ -164,7 +203,7 @@ export class Dispatch {
     let answered = false;
     for (const question of pending) {
       try {
-        this.#answers[question.id] = (await awaitHuman(this.scope, question)) ?? null;
+        this.#answers[question.id] = (await awaitHuman(this.run, question)) ?? null;
         answered = true;
       } catch (error) {
         if (!(error instanceof Pause)) throw error;
@@ -174,6 +213,6 @@ export class Dispatch {
   }
 }
 
-function errorOf({ code, message, ...details }: Failure): unknown {
+function errorOf({ code, message, ...details }: JobFailure): unknown {
   return code ? new LlmethodError(code, message, details) : new Error(message);
 }

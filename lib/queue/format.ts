@@ -3,11 +3,11 @@ import type { Merged } from "../options/options";
 import type { Pending, State } from "../run/state";
 import type { Encoded, Issue, Json } from "../schema/types";
 
-/** Of an `Order`, and of the journal that is kept beside it. */
+/** Of `JobData`, and of the journal that is kept beside it. */
 export const QUEUE_VERSION = 1;
 
 /** A job's data: a run to take as far as it will go. */
-export interface Order {
+export interface JobData {
   version: typeof QUEUE_VERSION;
   /** Tells the call that queued the job from one that found it there. */
   by: string;
@@ -16,7 +16,7 @@ export interface Order {
   options: Merged;
 }
 
-export interface Failure {
+export interface JobFailure {
   /** Absent for an error from the user's own code, such as `check`. */
   code?: ErrorCode;
   message: string;
@@ -24,9 +24,11 @@ export interface Failure {
   issues?: Issue[];
   status?: number;
   transient?: boolean;
+  /** It was stopped because every call that waited for it had been aborted. */
+  abandoned?: true;
 }
 
-export type Ending = { value: Encoded } | { pending: Pending[] } | { failure: Failure };
+export type Ending = { value: Encoded } | { pending: Pending[] } | { failure: JobFailure };
 
 /** What a job's journal adds up to. */
 export interface Progress {
@@ -35,7 +37,7 @@ export interface Progress {
 }
 
 /** Another program's job has no version at all. */
-export function checkOrder(order: Partial<Order> | undefined): void {
+export function checkJobData(data: Partial<JobData> | undefined): void {
   const fix = "Run one version on producers and workers, and keep other jobs out of their queue.";
-  checkVersion({ version: order?.version ?? null }, QUEUE_VERSION, "a queued job", fix);
+  checkVersion({ version: data?.version ?? null }, QUEUE_VERSION, "a queued job", fix);
 }

@@ -1,5 +1,5 @@
 import type * as Bull from "bullmq";
-import { Store, type Site } from "./store";
+import { QueueRedis, type QueueAddress } from "./redis";
 
 const SWEEP_MS = 1000;
 const SWEEP_BATCH = 100;
@@ -14,7 +14,7 @@ export class Link {
   #closed = false;
 
   private constructor(
-    readonly store: Store,
+    readonly redis: QueueRedis,
     private readonly events: Bull.QueueEvents,
   ) {
     const heard = ({ jobId }: { jobId: string }): void => void this.#look(jobId);
@@ -26,16 +26,16 @@ export class Link {
     this.#sweepSoon();
   }
 
-  static async open(site: Site): Promise<Link> {
-    const { bull, name, connection } = site;
-    const store = await Store.open(site);
+  static async open(address: QueueAddress): Promise<Link> {
+    const { bull, name, connection } = address;
+    const redis = await QueueRedis.open(address);
     try {
       return new Link(
-        store,
-        new bull.QueueEvents(name, { connection, lastEventId: await store.lastEvent() }),
+        redis,
+        new bull.QueueEvents(name, { connection, lastEventId: await redis.lastEvent() }),
       );
     } catch (error) {
-      await store.queue.close();
+      await redis.queue.close();
       throw error;
     }
   }
@@ -52,7 +52,7 @@ export class Link {
 
   async #look(id: string): Promise<boolean> {
     const watchers = [...(this.#waiting.get(id) ?? [])];
-    if (watchers.length === 0 || (await this.store.status(id).catch(() => "open")) === "open") return false;
+    if (watchers.length === 0 || (await this.redis.status(id).catch(() => "open")) === "open") return false;
     for (const wake of watchers) wake();
     return true;
   }
@@ -77,13 +77,15 @@ export class Link {
     this.#closed = true;
     clearTimeout(this.#timer);
     // A polite close would wait for a Redis that is down.
-    const forced = [this.events, this.store.queue].map((each) => each.getBackend().close(true));
+    const forced = [this.events, this.redis.queue].map((each) => each.getBackend().close(true));
     await Promise.allSettled([...forced, this.events.close()]);
   }
 }
 
 /** Keeps a link open while any call uses it, so that a view has nothing to close. */
-export function sharedLink(site: Site): <T>(use: (link: Promise<Link>) => Promise<T>) => Promise<T> {
+export function sharedLink(
+  address: QueueAddress,
+): <T>(use: (link: Promise<Link>) => Promise<T>) => Promise<T> {
   let link: Promise<Link> | undefined;
   let users = 0;
   let idle: NodeJS.Timeout | undefined;
@@ -98,7 +100,7 @@ export function sharedLink(site: Site): <T>(use: (link: Promise<Link>) => Promis
     clearTimeout(idle);
     users++;
     if (!link) {
-      const opening = (link = Link.open(site));
+      const opening = (link = Link.open(address));
       opening.catch(() => link === opening && close());
     }
     try {

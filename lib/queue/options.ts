@@ -1,9 +1,10 @@
 import { membersOf } from "../decorators/store";
 import { LlmethodError } from "../errors";
+import type { RedisConnection } from "../store/connection";
 
 export interface QueueOptions {
   /** A `redis://` URL, ioredis options, or a client that BullMQ takes. */
-  connection: string | object;
+  connection: RedisConnection;
   /** Producers reach the workers that have the same name here. Default `llmethod`. */
   queue?: string;
 }

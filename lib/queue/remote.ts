@@ -1,7 +1,5 @@
 import type { MethodJob } from "../decorators/method";
 import { LlmethodError } from "../errors";
-import { digest } from "../hash";
-import type { Layer } from "../options/options";
 import { unwrap } from "../options/with-options";
 import type { ActiveRun } from "../run/context";
 import type { Middleware } from "../run/middleware";
@@ -9,13 +7,14 @@ import { withLayers } from "../views/view";
 import { checkSettings } from "../settings";
 import { Dispatch } from "./dispatch";
 import { sharedLink } from "./link";
+import { dispatchers, isRemoteLayer, jobNameIn } from "./marks";
 import { checkInstance, type QueueOptions } from "./options";
-import { siteOf } from "./store";
-import { optionsToSend } from "./travel";
+import { addressOf } from "./redis";
+import { optionsToSend } from "./job-options";
 
 export interface RemoteOptions extends QueueOptions {
   /**
-   * Names a call. One that has the name of an earlier call of the same method collects its result, or carries it
+   * Names a call. One that has the name and the options of an earlier call of the same method collects its result, or carries it
    * on, and does not start again. Undefined leaves a call unnamed.
    */
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- one function serves methods of any signature
@@ -34,7 +33,7 @@ export function remote<T extends object>(target: T, options: RemoteOptions): T {
       'remote: "jobId" must be a function of the method\'s name and its arguments.',
     );
   }
-  const withLink = sharedLink(siteOf(options, "remote"));
+  const withLink = sharedLink(addressOf(options, "remote"));
 
   const dispatcher: Middleware = {
     outermost: true,
@@ -42,19 +41,21 @@ export function remote<T extends object>(target: T, options: RemoteOptions): T {
       const run = context as ActiveRun;
       const { call, layers: all } = run.job as MethodJob;
       if (!call?.declaration.llm) return next(args);
-      const sent = await optionsToSend(
-        run,
-        call,
-        all.filter((layer) => !isRemote(layer)),
-      );
-      const name = run.resumed ? undefined : await run.callback(() => jobId?.(call.declaration.name, args));
+      const name = run.resumed
+        ? undefined
+        : ((await run.callback(() => jobId?.(call.declaration.name, args))) ?? jobNameIn(all));
       if (name !== undefined && typeof name !== "string" && typeof name !== "number") {
         throw new LlmethodError("setup", `"jobId" must give a string or a number, and not ${typeof name}.`);
       }
-      const id = digest(name === undefined ? run.id : JSON.stringify([run.method, String(name)]));
+      const callers = all.filter((layer) => !isRemoteLayer(layer));
+      const sent = await optionsToSend(run, call, callers);
+      // Other calls may wait for this job, so this caller's deadline is kept here and not on the worker.
+      const shared = name !== undefined || run.resumed;
+      if (shared && callers.some(({ timeoutMs }) => timeoutMs !== undefined))
+        sent.timeoutMs = Number.MAX_SAFE_INTEGER;
       await run.race(run.announce());
       return withLink(async (link) =>
-        new Dispatch(run, call.declaration, await run.race(link), sent).run(id),
+        new Dispatch(run, call.declaration, await run.race(link), sent).perform(name?.toString()),
       );
     },
   };
@@ -63,13 +64,6 @@ export function remote<T extends object>(target: T, options: RemoteOptions): T {
   return withLayers(
     instance,
     { timeoutMs: Infinity, use: [dispatcher] },
-    ...layers.filter((layer) => !isRemote(layer)),
+    ...layers.filter((layer) => !isRemoteLayer(layer)),
   ) as T;
-}
-
-const dispatchers = new WeakSet<Middleware>();
-
-/** Whether a layer of options is the one that `remote` added. */
-export function isRemote({ use }: Layer): boolean {
-  return use?.some((middleware) => dispatchers.has(middleware)) === true;
 }

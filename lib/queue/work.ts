@@ -2,20 +2,25 @@ import type * as Bull from "bullmq";
 import { jobName } from "../decorators/method";
 import { membersOf } from "../decorators/store";
 import { unwrap } from "../options/with-options";
-import { LlmethodError, messageOf } from "../errors";
+import { LlmethodError, messageOf, refuse } from "../errors";
+import type { RateLimit } from "../middleware/admission/stated";
+import { checkOptions } from "../options/table";
 import { outside } from "../views/ambient";
 import { checkCounts, checkSettings } from "../settings";
-import type { Order } from "./format";
+import type { JobData } from "./format";
 import { checkInstance, type QueueOptions } from "./options";
-import { isRemote } from "./remote";
-import { Shift, type Served, type Workplace } from "./shift";
-import { siteOf, Store } from "./store";
+import { isRemoteLayer } from "./marks";
+import { WorkerRequests } from "./requests";
+import { JobRunner, type ServedMethod, type WorkerContext } from "./job-runner";
+import { addressOf, QueueRedis } from "./redis";
 
 export interface WorkOptions extends QueueOptions {
   /** How many runs this worker drives at once. Default 10. */
   concurrency?: number;
-  /** At most this many model requests in any `perMs`, among all the queue's workers. Give each the same. */
-  rateLimit?: { requests: number; perMs: number };
+  /** At most this many model requests and tokens in any `perMs`, among all the queue's workers. Give each the same. */
+  rateLimit?: RateLimit;
+  /** How long a run waits for a provider that is down before it fails. Default 15 minutes. */
+  outageMs?: number;
   /** How long a finished job can be collected. Default one day. */
   keepMs?: number;
   /** A worker that is silent for this long is taken for dead, and its runs go to others. Default 30,000. */
@@ -34,15 +39,16 @@ export interface Worker {
 const DAY_MS = 24 * 60 * 60_000;
 /** A run that has outlived this many workers is probably what kills them. */
 const MAX_DEATHS = 10;
+const OUTAGE_MS = 15 * 60_000;
 const MAX_TIDY_MS = 60_000;
 
-function methodsOf(targets: object | readonly object[]): Map<string, Served> {
-  const methods = new Map<string, Served>();
+function methodsOf(targets: object | readonly object[]): Map<string, ServedMethod> {
+  const methods = new Map<string, ServedMethod>();
   const list = [targets].flat() as object[];
   for (const target of list.length > 0 ? list : [targets]) {
     const { instance, layers } = unwrap(target);
     checkInstance(instance, "work");
-    if (layers.some(isRemote)) {
+    if (layers.some(isRemoteLayer)) {
       throw new LlmethodError(
         "setup",
         "work: a remote view would queue each job again. Pass the instance itself.",
@@ -71,26 +77,29 @@ export function work(instances: object | readonly object[], options: WorkOptions
     "queue",
     "concurrency",
     "rateLimit",
+    "outageMs",
     "keepMs",
     "stalledMs",
     "onError",
   ]);
-  const { concurrency = 10, keepMs = DAY_MS, stalledMs = 30_000, rateLimit } = options;
+  const { concurrency = 10, keepMs = DAY_MS, stalledMs = 30_000, outageMs = OUTAGE_MS, rateLimit } = options;
   const { onError = (error) => console.error(`llmethod worker: ${messageOf(error) || String(error)}`) } =
     options;
   checkCounts("work", { concurrency, keepMs, stalledMs });
-  if (rateLimit !== undefined) {
-    checkCounts("work", { "rateLimit.requests": rateLimit?.requests, "rateLimit.perMs": rateLimit?.perMs });
-  }
+  checkOptions({ rateLimit }, "work");
+  if (typeof outageMs !== "number" || !(outageMs >= 0))
+    refuse("work", '"outageMs" must be a number of at least 0.');
   const methods = methodsOf(instances);
-  const site = siteOf(options, "work");
-  const { bull, name, connection } = site;
+  const address = addressOf(options, "work");
+  const { bull, name, connection } = address;
 
   async function start(): Promise<() => Promise<void>> {
-    const store = await Store.open(site);
-    const place: Workplace = { store, methods, rateLimit, closing: false };
-    async function process(job: Bull.Job<Order>, token = ""): Promise<void> {
-      const ending = await new Shift(place, job.id!, token).perform(job.data);
+    const redis = await QueueRedis.open(address);
+    const closing = new AbortController();
+    const requests = new WorkerRequests(redis, { rateLimit, outageMs, closing: closing.signal });
+    const context: WorkerContext = { redis, methods, requests };
+    async function process(job: Bull.Job<JobData>, token = ""): Promise<void> {
+      const ending = await new JobRunner(context, job.id!, token).perform(job.data);
       if (!ending) {
         // Fails if the lock is lost, and the job is then back in line already, or soon will be.
         await job.moveToWait(token).catch(() => undefined);
@@ -112,15 +121,15 @@ export function work(instances: object | readonly object[], options: WorkOptions
     const tidy = setInterval(
       () => {
         for (const set of ["completed", "failed"] as const)
-          store.queue.clean(keepMs, 10_000, set).catch(onError);
+          redis.queue.clean(keepMs, 10_000, set).catch(onError);
       },
       Math.min(keepMs, MAX_TIDY_MS),
     );
     return async () => {
-      place.closing = true;
+      closing.abort();
       clearInterval(tidy);
       await worker.close();
-      await store.queue.close();
+      await redis.queue.close();
     };
   }
 

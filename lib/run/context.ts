@@ -275,7 +275,10 @@ export class ActiveRun implements RunContext {
     const { args } = this.start;
     if (args === undefined || this.listeners.length === 0) return undefined;
     this.start.args = undefined;
-    return this.post({ type: "runStart", args, resumed: this.resumed });
+    // A worker resumes every job, also one that has done nothing yet.
+    const { messages, slots } = this.liveState;
+    const resumed = this.resumed && messages.length + Object.keys(slots).length > 0;
+    return this.post({ type: "runStart", args, resumed });
   }
 
   /** Queues an event. The promise never rejects: a listener that throws stops the run. */

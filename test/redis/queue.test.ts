@@ -9,13 +9,15 @@ import {
   resume,
   tool,
   withOptions,
-  type LlmethodError,
+  LlmethodError,
   type Options,
   type PausedError,
   type Run,
   type ToolContext,
 } from "llmethod";
+import { map } from "llmethod/bulk";
 import { remote, work, type RemoteOptions, type Worker, type WorkOptions } from "llmethod/queue";
+import { memoryStore } from "llmethod/store";
 import { traced } from "llmethod/telemetry";
 import { scripted, type Responder, type Scripted } from "llmethod/testing";
 import { until } from "../mcp/until";
@@ -40,6 +42,11 @@ class Shop {
   @tool({ confirm: true })
   refund(order: number): void {
     this.log.push(`refund ${order}`);
+  }
+
+  @tool({ confirm: true })
+  transfer(context: ToolContext): Promise<void> {
+    return this.wait(context);
   }
 
   @tool()
@@ -329,6 +336,64 @@ describe("jobId", () => {
     expect(await far.help("a")).toBe("for a");
   });
 
+  test.each<Options>([
+    { system: "For Bob." },
+    { temperature: 0 },
+    { tools: ["stock"] },
+    { context: [{ role: "user", content: "Bob" }] },
+  ])("a call with the options %j gets an answer of its own", async (options) => {
+    worker(["for Ann", "for Bob"]);
+    const [ann, bob] = [
+      withOptions(view({ jobId }), { system: "For Ann." }),
+      withOptions(view({ jobId }), options),
+    ];
+    expect([await ann.help("a"), await bob.help("a")]).toEqual(["for Ann", "for Bob"]);
+    expect([await withOptions(ann, { maxSteps: 9 }).help("a"), await bob.help("a")]).toEqual([
+      "for Ann",
+      "for Bob",
+    ]);
+  });
+
+  test.each(["abort", "timeout"])(
+    "one waiter's %s does not stop a job that another waits for",
+    async (how) => {
+      worker([call("wait"), "done"]);
+      const leaving = withOptions(view({ jobId }), { timeoutMs: how === "timeout" ? 1500 : Infinity }).help(
+        "a",
+      );
+      const left = failure(leaving);
+      await until(() => shop.log.includes("waiting"));
+      const staying = view({ jobId }).help("a");
+      const [job] = (await jobKeys()).sort();
+      await until(
+        async () => (await client.hkeys(job)).filter((field) => field.includes("Waiter")).length === 2,
+      );
+      if (how === "abort") leaving.abort();
+      await left;
+      // A worker looks for an abort twice a second.
+      await new Promise((resolve) => setTimeout(resolve, 700));
+      shop.release();
+      expect([await staying, shop.log]).toEqual(["done", ["waiting"]]);
+    },
+  );
+
+  test("map names its jobs, so that a second start collects those that the first left", async () => {
+    const model = worker(({ messages }) => JSON.parse(messages[0].content).request.toUpperCase());
+    const store = memoryStore();
+    const lossy = {
+      ...store,
+      append: async (key: string, entry: string) =>
+        entry.includes("value") ? undefined : store.append(key, entry),
+    };
+    for (let start = 0; start < 2; start++) {
+      const values = [];
+      for await (const { value } of map(view(), "help", [["a"], ["b"]], { store: lossy, id: "job" }))
+        values.push(value);
+      expect(values).toEqual(["A", "B"]);
+    }
+    expect(model.requests).toHaveLength(2);
+  });
+
   test("finished jobs expire, with all that they saved", async () => {
     worker(["once", new Error("outage")], { keepMs: 500 });
     await view().help("?");
@@ -369,6 +434,44 @@ describe("workers", () => {
     expect(await run).toBe("done");
     expect([stale.log, shop.log]).toEqual([["stock a", "waiting", "aborted"], ["waiting"]]);
     expect(second.requests[0].messages).toHaveLength(5);
+  });
+
+  test("an approved tool that outlives its worker does not run again unasked", async () => {
+    worker([call("transfer")], { concurrency: 1, stalledMs: 1000, onError() {} });
+    const asked: unknown[] = [];
+    const run = withOptions(view(), { confirm: ({ mayHaveRun }) => asked.push(mayHaveRun) === 1 }).help("?");
+    await until(() => shop.log.includes("waiting"));
+    shop = new Shop();
+    worker(["left alone"], { stalledMs: 1000 });
+    await client.del((await jobKeys()).filter((key) => key.endsWith(":lock")));
+    expect([await run, asked, shop.log]).toEqual(["left alone", [undefined, true], []]);
+  });
+
+  test("a passing outage is waited out, and uses up no step", async () => {
+    const outage = new LlmethodError("model", "down", { status: 503, transient: true });
+    worker([call("stock", { item: "a" }), outage, "back"]);
+    expect([await withOptions(view(), { maxSteps: 2 }).help("?"), shop.log]).toEqual(["back", ["stock a"]]);
+  });
+
+  test("an outage that outlasts outageMs fails the call", async () => {
+    worker(() => Promise.reject(new LlmethodError("model", "down", { status: 503, transient: true })), {
+      outageMs: 50,
+    });
+    expect(await failure(view().help("?"))).toMatchObject({ code: "model", status: 503, transient: true });
+  });
+
+  test.each(["work", "call"])("a limit on tokens that is given to the %s is shared", async (where) => {
+    const rateLimit = { tokens: 2500, perMs: 400 };
+    const times: number[] = [];
+    const script: Responder = () => (times.push(Date.now()), { text: "done", usage: { inputTokens: 1000 } });
+    for (let each = 0; each < 2; each++)
+      worker(script, { concurrency: 1, ...(where === "work" && { rateLimit }) });
+    const far = withOptions(view(), where === "call" ? { rateLimit } : {});
+    const began = Date.now();
+    await Promise.all([1, 2, 3, 4, 5, 6].map(() => far.help("?")));
+    times.forEach((time, index) =>
+      expect(time - began).toBeGreaterThanOrEqual(Math.floor(index / 2) * 400 - 5),
+    );
   });
 
   test("a journal that has lost its end is written afresh", async () => {
@@ -455,7 +558,7 @@ describe("set-up faults are named", () => {
     expect(() => view({ connection: undefined })).toThrow('"connection" must be');
     expect(() => remote(Shop, { connection: redis.url })).toThrow("no @llm methods");
     expect(() => worker([], { concurrency: 0 })).toThrow('"concurrency" must be');
-    expect(() => worker([], { rateLimit: { max: 1 } as never })).toThrow('"rateLimit.requests" must be');
+    expect(() => worker([], { rateLimit: { max: 1 } as never })).toThrow('"rateLimit" must be');
     expect(() => work(view(), { connection: redis.url })).toThrow("remote view");
     expect(() => work([shop, new Shop()], { connection: redis.url })).toThrow("two instances");
   });

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ActiveRun } from "../run/context";
 import type { Codec } from "../schema/codec/codec";
 import type { Declaration } from "../decorators/store";
@@ -9,31 +9,31 @@ import { type Layer } from "../options/options";
 import { accepted } from "../accepted";
 import { resumeRun } from "../resume";
 import { asJson } from "../schema/json";
-import { checkOrder, type Ending, type Failure, type Order, type Progress } from "./format";
+import { checkJobData, type Ending, type JobFailure, type JobData, type Progress } from "./format";
 import { Journal, progressOf } from "../store/journal";
-import type { Standing, Store } from "./store";
+import type { LeaseStatus, QueueRedis } from "./redis";
+import type { WorkerRequests } from "./requests";
 
 /** How often a worker asks whether its job was aborted, besides at each save. */
 const WATCH_MS = 500;
 
 /** A method that a worker serves. */
-export interface Served {
+export interface ServedMethod {
   instance: object;
   declaration: Declaration;
   layers: readonly Layer[];
 }
 
 /** What the jobs of one worker share. */
-export interface Workplace {
-  store: Store;
+export interface WorkerContext {
+  redis: QueueRedis;
   /** By such names as `Shop.refund`. */
-  methods: ReadonlyMap<string, Served>;
-  rateLimit: { requests: number; perMs: number } | undefined;
-  closing: boolean;
+  methods: ReadonlyMap<string, ServedMethod>;
+  requests: WorkerRequests;
 }
 
 /** One worker's time on one job: it resumes the run from what was saved, and saves as it goes. */
-export class Shift {
+export class JobRunner {
   #journal = new Journal();
   readonly #stop = new AbortController();
   #state: State | undefined;
@@ -42,37 +42,38 @@ export class Shift {
   #left = false;
 
   constructor(
-    private readonly place: Workplace,
+    private readonly worker: WorkerContext,
     private readonly id: string,
     private readonly token: string,
   ) {}
 
   /** Undefined if the job is left for another worker. */
-  async perform(order: Order): Promise<Ending | undefined> {
-    const { place, id, token } = this;
-    const claimed = await place.store.claim(id, token);
+  async perform(data: JobData): Promise<Ending | undefined> {
+    const { worker, id, token } = this;
+    const claimed = await worker.redis.claim(id, token);
     if (!claimed) return undefined;
     const saved = progressOf<Progress>(claimed.lines);
     if (saved.ending) return saved.ending;
     if (claimed.aborted) this.#heed("aborted");
     const watch = setInterval(() => {
-      place.store.standing(id, token).then(
-        (standing) => this.#heed(standing),
+      worker.redis.leaseStatus(id, token).then(
+        (status) => this.#heed(status),
         () => undefined,
       );
     }, WATCH_MS);
-    const ending = await this.#drive(order, saved).catch((error: unknown) => endingOf(error, order));
+    const ending = await this.#resume(data, saved).catch((error: unknown) => endingOf(error, data));
     clearInterval(watch);
+    if ("failure" in ending && this.#stop.signal.aborted) ending.failure.abandoned = true;
     this.#stop.abort();
     if (this.#left && !("value" in ending)) return undefined;
     await this.#save({ state: this.#state ?? saved.state, ending });
     return ending;
   }
 
-  async #drive(order: Order, saved: Progress): Promise<Ending> {
-    checkOrder(order);
-    const state = saved.state ?? order.state;
-    const served = this.place.methods.get(state.method);
+  async #resume(data: JobData, saved: Progress): Promise<Ending> {
+    checkJobData(data);
+    const state = saved.state ?? data.state;
+    const served = this.worker.methods.get(state.method);
     if (!served) {
       const message = `the worker that took it has no such method. Pass an instance of its class to work(), or give each set of classes a "queue" of its own.`;
       throw new LlmethodError("setup", message);
@@ -88,17 +89,12 @@ export class Shift {
       },
       save: () => this.#usingRedis(() => this.#save({ state: this.#state })),
     };
-    const pacer: Middleware = {
-      request: async (request, next, run) => {
-        await this.#usingRedis(() => this.#beforeRequest(run.parent === undefined));
-        return next(request);
-      },
-    };
+    const sender = this.worker.requests.middleware(() => this.#heed("lost"));
     const run = resumeRun(
       instance,
       state,
-      order.answers,
-      [...layers, order.options, { use: [keeper, pacer] }],
+      data.answers,
+      [...layers, data.options, { use: [keeper, sender] }],
       false,
     );
     const { signal } = this.#stop;
@@ -106,14 +102,6 @@ export class Shift {
     signal.addEventListener("abort", () => run.abort());
     const value = await run;
     return { value: accepted(codec!.encode(value), "the result") };
-  }
-
-  async #beforeRequest(outermost: boolean): Promise<void> {
-    const { store, rateLimit, closing } = this.place;
-    // Before a request of the outermost run, nothing is in flight and all is saved.
-    if (closing && outermost) return this.#heed("lost");
-    const wait = rateLimit ? await store.turn(rateLimit.requests, rateLimit.perMs) : 0;
-    if (wait > 0) await sleep(wait, undefined, { signal: this.#stop.signal }).catch(() => undefined);
   }
 
   async #usingRedis(work: () => Promise<void>): Promise<void> {
@@ -142,22 +130,22 @@ export class Shift {
     if (!next) return;
     // Unless this line is known to have arrived, the next begins the journal again.
     this.#journal = new Journal();
-    const standing = await this.place.store.save(this.id, this.token, next);
-    if (standing === "gap") return this.#write(progress);
+    const status = await this.worker.redis.save(this.id, this.token, next);
+    if (status === "gap") return this.#write(progress);
     this.#journal = journal;
-    this.#heed(standing);
+    this.#heed(status);
   }
 
-  #heed(standing: Standing): void {
-    if (standing === "lost") this.#left = true;
-    if (standing !== "held") this.#stop.abort();
+  #heed(status: LeaseStatus): void {
+    if (status === "lost") this.#left = true;
+    if (status !== "held") this.#stop.abort();
   }
 }
 
-function endingOf(error: unknown, order: Order): Ending {
+function endingOf(error: unknown, data: JobData): Ending {
   if (error instanceof PausedError) return { pending: error.pending };
   if (!(error instanceof LlmethodError)) return { failure: { message: messageOf(error) } };
   // The producer names the method again.
-  const message = error.message.replace(`${order?.state?.method}: `, "");
-  return { failure: asJson({ ...detailsOf(error), code: error.code, message }) as object as Failure };
+  const message = error.message.replace(`${data?.state?.method}: `, "");
+  return { failure: asJson({ ...detailsOf(error), code: error.code, message }) as object as JobFailure };
 }

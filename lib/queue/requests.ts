@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { LlmethodError } from "../errors";
+import type { AdmissionOptions } from "../middleware/admission";
+import type { RateLimit } from "../middleware/admission/stated";
+import type { Reply } from "../models/model";
+import type { Middleware, Request, RunContext } from "../run/middleware";
+import type { QueueRedis } from "./redis";
+import { SharedLimit } from "./shared-limit";
+
+const FIRST_RETRY_MS = 1000;
+const LAST_RETRY_MS = 60_000;
+
+export interface RequestPolicy {
+  rateLimit: RateLimit | undefined;
+  outageMs: number;
+  /** Aborted when the worker begins to close. */
+  closing: AbortSignal;
+}
+
+type Run = RunContext<AdmissionOptions>;
+
+/** How a worker sends model requests: within the shared limits, and again after an outage. */
+export class WorkerRequests {
+  readonly #limits = new Map<string, SharedLimit>();
+
+  constructor(
+    private readonly redis: QueueRedis,
+    private readonly policy: RequestPolicy,
+  ) {}
+
+  /** `handOver` leaves the job to another worker. It is called only when nothing is in flight and all is saved. */
+  middleware(handOver: () => void): Middleware<AdmissionOptions> {
+    const { closing, outageMs } = this.policy;
+    return {
+      innermost: true,
+      request: async (request, next, run) => {
+        let deadline: number | undefined;
+        for (let waitMs = FIRST_RETRY_MS; ; waitMs = Math.min(2 * waitMs, LAST_RETRY_MS)) {
+          if (closing.aborted && !run.parent) handOver();
+          try {
+            return await this.#withinLimits(request, run, () => next(request));
+          } catch (error) {
+            const passing = error instanceof LlmethodError && error.code === "model" && error.transient;
+            const leftMs = (deadline ??= Date.now() + outageMs) - Date.now();
+            if (!passing || leftMs <= 0) throw error;
+            uncount(run);
+            await pause(Math.min(waitMs * (1 - Math.random() / 4), leftMs), run.signal, closing);
+            // A nested run cannot be handed over by itself, and must not keep the worker from closing.
+            if (closing.aborted && run.parent) handOver();
+          }
+        }
+      },
+    };
+  }
+
+  #withinLimits(request: Request, run: Run, send: () => Promise<Reply>): Promise<Reply> {
+    const ofCall = run.lineage.find(({ options }) => options.rateLimit)?.options.rateLimit;
+    const within = (
+      scope: string,
+      limit: RateLimit | undefined,
+      inner: () => Promise<Reply>,
+    ): Promise<Reply> => {
+      if (!limit) return inner();
+      const name = `${scope}:${limit.requests}:${limit.tokens}:${limit.perMs}`;
+      if (!this.#limits.has(name)) this.#limits.set(name, new SharedLimit(this.redis, name, limit));
+      return this.#limits.get(name)!.send(request, run.signal, inner);
+    };
+    return within(request.model.id, ofCall, () => within("all", this.policy.rateLimit, send));
+  }
+}
+
+/** A request that met an outage does not count towards `maxSteps`. */
+function uncount(run: Run): void {
+  for (const { liveState } of run.lineage) {
+    liveState.steps--;
+    if (liveState !== run.liveState) liveState.nestedSteps--;
+  }
+}
+
+/** Ends early if either signal fires. */
+async function pause(ms: number, ...signals: AbortSignal[]): Promise<void> {
+  await sleep(ms, undefined, { signal: AbortSignal.any(signals) }).catch(() => undefined);
+}

@@ -1,0 +1,47 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { newId } from "../hash";
+import { Lock } from "../lock";
+import { LoadEstimator } from "../middleware/admission/load";
+import { spanOf, type RateLimit } from "../middleware/admission/stated";
+import type { ModelRequest, Reply } from "../models/model";
+import { charsOf } from "../models/size";
+import type { QueueRedis } from "./redis";
+
+/** A request that ends may give tokens back, so a long wait is looked at again this often. */
+const RECHECK_MS = 1000;
+
+/** One rate limit that all the workers of a queue share, over a sliding window in Redis. */
+export class SharedLimit {
+  readonly #estimator = new LoadEstimator();
+  /** Only this worker's longest-waiting request asks Redis. */
+  readonly #turns = new Lock();
+
+  constructor(
+    private readonly redis: QueueRedis,
+    private readonly name: string,
+    private readonly limit: RateLimit,
+  ) {}
+
+  /** Sends the request once there is room for it. Its estimated tokens are then corrected by its usage. */
+  async send(request: ModelRequest, signal: AbortSignal, send: () => Promise<Reply>): Promise<Reply> {
+    const { redis, name, limit } = this;
+    const chars = charsOf(request);
+    const id = newId();
+    await this.#turns.hold(async () => {
+      for (;;) {
+        signal.throwIfAborted();
+        const tokens = Math.ceil(this.#estimator.estimate(chars, request.maxTokens).tokens);
+        const waitMs = await redis.book(name, id, tokens, limit, Math.ceil(spanOf(limit)));
+        if (waitMs === 0) return;
+        await sleep(Math.min(waitMs, RECHECK_MS), undefined, { signal });
+      }
+    });
+    const reply = await send();
+    if (limit.tokens && reply.usage.totalTokens > 0) {
+      this.#estimator.learn(chars, reply.usage);
+      // If this is lost, the estimate stands.
+      redis.correct(name, id, reply.usage.totalTokens).catch(() => undefined);
+    }
+    return reply;
+  }
+}
