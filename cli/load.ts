@@ -14,3 +14,14 @@ export function loadFile(file: string): Promise<Record<string, unknown>> {
   require("../transformer/hosts/register");
   return import(url);
 }
+
+/** What a loaded file exports. The exports of a CommonJS file arrive as its default export. */
+export function exportsOf(loaded: Record<string, unknown>): Record<string, unknown> {
+  const { default: first } = loaded;
+  const commonJs = Object(first) === first && Object.getPrototypeOf(first) === Object.prototype;
+  return commonJs ? { ...loaded, ...(first as object) } : loaded;
+}
+
+export function isClass(value: unknown): value is new () => object {
+  return typeof value === "function" && /^class\b/.test(Function.prototype.toString.call(value));
+}

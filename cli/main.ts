@@ -29,6 +29,22 @@ program
   .action((file, args) => require("./run").run(file, args));
 
 program
+  .command("map")
+  .description("call a method for each row of a file, and write the rows with their results")
+  .argument("<file>", "a TypeScript file that exports the class, or an instance of it")
+  .argument("<method>", "as Class.method")
+  .argument("<rows>", "CSV, TSV, JSON or JSON Lines, with a column for each parameter")
+  .option("-o, --output <path>", "a .csv, .tsv or .jsonl file")
+  .option("--estimate", "print the tokens and the cost, and send nothing")
+  .option("--model <name>", "the model to use")
+  .option("--concurrency <rows>", "how many rows to work on at once")
+  .option("--max-cost <dollars>", "stop when the job has cost this much")
+  .option("--batch", "use the provider's batch API, at half price")
+  .option("--retry-failed", "call again for the rows that failed")
+  .option("--restart", "forget the saved progress")
+  .action((file, method, rows, options) => require("./map").mapCommand(file, method, rows, options));
+
+program
   .command("build")
   .description("type-check and compile the project, with declarations and source maps")
   .option("-p, --project <path>", "a tsconfig, or its folder")

@@ -2,14 +2,10 @@ import { toolsOf } from "../lib/decorators/tools";
 import { serve } from "../lib/mcp";
 import { reserveStdout, servingStdio } from "../lib/mcp/stdio";
 import { Tool } from "../lib/tool/tool";
-import { loadFile } from "./load";
+import { exportsOf, isClass, loadFile } from "./load";
 
 function hasTools(value: unknown): value is object {
   return value instanceof Tool || (Object(value) === value && toolsOf(value as object).size > 0);
-}
-
-function isClass(value: unknown): value is new () => object {
-  return typeof value === "function" && /^class\b/.test(Function.prototype.toString.call(value));
 }
 
 /** Making an instance runs the user's code, so classes are tried only where no instance is exported. */
@@ -34,10 +30,7 @@ export async function mcp(file: string, options: { port?: string }): Promise<voi
   const loaded = await loadFile(file);
   if (servingStdio()) return;
 
-  // The exports of a CommonJS file arrive as its default export.
-  const { default: first } = loaded;
-  const commonJs = Object(first) === first && Object.getPrototypeOf(first) === Object.prototype;
-  const exports = commonJs ? { ...loaded, ...(first as object) } : loaded;
+  const exports = exportsOf(loaded);
   const chosen = servable([exports.default]);
   const sources = chosen.length > 0 ? chosen : servable(Object.values(exports));
   if (sources.length === 0) {

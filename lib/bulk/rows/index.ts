@@ -3,7 +3,7 @@ import { refuse } from "../../errors";
 import { checkSettings } from "../../settings";
 import { jsonLinesRows, jsonRows } from "./json";
 import { cannotRead, type Row } from "./source";
-import { layoutOf, tableRows, type Layout } from "./table";
+import { columnsOf, layoutOf, tableRows, type Layout } from "./table";
 
 export interface ReadRowsOptions<Column extends string = string> {
   /** Columns that the file must have. Each is found in any spelling, and the rows have it in this one. */
@@ -34,6 +34,11 @@ export class Rows<T = Record<string, string>> implements AsyncIterable<T>, Promi
       );
     }
     return /\.(json|jsonl|ndjson)$/i.test(this.file) ? undefined : layoutOf(this.file, this.expected);
+  }
+
+  /** @internal */
+  columnsOf(layout: Layout): string[] {
+    return columnsOf(this.file, layout, this.required).filter(Boolean);
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<T> {

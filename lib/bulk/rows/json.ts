@@ -1,5 +1,5 @@
 import { messageOf } from "../../errors";
-import { cannotRead, findName, listed, textOf, type Row } from "./source";
+import { cannotRead, findName, linesOf, listed, textOf, type Row } from "./source";
 
 /** Well below the longest string that V8 can hold. */
 const MAX_CHARS = 400_000_000;
@@ -48,21 +48,9 @@ export async function* jsonRows(file: string, columns: readonly string[]): Async
   for (const [index, value] of list.entries()) yield rowOf(value, columns, file, `row ${index + 1}`);
 }
 
-async function* linesOf(file: string): AsyncGenerator<string> {
-  let unfinished = "";
-  for await (const piece of textOf(file)) {
-    const lines = piece.split("\n");
-    lines[0] = unfinished + lines[0];
-    unfinished = lines.pop()!;
-    if (unfinished.length > MAX_CHARS) throw cannotRead(file, "it has a line of over 400 MB.");
-    yield* lines;
-  }
-  yield unfinished;
-}
-
 export async function* jsonLinesRows(file: string, columns: readonly string[]): AsyncGenerator<Row> {
   let number = 0;
-  for await (const line of linesOf(file)) {
+  for await (const line of linesOf(textOf(file))) {
     number++;
     if (line.trim() === "") continue;
     let value: unknown;

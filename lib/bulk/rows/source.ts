@@ -40,3 +40,15 @@ export function findName(names: readonly string[], wanted: string): string | und
 
 export const listed = (names: readonly string[]): string =>
   names.map((name) => JSON.stringify(name)).join(", ");
+
+/** The lines of a text that arrives in pieces. A line may end in a carriage return. */
+export async function* linesOf(pieces: AsyncIterable<string>): AsyncGenerator<string> {
+  let unfinished = "";
+  for await (const piece of pieces) {
+    const lines = piece.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop()!;
+    yield* lines;
+  }
+  yield unfinished;
+}

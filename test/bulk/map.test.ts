@@ -1,0 +1,268 @@
+import { Chat, llm, LlmethodError, tool, withOptions, type Model, type ModelRequest } from "llmethod";
+import { map, type MapOptions, type MapProgress } from "llmethod/bulk";
+import { memoryStore } from "llmethod/store";
+import { scripted } from "llmethod/testing";
+import { call, failure, gather, never, tick } from "../support/runs";
+
+class Numbers {
+  /** Double it. */
+  @llm()
+  async double(n: number): Promise<number> {
+    return llm.body(n);
+  }
+
+  /** The day after. */
+  @llm()
+  async next(day: Date, note?: string): Promise<Date> {
+    return llm.body(day, note);
+  }
+
+  /** Choose the best. */
+  @llm()
+  async choose<T extends { name: string }>(items: T[]): Promise<T> {
+    return llm.body(items);
+  }
+
+  /** Count to it. */
+  @llm()
+  count(n: number): AsyncIterable<number> {
+    return llm.body(n);
+  }
+}
+
+const upTo = (count: number) => Array.from({ length: count }, (_, n) => [n]);
+const nOf = ({ messages }: ModelRequest): number => JSON.parse(messages[0].content).n;
+
+/** Doubles numbers, after `before`, which may wait or throw. Each reply costs a dollar at `price`. */
+function doubler(before: (n: number) => unknown = () => undefined) {
+  const asked: number[] = [];
+  const model: Model = {
+    id: "doubler",
+    async reply(request) {
+      const n = nOf(request);
+      asked.push(n);
+      const content = (await before(n)) === "wrong" ? "no" : `{"result":${2 * n}}`;
+      const usage = {
+        inputTokens: 10,
+        outputTokens: 0,
+        totalTokens: 10,
+        cachedTokens: 0,
+        reasoningTokens: 0,
+      };
+      return { message: { role: "assistant", content }, finish: "stop", usage };
+    },
+  };
+  return { asked, model };
+}
+const price = { input: 100_000, output: 0 };
+const httpError = (status: number, transient = false) =>
+  new LlmethodError("model", `HTTP ${status}`, { status, transient });
+const doubled = (inputs: Iterable<number[]> | AsyncIterable<number[]>, options: MapOptions) =>
+  gather(map(new Numbers(), "double", inputs, options));
+
+test("results come in input order, whenever they finish", async () => {
+  const { model } = doubler((n) => tick(n === 0 ? 20 : 0));
+  expect(await doubled(upTo(3), { model })).toEqual(
+    [0, 1, 2].map((n) => ({ index: n, args: [n], value: 2 * n })),
+  );
+});
+
+test("one row's failure, or wrong arguments, is that row's result", async () => {
+  const { model } = doubler((n) => n === 1 && "wrong");
+  const results = await doubled([[0], [1], ["x" as never], [3, 4], [4]], { model, maxRepairs: 0 });
+  expect(results.map(({ value, error }) => value ?? (error as LlmethodError).code)).toEqual([
+    0,
+    "invalid_output",
+    "setup",
+    "setup",
+    8,
+  ]);
+});
+
+test("an endless input is read only a little ahead, and leaving the loop stops the job", async () => {
+  let [read, closed, active, most] = [0, false, 0, 0];
+  async function* endless() {
+    try {
+      for (;;) yield [read++];
+    } finally {
+      closed = true;
+    }
+  }
+  const { model } = doubler(async (n) => {
+    most = Math.max(most, ++active);
+    await tick(n === 0 ? 50 : 0);
+    active--;
+  });
+  for await (const { index } of map(new Numbers(), "double", endless(), { model, concurrency: 2 }))
+    if (index === 0) break;
+  await tick();
+  expect([read <= 23, closed, most]).toEqual([true, true, 2]);
+});
+
+test("rows are matched to parameters by name, and a stream is gathered", async () => {
+  const days = await gather(
+    map(new Numbers(), "next", [{ id: 1, Day: "2027-01-04" }], {
+      model: scripted([{ result: "2027-01-05" }]),
+    }),
+  );
+  expect(days).toEqual([{ index: 0, args: [new Date("2027-01-04")], value: new Date("2027-01-05") }]);
+  const [{ value }] = await gather(
+    map(new Numbers(), "count", [[2]], { model: scripted([{ result: [1, 2] }]) }),
+  );
+  expect(value).toEqual([1, 2]);
+});
+
+test.each([
+  { fault: "a wrong key", error: httpError(401), calls: 6 },
+  { fault: "a spent quota", error: httpError(429), calls: 6 },
+  { fault: "an outage of 50 rows", error: httpError(503, true), calls: 55 },
+])("$fault stops the job, after the results so far", async ({ error, calls }) => {
+  const { model, asked } = doubler((n) => n >= 5 && Promise.reject(error));
+  const values: unknown[] = [];
+  const job = async () => {
+    for await (const { value } of map(new Numbers(), "double", upTo(1000), { model, concurrency: 1 }))
+      if (value !== undefined) values.push(value);
+  };
+  expect(await failure(job())).toMatchObject({ code: "model", status: error.status });
+  expect([values, asked.length]).toEqual([[0, 2, 4, 6, 8], calls]);
+});
+
+test("maxCost limits the whole job, over all its starts", async () => {
+  const { model, asked } = doubler(() => tick());
+  const options = { model, price, store: memoryStore(), id: "job" };
+  expect((await failure(doubled(upTo(50), { ...options, maxCost: 10 }))).message).toContain(
+    "the job has cost $10.00",
+  );
+  expect((await failure(doubled(upTo(50), { ...options, maxCost: 12 }))).code).toBe("limit");
+  expect(asked).toHaveLength(12);
+});
+
+test("the signal stops the job, and the calls in flight", async () => {
+  const controller = new AbortController();
+  const { model } = doubler(() => (controller.abort(), never()));
+  expect((await failure(doubled(upTo(3), { model, signal: controller.signal }))).code).toBe("aborted");
+});
+
+test("progress and usage count the rows and their cost", async () => {
+  let last: MapProgress | undefined;
+  const { model } = doubler((n) => n === 1 && "wrong");
+  const job = map(new Numbers(), "double", upTo(3), {
+    model,
+    price,
+    maxRepairs: 0,
+    progress: (progress) => (last = progress),
+  });
+  await gather(job);
+  expect(last).toMatchObject({ done: 3, failed: 1, total: 3, usage: { totalTokens: 30, cost: 3 } });
+  expect(job.usage.cost).toBe(3);
+});
+
+describe("with a store and an id", () => {
+  test("a second start pays only for what is unfinished, even if later rows were done", async () => {
+    const saved = { store: memoryStore(), id: "job", maxRepairs: 0 };
+    await doubled(upTo(4), {
+      ...saved,
+      model: doubler((n) => (n === 1 ? Promise.reject(httpError(503, true)) : n === 2 && "wrong")).model,
+    });
+    const { model, asked } = doubler();
+    const results = await doubled(upTo(5), { ...saved, model });
+    expect(results.map(({ value, error }) => value ?? (error as LlmethodError).code)).toEqual([
+      0,
+      2,
+      "invalid_output",
+      6,
+      8,
+    ]);
+    await doubled(upTo(5), { ...saved, model, retryFailed: true });
+    expect(asked).toEqual([1, 4, 2]);
+  });
+
+  test("a saved value has its type again", async () => {
+    const options = { store: memoryStore(), id: "job", model: scripted([{ result: "2027-01-05" }]) };
+    const start = () => gather(map(new Numbers(), "next", [[new Date(0)]], options));
+    expect(await start()).toEqual(await start());
+  });
+
+  test("a saved choice is the caller's own object again", async () => {
+    const model = scripted(({ result }) => ({
+      result: (result!.properties!.result as { enum: string[] }).enum[1],
+    }));
+    const options = { store: memoryStore(), id: "job", model };
+    for (let start = 0; start < 2; start++) {
+      const items = [{ name: "a" }, { name: "b" }];
+      expect((await gather(map(new Numbers(), "choose", [[items]], options)))[0].value).toBe(items[1]);
+    }
+    expect(model.requests).toHaveLength(1);
+  });
+
+  test.each([
+    { change: "other inputs", inputs: [[0], [7]], options: {}, says: "row 2 has other arguments" },
+    {
+      change: "another prompt",
+      inputs: upTo(2),
+      options: { system: "Be brief." },
+      says: "its options have changed",
+    },
+    {
+      change: "another model",
+      inputs: upTo(2),
+      options: { model: scripted([{ result: 0 }, { result: 2 }]) },
+      says: "its options have changed",
+    },
+  ])("$change is refused until the job is restarted", async ({ inputs, options, says }) => {
+    const saved = { store: memoryStore(), id: "job", model: doubler().model };
+    await doubled(upTo(2), saved);
+    expect((await failure(doubled(inputs, { ...saved, ...options }))).message).toContain(says);
+    expect(
+      (await doubled(inputs, { ...saved, ...options, restart: true })).map(({ value }) => value),
+    ).toEqual(inputs.map(([n]) => 2 * n));
+  });
+
+  test("a row that was stopped after its tool carries on, and does not run the tool again", async () => {
+    let payments = 0;
+    class Till {
+      @tool()
+      pay(): number {
+        return ++payments;
+      }
+
+      /** Pay once. */
+      @llm()
+      async settle(bill: number): Promise<number> {
+        return llm.body(bill);
+      }
+    }
+    let down = true;
+    const model = scripted(({ messages }) =>
+      messages.length === 1 ? call("pay") : down ? Promise.reject(httpError(401)) : { result: 1 },
+    );
+    const start = () => gather(map(withOptions(new Till(), { model }), "settle", [[1]], options));
+    const options = { store: memoryStore(), id: "job" };
+    await failure(start());
+    down = false;
+    expect([await start(), payments]).toEqual([[{ index: 0, args: [1], value: 1 }], 1]);
+  });
+
+  test("a second start waits for the first, and pays for nothing", async () => {
+    const { model, asked } = doubler(() => tick(5));
+    const options = { store: memoryStore(), id: "job", model };
+    const [first, second] = await Promise.all([doubled(upTo(3), options), doubled(upTo(3), options)]);
+    expect([second, asked]).toEqual([first, [0, 1, 2]]);
+  });
+});
+
+test.each([
+  { mistake: "an id with no store", options: { id: "job" }, says: 'needs a "store"' },
+  { mistake: "a shared chat", options: { chat: new Chat() }, says: "cannot share" },
+  { mistake: "a misspelt option", options: { concurency: 1 }, says: 'no option "concurency"' },
+  { mistake: "bare values", inputs: [1], says: "must be a list of arguments" },
+  {
+    mistake: "a batch on a model with no batch API",
+    options: { batch: true },
+    says: "needs a plain openai() or anthropic() model",
+  },
+])("$mistake is refused", async ({ options, inputs = upTo(1), says }) => {
+  expect((await failure(doubled(inputs as never, { model: doubler().model, ...options }))).message).toContain(
+    says,
+  );
+});
