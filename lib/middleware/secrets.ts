@@ -69,7 +69,8 @@ export class Secrets {
   }
 }
 
-function hideIn(text: string, secret: string): string {
+/** Hides the secret in a text, also where only the start of a long one is quoted. */
+export function hideIn(text: string, secret: string): string {
   const start = secret.slice(0, TELLING_CHARS);
   let result = "";
   let from = 0;

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { defineTool, task, type ModelRequest } from "llmethod";
+import { defineTool, human, llm, task, tool, withOptions, type ModelRequest } from "llmethod";
 import { replay, scripted } from "llmethod/testing";
 import { call } from "../support/runs";
 
@@ -107,6 +107,34 @@ describe("a long run", () => {
     }
   });
 });
+
+class Bank {
+  @tool() @human({ sensitive: true }) async agrees(): Promise<boolean> {}
+  @tool() @human({ sensitive: true }) async pin(): Promise<number> {}
+  @tool() @human({ sensitive: true }) async phrase(): Promise<string> {}
+  @tool() @human({ sensitive: true }) async card(): Promise<{ holder: string; code: number }> {}
+  @tool() check(code: boolean): void {}
+  @llm() async go(): Promise<string> {}
+}
+
+test.each([
+  { name: "agrees", answer: false, other: true, trace: /false"/ },
+  { name: "pin", answer: 7, other: 8, trace: /\b7\b/ },
+  { name: "phrase", answer: "zq ".repeat(99), other: "qz", trace: /zq/ },
+  { name: "card", answer: { holder: "Zq", code: 987 }, other: { holder: "Qz", code: 5 }, trace: /Zq|987/ },
+])(
+  "the sensitive answer to $name is not recorded, and another plays",
+  async ({ name, answer, other, trace }) => {
+    const file = newFile();
+    // The model passes a text on to a tool that refuses it, and the refusal may quote it.
+    const model = scripted([call(name), call("check", { code: name === "phrase" ? answer : 0 }), "Done."]);
+    const go = (record: boolean, given: unknown) =>
+      withOptions(new Bank(), { model: replay(file, { record, model }), prompt: () => given }).go();
+    await go(true, answer);
+    expect(readFileSync(file, "utf8")).not.toMatch(trace);
+    expect([await go(false, answer), await go(false, other)]).toEqual(["Done.", "Done."]);
+  },
+);
 
 describe("a secret", () => {
   const told = (secret: string) =>

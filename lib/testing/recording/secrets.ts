@@ -1,7 +1,12 @@
 // A recording holds a placeholder wherever a sensitive answer stood. Playing puts the run's own answers back.
+import { hideIn } from "../../middleware/secrets";
+import type { Message } from "../../models/model";
 
 /** A shorter secret is hidden only as a whole word: "b[hidden]nk" would give it away. */
 const SHORT_SECRET = 4;
+const LONG_SECRET = 16;
+/** These are everywhere in JSON, so they are hidden only as a tool's whole result. */
+const KEYWORDS = ["true", "false", "null"];
 const PLACEHOLDER = /\[hidden \d+(?: in JSON)?\]/g;
 
 const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
@@ -16,7 +21,7 @@ function spellings(secrets: readonly string[]): [text: string, placeholder: stri
       [inJson(secret), `[hidden ${index + 1} in JSON]`],
       [inAscii(inJson(secret)), `[hidden ${index + 1} in JSON]`],
     ])
-    .filter(([text]) => text !== "")
+    .filter(([text]) => text !== "" && !KEYWORDS.includes(text))
     .sort(([a], [b]) => b.length - a.length);
 }
 
@@ -49,6 +54,19 @@ export function hideSecrets<T>(data: T, secrets: readonly string[]): T {
   };
   return mapTexts(data, (text) => hide(text, 0));
 }
+
+/** What a model is told is never played back, so more can be hidden in it than can be restored. */
+export function hideInMessage(message: Message, secrets: readonly string[]): Message {
+  const hidden = hideSecrets(message, secrets);
+  if (message.role === "assistant") return hidden;
+  if (message.role === "tool" && secrets.includes(message.content)) return { ...hidden, content: "[hidden]" };
+  // An error may quote only the start of a long secret.
+  const long = secrets.filter((secret) => secret.length > LONG_SECRET);
+  return { ...hidden, content: long.reduce(hideIn, hidden.content) };
+}
+
+/** The same text whichever secrets stood in it, since another run may number them differently. */
+export const withoutNumbers = (text: string): string => text.replace(PLACEHOLDER, "[hidden]");
 
 export function restoreSecrets<T>(data: T, secrets: readonly string[]): T {
   // Of two spellings with one placeholder, the shorter comes last and wins.

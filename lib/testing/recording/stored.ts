@@ -4,7 +4,7 @@ import type { Message, ModelRequest } from "../../models/model";
 import { digest } from "../../hash";
 import { canonical, copyJson } from "../../schema/json";
 import type { Settings } from "./format";
-import { hideSecrets } from "./secrets";
+import { hideInMessage, withoutNumbers } from "./secrets";
 
 /** Without a provider's private data, which only that provider needs, or the bytes of attachments. */
 export function storedMessage<M extends Message>(message: M): M {
@@ -39,7 +39,9 @@ export function comparable(message: Message): object {
 }
 
 /** The same for equal messages, even if a formatter has sorted the file's keys. */
-export const keyOf = memo((message: Message): string => digest(canonical(comparable(message))));
+export const keyOf = memo((message: Message): string =>
+  digest(withoutNumbers(canonical(comparable(message)))),
+);
 
 /** A message as it was sent, and with the secrets hidden. The two are equal if it holds none. */
 export interface Forms {
@@ -54,7 +56,7 @@ export function formsOf(message: Message, secrets: readonly string[] = []): Form
   const [known, key] = [formsBySecrets(message), secrets.join("\0")];
   if (!known.has(key)) {
     const sent = storedMessage(message);
-    known.set(key, { sent, hidden: secrets.length > 0 ? hideSecrets(sent, secrets) : sent });
+    known.set(key, { sent, hidden: secrets.length > 0 ? hideInMessage(sent, secrets) : sent });
   }
   return known.get(key)!;
 }
