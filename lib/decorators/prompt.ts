@@ -1,3 +1,4 @@
+import { callingConvention } from "../models/describe";
 import type { UserMessage } from "../models/model";
 import { definitionName } from "../schema/codec/shape";
 import type { Signature } from "../schema/signature";
@@ -43,7 +44,10 @@ export function systemPrompt(name: string, signature: Signature): string {
   const parameters = signature.parameters.filter(({ schema }) => schema);
   const seen = new Set<string>();
   const job = [
-    `Act as the function ${name}(${parameters.map((each) => each.name).join(", ")}). The user sends its arguments as JSON. Reply with only its result.`,
+    callingConvention(
+      name,
+      parameters.map((each) => each.name),
+    ),
     ...new Set(parameters.flatMap((each) => notes(each.name, each.schema, signature, seen))),
     ...textNotes(signature.result),
   ];

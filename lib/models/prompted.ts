@@ -1,14 +1,15 @@
+import { LlmethodError } from "../errors";
 import type { AiSdkModel } from "../providers/ai-sdk/types";
 import { leadingReasoningLength } from "../schema/reply/reasoning";
-import { callOf, parseArguments, parseObject, uniqueCalls } from "./calls";
+import { callOf, parseObject, uniqueCalls } from "./calls";
 import { withResult } from "./describe";
-import { identityOf } from "./identity";
-import { memo, memoMessage } from "./memo";
+import { memoMessage } from "./memo";
 import type { Call, Delta, Message, Model, ToolDefinition } from "./model";
 import { wrapModels } from "./resolve";
+import { beforeCalls, callableTools, CLOSE, describeTools, OPEN, writeCalls, writeResult } from "./tool-tags";
 
-// The tags that open models are most often trained on.
-const [OPEN, CLOSE] = ["<tool_call>", "</tool_call>"];
+const RESULTS =
+  "Then stop. The results come back in <tool_response> tags. When you need no more calls, answer without any tags.";
 const NO_TOOLS: readonly ToolDefinition[] = [];
 
 /** Tool calling for a model that has none: the tools are described in the prompt, and calls are read from text. */
@@ -19,25 +20,22 @@ export function promptedTools(choice: Model | AiSdkModel | string): Model {
 function prompting(model: Model): Model {
   return {
     id: `promptedTools(${model.id})`,
-    get endpoint() {
-      return model.endpoint;
-    },
-    get contextWindow() {
-      return model.contextWindow;
-    },
-    identity: () => identityOf(model),
+    identity: () => "promptedTools",
     async reply(request) {
-      const { tools, result, onDelta } = request;
+      const { result, onDelta } = request;
+      const { tools, required } = callableTools(request);
       const prefix = asText(request.messages.slice(0, request.stablePrefix ?? 0));
       const plain = {
         ...request,
         messages: asText(request.messages),
         stablePrefix: prefix.length,
         tools: NO_TOOLS,
+        toolChoice: undefined,
       };
       if (tools.length === 0) return model.reply(plain);
 
-      const system = `${request.system}\n\n${protocol(tools)}`.trimStart();
+      const rule = required ? "You must call a function now, and then stop." : RESULTS;
+      const system = `${request.system}\n\n${describeTools(tools)}\n${rule}`.trimStart();
       const prose = onDelta && proseOnly(onDelta);
       const reply = await model.reply({
         ...plain,
@@ -48,6 +46,13 @@ function prompting(model: Model): Model {
       const { content, calls } = readCalls(reply.message.content);
       // A server may have recognised the tags and taken the calls out itself.
       calls.push(...(reply.message.calls ?? []));
+      if (required && calls.length === 0 && reply.finish === "stop") {
+        throw new LlmethodError(
+          "model",
+          `${model.id} called no tool, though toolChoice requires one, and a prompt cannot force it to.`,
+          { usage: reply.usage },
+        );
+      }
       prose?.finish(content);
       if (calls.length === 0) return result ? { ...reply, unconstrained: true } : reply;
       return {
@@ -58,32 +63,11 @@ function prompting(model: Model): Model {
   };
 }
 
-const protocol = memo((tools: readonly ToolDefinition[]) =>
-  [
-    "You can call these tools:",
-    ...tools.map(({ name, description, parameters }) => JSON.stringify({ name, description, parameters })),
-    "",
-    "To call a tool, write a line in this form for each call, and then stop:",
-    `${OPEN}{"name": "the tool's name", "arguments": {"parameter": "value"}}${CLOSE}`,
-    "The results come back in <tool_response> tags. When you need no more calls, answer without any tags.",
-  ].join("\n"),
-);
-
-/** With `<` escaped, nothing in a value can pass for a tag. */
-function tagged(tag: string, value: object): string {
-  return `<${tag}>${JSON.stringify(value).replace(/<(?=\/?tool_)/g, "\\u003c")}</${tag}>`;
-}
-
 const converted = memoMessage((message): Message => {
-  if (message.role === "tool") {
-    const body = { name: message.name, [message.isError ? "error" : "result"]: message.content };
-    return { role: "user", content: tagged("tool_response", body), media: message.media };
-  }
-  if (message.role === "user" || !message.calls) return message;
-  const calls = message.calls.map((call) =>
-    tagged("tool_call", { name: call.name, arguments: parseArguments(call) }),
-  );
-  return { role: "assistant", content: [message.content.trimEnd(), ...calls].join("\n").trimStart() };
+  if (message.role === "tool") return { role: "user", content: writeResult(message), media: message.media };
+  return message.role === "assistant" && message.calls
+    ? { role: "assistant", content: writeCalls(message) }
+    : message;
 });
 
 /** The results of a turn become one message, since many chat templates insist that roles alternate. */
@@ -150,10 +134,9 @@ function proseOnly(onDelta: (delta: Delta) => void): {
       if (closed) return;
       const text = held + delta.text;
       closed = text.includes(OPEN);
-      const tag = closed ? text.indexOf(OPEN) : text.lastIndexOf("<");
-      const safe = closed || (tag >= 0 && OPEN.startsWith(text.slice(tag))) ? tag : text.length;
-      held = text.slice(safe);
-      pass(text.slice(0, safe));
+      const safe = beforeCalls(text);
+      held = text.slice(safe.length);
+      pass(safe);
     },
     finish: (content) => pass(content.slice(passed)),
   };

@@ -414,7 +414,9 @@ describe("promptedTools", () => {
     expect([tools, format]).toEqual([[], undefined]);
     expect(system).toContain("Search the catalogue.");
     expect(body.messages.map(({ role }: Wire) => role)).toEqual(["system", "user", "assistant", "user"]);
-    expect(body.messages[3].content).toMatch(/"add".*"3".*\n.*"search".*"found"/);
+    expect(body.messages[3].content).toMatch(
+      /^<tool_response>\n3\n<\/tool_response>\n<tool_response>\nfound\n/,
+    );
   });
 
   test.each([
@@ -426,6 +428,19 @@ describe("promptedTools", () => {
     server().play(text, ANSWER);
     const { shop, ran } = prompted();
     expect([await shop.total("?"), ran]).toEqual([1, []]);
+  });
+
+  test("offers only the tool that toolChoice names, and fails if the model calls none", async () => {
+    server().play(ANSWER);
+    await expect(prompted({ toolChoice: { name: "add" } }).shop.total("?")).rejects.toThrow(/called no tool/);
+    expect(server().requests[0].system).toMatch(/"add"[^]*must call/);
+    expect(server().requests[0].system).not.toContain("Search the catalogue.");
+  });
+
+  test("offers no tool under toolChoice none", async () => {
+    server().play(ANSWER);
+    expect(await prompted({ toolChoice: "none" }).shop.total("?")).toBe(1);
+    expect(server().requests[0].system).not.toContain("<tool_call>");
   });
 
   test("ignores what follows an invented result", async () => {

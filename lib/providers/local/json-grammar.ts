@@ -1,3 +1,5 @@
+import { memo } from "../../models/memo";
+import { spaced } from "../../models/tool-tags";
 import { pointerSteps } from "../../schema/json-schema/references";
 import type { Json, JsonType, Schema } from "../../schema/types";
 import { choice, type Item, optional, repeat, type Rule, sequence } from "./grammar";
@@ -28,18 +30,11 @@ const NATURAL = patternGrammar(String.raw`^(0|[1-9]\d{0,39})$`)!;
 const FRACTION = patternGrammar(String.raw`^(\.\d{1,40})?([eE][+-]?\d{1,3})?$`)!;
 const CHARACTER = choice(stringCharacter(), sequence("\\u", patternGrammar(`^${HEX}{4}$`)!));
 
-/** The one layout that the model both reads and writes: a space after each colon and comma, as in its training. */
-export function spaced(json: string): string {
-  return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[:,]|\s+/g, (part) =>
-    part === ":" || part === "," ? `${part} ` : part.trim(),
-  );
-}
-
 /**
  * The JSON texts that fit a schema, with properties in their declared order. Keywords that a grammar
  * cannot say (`multipleOf`, `uniqueItems`, `not` and the like) are left to the check of the finished value.
  */
-export function jsonGrammar(root: Schema): Rule {
+export const jsonGrammar = memo((root: Schema): Rule => {
   const anything: Schema = {};
   const rules = new Map<Schema, Rule>();
 
@@ -122,7 +117,7 @@ export function jsonGrammar(root: Schema): Rule {
   }
 
   return value(root);
-}
+});
 
 function literal(json: Json): string {
   return spaced(JSON.stringify(json));

@@ -9,6 +9,8 @@ export interface Engine {
   library: typeof Library;
   model: Library.LlamaModel;
   template: Library.ChatWrapper;
+  /** Its chat template has a place for tools, so it was trained on them. */
+  knowsTools: boolean;
   slots: Slots;
   threads: Threads;
 }
@@ -98,7 +100,8 @@ async function load(source: string, directory: string | undefined, signal: Abort
       functionCallMessageTemplate: "noJinja",
     });
     signal.throwIfAborted();
-    return { library, model, template, threads, slots: new Slots(model, threads) };
+    const knowsTools = /\btools\b|tool_call/.test(chat_template);
+    return { library, model, template, knowsTools, threads, slots: new Slots(model, threads) };
   } catch (error) {
     await model?.dispose();
     throw new LlmethodError(

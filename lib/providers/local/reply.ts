@@ -2,10 +2,11 @@ import type { Token } from "node-llama-cpp" with { "resolution-mode": "import" }
 import { LlmethodError, messageOf } from "../../errors";
 import type { ModelRequest, Reply } from "../../models/model";
 import { DEFAULT_SOURCE } from "./download";
-import { ReplyForm } from "./form";
+import type { Form } from "./form";
 import { Generation } from "./generate";
 import { type Engine, loadEngine } from "./load";
-import { history } from "./prompt";
+import { TaggedForm } from "./tagged";
+import { TranscriptForm } from "./transcript";
 
 const DEFAULT_CONTEXT_SIZE = 8192;
 
@@ -42,8 +43,8 @@ export async function reply(setup: Setup, request: ModelRequest): Promise<Reply>
   };
 
   try {
-    const prompt = promptOf(engine, request);
-    const form = new ReplyForm(request);
+    const form = formOf(engine, request);
+    const prompt = promptOf(engine, form);
     const generation = new Generation(engine, {
       prompt,
       grammar: form.grammar,
@@ -66,6 +67,11 @@ export async function reply(setup: Setup, request: ModelRequest): Promise<Reply>
   }
 }
 
+function formOf({ knowsTools }: Engine, request: ModelRequest): Form {
+  const usesTools = request.tools.length > 0 || request.messages.some(({ role }) => role === "tool");
+  return usesTools && !knowsTools ? new TranscriptForm(request) : new TaggedForm(request);
+}
+
 function seedOf({ providerOptions }: ModelRequest): number | undefined {
   const { seed, ...others } = providerOptions?.local ?? {};
   if (Object.keys(others).length > 0 || !(seed === undefined || Number.isInteger(seed))) {
@@ -75,8 +81,8 @@ function seedOf({ providerOptions }: ModelRequest): number | undefined {
 }
 
 /** Only the template's own markup can become a control token; the same characters in a message stay text. */
-function promptOf({ model, template }: Engine, request: ModelRequest): Token[] {
-  const { contextText } = template.generateContextState({ chatHistory: history(request) });
+function promptOf({ model, template }: Engine, { history }: Form): Token[] {
+  const { contextText } = template.generateContextState({ chatHistory: history });
   const tokens = contextText.tokenize(model.tokenizer);
   const { bos, shouldPrependBosToken } = model.tokens;
   return shouldPrependBosToken && bos !== null && tokens[0] !== bos ? [bos, ...tokens] : tokens;
