@@ -1,8 +1,9 @@
-// Do the right calls reach the tool? BFCL's questions through llmethod and the AI SDK, on the same server.
+// Do the right calls reach the tool? BFCL's questions through llmethod and the AI SDK, on the same server,
+// and through the embedded model on the same file.
 import { parseArgs } from "node:util";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { generateText, jsonSchema, stepCountIs, tool } from "ai";
-import { defineTool, openai, task, type Run } from "llmethod";
+import { defineTool, local, openai, task, type Model, type Run } from "llmethod";
 import { z } from "zod";
 import { isRight, questionsOf, type Question } from "./bfcl-cases.js";
 import { failureRatio, sample } from "./data.js";
@@ -11,10 +12,11 @@ const { positionals, values } = parseArgs({
   allowPositionals: true,
   options: {
     cases: { type: "string", default: "150" },
+    embedded: { type: "string" },
   },
 });
 const [folder, modelId, baseURL] = positionals;
-if (!baseURL) throw new Error("Usage: npm run bfcl -- FOLDER MODEL BASE-URL [--cases N]");
+if (!baseURL) throw new Error("Usage: npm run bfcl -- FOLDER MODEL BASE-URL [--cases N] [--embedded GGUF]");
 
 /** Each arm checks arguments, tells the model what was wrong, and stops after the first reply whose calls ran. */
 type Arm = (question: Question, ran: Record<string, unknown>[]) => Promise<unknown>;
@@ -45,21 +47,22 @@ const aiSdk: Arm = ({ text, tool: { name, description, parameters } }, ran) =>
     },
   });
 
-const model = openai(modelId, { baseURL });
-const llmethod: Arm = ({ text, tool }, ran) => {
-  const run: Run<unknown> = task(text, {
-    model,
-    temperature: 0,
-    maxTokens: MAX_TOKENS,
-    maxSteps: MAX_REQUESTS,
-    tools: [defineTool({ ...tool, run: (args) => void ran.push(args) })],
-    onEvent: Object.assign(
-      ({ type }: { type: string }) => type === "modelStart" && ran.length > 0 && run.abort(),
-      { live: false },
-    ),
-  });
-  return run;
-};
+const llmethod =
+  (model: Model): Arm =>
+  ({ text, tool }, ran) => {
+    const run: Run<unknown> = task(text, {
+      model,
+      temperature: 0,
+      maxTokens: MAX_TOKENS,
+      maxSteps: MAX_REQUESTS,
+      tools: [defineTool({ ...tool, run: (args) => void ran.push(args) })],
+      onEvent: Object.assign(
+        ({ type }: { type: string }) => type === "modelStart" && ran.length > 0 && run.abort(),
+        { live: false },
+      ),
+    });
+    return run;
+  };
 
 /** Only the calls are judged, however the run ends. A server that cannot be reached must not pass for a result. */
 function judged(error: { code?: string; status?: number; statusCode?: number }): string {
@@ -68,7 +71,11 @@ function judged(error: { code?: string; status?: number; statusCode?: number }):
   throw error;
 }
 
-const arms = Object.entries({ "AI SDK": aiSdk, llmethod }).map(([name, ask]) => ({
+const arms = Object.entries({
+  "AI SDK": aiSdk,
+  llmethod: llmethod(openai(modelId, { baseURL })),
+  ...(values.embedded && { embedded: llmethod(local(values.embedded)) }),
+}).map(([name, ask]) => ({
   name,
   ask,
   failed: [] as boolean[],
@@ -96,4 +103,6 @@ for (const { name, failed, silent } of arms) {
     `${name}: ${count} of ${failed.length} failed (${silent} with no call, ${count - silent} with wrong ones)`,
   );
 }
-console.log(`llmethod's failures over the AI SDK's: ${failureRatio(arms[1].failed, arms[0].failed)}`);
+for (const { name, failed } of arms.slice(1)) {
+  console.log(`${name}: ${failureRatio(failed, arms[0].failed)} of the AI SDK's failures`);
+}
