@@ -1,4 +1,4 @@
-// A model writes one method, and calls another as a tool. Run: npm start
+// A job that needs judgement, taught by examples. Run: node --import llmethod/register examples/lucky-sum.ts
 import { FewShot, llm, tool, withOptions } from "llmethod";
 import "./model";
 
@@ -18,7 +18,7 @@ class Calculator {
 async function main(): Promise<void> {
   const calculator = new Calculator();
 
-  // `await calculator.luckySum(8, 5)` works as it is, but a small model does better after a few examples.
+  // Without these examples, a small model answers 13.
   const shots = new FewShot(calculator);
   for (const { x, y, answer } of [
     { x: 6, y: 7, answer: 14 },

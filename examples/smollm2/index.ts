@@ -4,12 +4,12 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { SingleBar } from "cli-progress";
+import { onExit } from "signal-exit";
 import { convert, type Checkpoint } from "./convert";
 
 export type Size = "135M" | "360M" | "1.7B";
 
 const MEGABYTE = 1e6;
-const onExit = require("signal-exit") as (handler: () => void) => () => void;
 
 export function smolLm2Path(size: Size): string {
   const cache = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");

@@ -70,6 +70,7 @@ const cases: Record<string, { prints: RegExp; args?: string[]; steps?: Step[] }>
     ],
     prints: /← echo hello[^]*Saved: \[ 'artists.json' \]/,
   },
+  support: { prints: /← findOrder No such order\.[^]*\{ carrier: 'DHL', day: 'sample' \}/ },
   task: {
     steps: [calling("javascript", { code }), '{"result":21.45,"message":"Added up."}'],
     prints: /← javascript 21\.45[^]*result: 21\.45/,

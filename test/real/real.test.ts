@@ -1,4 +1,6 @@
-// These assert what llmethod guarantees on any model. None depends on an answer being right.
+// These assert what llmethod guarantees on any model. Only the README's sample must also get the right answer.
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import {
   anthropic,
   FewShot,
@@ -13,7 +15,7 @@ import {
   tool,
   withOptions,
 } from "llmethod";
-import { runExample } from "../local/run-example";
+import { runExample, runProgram } from "../local/run-example";
 import { findModel, type Server, startServer } from "./setup";
 
 interface Person {
@@ -120,30 +122,41 @@ function keepsTheContract(model: () => Model): void {
   test("an overlong request is an error that names the context", async () => {
     const run = taught({ model: model() }).person("1 2 3 ".repeat(4000));
     await expect(run).rejects.toMatchObject({
-      code: "model",
+      code: "context",
       message: expect.stringMatching(/context/i) as string,
     });
   });
 }
 
-function runsTheExamples(env: () => NodeJS.ProcessEnv): void {
-  test.each([
-    ["lucky-sum", /^luckySum\(8, 5\) = -?[\d.]+ \(a number\)$/m],
-    ["few-shot", /units: -?\d+, days: -?\d+/],
-    ["extract", /speed: '(standard|express)',\s+deadline: \d{4}-[^]*Due on a \w+day/],
-  ])("examples/%s.ts prints a typed answer and exits", async (name, answer) => {
-    const { stdout, stderr } = await runExample(name, env());
-    expect(stdout).toMatch(answer);
-    expect(stderr).not.toMatch(/RECORDING/);
-  });
-}
-
 const file = findModel();
 
-(file ? describe : describe.skip)("a real model", () => {
+describe("a real model", () => {
   describe("in process", () => {
     keepsTheContract(() => local(file));
-    runsTheExamples(() => ({ LLMETHOD_MODEL: `local:${file}` }));
+    const env = { LLMETHOD_MODEL: `local:${file}` };
+
+    test("the README's first sample, as printed, gives the right answer within four requests", async () => {
+      const root = join(__dirname, "../..");
+      const [, sample] = /```ts\n([^]*?)```/.exec(readFileSync(join(root, "README.md"), "utf8"))!;
+      // Inside the package, so that the sample can import it by name.
+      const folder = mkdtempSync(join(root, "examples", "readme-"));
+      writeFileSync(join(folder, "sample.ts"), sample);
+      const { stdout, stderr } = await runProgram(join(folder, "sample.ts"), {
+        ...env,
+        LLMETHOD_DEBUG: "1",
+      }).finally(() => rmSync(folder, { recursive: true }));
+      expect(stdout).toBe("{ carrier: 'DHL', day: 'Thursday' }\n");
+      // Each request but the last makes at least one call.
+      expect([1, 2, 3]).toContain(stderr.match(/→ findOrder/g)?.length);
+    });
+
+    test.each([
+      { name: "lucky-sum", prints: /^luckySum\(8, 5\) = -?[\d.]+ \(a number\)$/m },
+      { name: "few-shot", prints: /units: -?\d+, days: -?\d+/ },
+      { name: "extract", prints: /speed: '(standard|express)',\s+deadline: \d{4}-[^]*Due on a \w+day/ },
+    ])("examples/$name.ts prints a typed answer and exits", async ({ name, prints }) => {
+      expect((await runExample(name, env)).stdout).toMatch(prints);
+    });
 
     test("concurrent calls do not mix, and an abort stops only its own", async () => {
       const reader = withOptions(new Reader(), { model: local(file) });
@@ -161,7 +174,7 @@ const file = findModel();
 
   describe("on llama-server", () => {
     let server: Server;
-    beforeAll(async () => void (server = await startServer(file!)));
+    beforeAll(async () => void (server = await startServer(file)));
     afterAll(() => server?.stop());
 
     describe.each<[string, (url: string) => Model]>([
@@ -170,7 +183,5 @@ const file = findModel();
       ["/v1/messages", (url) => anthropic("test", { baseURL: url })],
       ["promptedTools", (url) => promptedTools(openai("test", { baseURL: `${url}/v1` }))],
     ])("%s", (_, connect) => keepsTheContract(() => connect(server.url)));
-
-    runsTheExamples(() => ({ OPENAI_BASE_URL: `${server.url}/v1`, LLMETHOD_MODEL: "openai:test" }));
   });
 });

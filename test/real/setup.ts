@@ -1,30 +1,12 @@
-import { type ChildProcess, spawn, spawnSync } from "node:child_process";
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join, resolve } from "node:path";
 
-const DOWNLOAD = `
-  const { DEFAULT_SOURCE, modelFile } = require("./dist/lib/providers/local/download");
-  import("node-llama-cpp")
-    .then((library) => modelFile(library, DEFAULT_SOURCE, { signal: new AbortController().signal }))
-    .then(console.log, (error) => console.error(error.message));
-`;
-
-/** The GGUF file to test with. Undefined, after a warning, if none can be had. */
-export function findModel(): string | undefined {
+/** The GGUF file to test with: LLMETHOD_TEST_MODEL, or else SmolLM2-360M, which is fetched if need be. */
+export function findModel(): string {
   if (process.env.LLMETHOD_TEST_MODEL) return resolve(process.env.LLMETHOD_TEST_MODEL);
-  // In a child, because jest must know whether to skip before anything can be awaited.
-  const { stdout } = spawnSync(process.execPath, ["-e", DOWNLOAD], {
-    cwd: join(__dirname, "../.."),
-    stdio: ["ignore", "pipe", "inherit"],
-    encoding: "utf8",
-  });
-  if (stdout.trim()) return stdout.trim();
-  const bar = "!".repeat(80);
-  process.stderr.write(
-    `\n${bar}\nSKIPPED: NOTHING WAS TESTED ON A REAL MODEL, because the default one did not download.\n` +
-      `Run: LLMETHOD_TEST_MODEL="$(.ci/model)" npm run test:real\n${bar}\n\n`,
-  );
-  return undefined;
+  const script = join(__dirname, "../../.ci/model");
+  return execFileSync(script, { stdio: ["ignore", "pipe", "inherit"], encoding: "utf8" }).trim();
 }
 
 export interface Server {
