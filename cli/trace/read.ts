@@ -29,6 +29,8 @@ const FIELDS: Record<RunEvent["type"], Record<string, string>> = {
   source: { url: "string" },
   message: { text: "string" },
   warning: { message: "string" },
+  compact: {},
+  handoff: { name: "string" },
   learned: {},
   repair: { issues: "list" },
   confirm: {},

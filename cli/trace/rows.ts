@@ -149,13 +149,28 @@ function toolRow({ start, end }: ToolSpan): Row {
   };
 }
 
+function aboutMark(event: Mark["start"]): [name: string | undefined, about: unknown] {
+  switch (event.type) {
+    case "repair":
+      return [undefined, formatIssues(event.issues).replace(/^- /gm, "")];
+    case "confirm":
+      return [event.name, event.args];
+    case "prompt":
+      return [undefined, event.message];
+    case "message":
+      return [undefined, event.text];
+    case "compact":
+      return [
+        undefined,
+        `From about ${event.tokensBefore} tokens to ${event.tokensAfter}. ${event.text ?? ""}`,
+      ];
+    case "handoff":
+      return [event.name, "Its result is the answer."];
+  }
+}
+
 function markRow({ start }: Mark): Row {
-  const [name, about] =
-    start.type === "repair"
-      ? [undefined, formatIssues(start.issues).replace(/^- /gm, "")]
-      : start.type === "confirm"
-        ? [start.name, start.args]
-        : [undefined, start.message];
+  const [name, about] = aboutMark(start);
   return {
     tone: "mark",
     badge: start.type,

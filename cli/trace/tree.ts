@@ -34,7 +34,7 @@ export interface ToolSpan {
 
 export interface Mark {
   kind: "mark";
-  start: EventOf<"repair" | "confirm" | "prompt">;
+  start: EventOf<"repair" | "confirm" | "prompt" | "message" | "compact" | "handoff">;
 }
 
 export type Span = RunSpan | ModelSpan | ToolSpan | Mark;
@@ -110,6 +110,9 @@ function add(run: Open, event: RunEvent): void {
     case "repair":
     case "confirm":
     case "prompt":
+    case "message":
+    case "compact":
+    case "handoff":
       span.children.push({ kind: "mark", start: event });
   }
 }

@@ -54,7 +54,11 @@ function methodJob(call: Invocation, layers: readonly Layer[]): MethodJob {
     declared: declaration.llm,
     layers,
     perform: (run, args, encoded) =>
-      (declaration.human ? askPerson : askModel)(run, { ...call, args, encoded }),
+      (declaration.human ? askPerson : optionsOf(run).split ? askSplit : askModel)(run, {
+        ...call,
+        args,
+        encoded,
+      }),
     valueCodec: () => valueCodecOf(call),
     async checkSaved(run) {
       if (run.liveState.model) adoptModel(run);
@@ -131,6 +135,22 @@ async function askModel(run: ActiveRun, call: Invocation): Promise<unknown> {
     tools,
     result,
     checks: options.check?.map((check) => (value) => check(value, ...args)),
+  });
+}
+
+async function askSplit(run: ActiveRun, call: Invocation): Promise<unknown> {
+  const { askInParts } = require("./split") as typeof import("./split");
+  const { declaration, args } = call;
+  const { returns } = optionsOf(run);
+  return askInParts(run, {
+    signature: declaration.signature,
+    args,
+    result: resultOf(declaration, returns && (await computed(run, call, returns))),
+    askWhole: () => askModel(run, call),
+    jobFor(args, layer) {
+      const part = { ...call, args, encoded: encodeArguments(declaration, args) };
+      return { ...methodJob(part, [layer]), declared: undefined, perform: (run) => askModel(run, part) };
+    },
   });
 }
 

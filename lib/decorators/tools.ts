@@ -55,6 +55,7 @@ function methodTool(target: object, member: Member): Tool {
     ...options,
     name: options.name ?? name,
     description: options.description ?? toolDescription(signature),
+    owner: instance,
     arguments: codecs.toolArguments,
     result: codecs.value,
     injects: signature.parameters.flatMap(({ injects }) => injects ?? []),

@@ -14,7 +14,8 @@ import type { StoredCall, StoredExample, StoredFewShot } from "./example";
 import { memberOf, positional, type ArgsOf, type MethodName, type ValueOf } from "./methods";
 import { examplesIn, observed } from "./record";
 import { runTool } from "./run-tool";
-import { embeddingIndex, highest, textOf, wordIndex, type Embed, type Index } from "./similar";
+import { highest, textOf, wordIndex, type Index } from "../word-index";
+import { embeddingIndex, type Embed } from "./similar";
 import { readStored } from "./stored";
 
 /** The example being written. */

@@ -1,4 +1,5 @@
-import { dot, textOf, unitEmbedder, type Embed } from "../fewshot/similar";
+import { dot, unitEmbedder, type Embed } from "../fewshot/similar";
+import { textOf } from "../word-index";
 import { argumentsIn } from "./features";
 import type { Entry } from "./journal";
 

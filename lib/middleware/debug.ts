@@ -38,6 +38,10 @@ function describe(event: RunEvent): string | undefined {
       return `│ user: ${brief(event.text)}`;
     case "learned":
       return `│ learned: ${brief(event.value)}`;
+    case "compact":
+      return `│ compacted from about ${event.tokensBefore} tokens to ${event.tokensAfter}`;
+    case "handoff":
+      return `│ handed off to ${brief(event.name)}`;
     case "warning":
       return `│ warning: ${brief(event.message)}`;
     case "confirm":

@@ -8,10 +8,12 @@ import { chatTurns } from "./chat/turns";
 import { compaction } from "./compact";
 import { pricing } from "./cost";
 import { decline } from "./decline";
+import { handoff } from "./handoff";
 import { furtherRequestLimits, limits } from "./limits";
 import { persistence } from "./persistence";
 import { reporting } from "./reporting";
 import { secrets } from "./secrets";
+import { toolSearch } from "./tool-search";
 
 type Chain = Setup["chain"];
 
@@ -25,9 +27,12 @@ export function chainFor(options: Merged, users: Chain, run: { outermost: boolea
     ...builtIn(
       secrets,
       run.outermost && (run.claims || options.store !== undefined) && persistence,
+      handoff,
       limits,
       options.chat && chatTurns,
       options.canDecline && decline,
+      // Before compaction, which must measure only the tools that are sent.
+      options.toolSearch !== false && toolSearch,
       compaction,
     ),
     ...users.filter(({ middleware }) => !middleware.outermost && !middleware.innermost),

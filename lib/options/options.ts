@@ -2,10 +2,11 @@ import type { AdmissionOptions } from "../middleware/admission";
 import type { ApprovalOptions } from "../middleware/approval/human";
 import type { CacheOptionsOfRun } from "../middleware/cache/cache";
 import type { ChatOption } from "../middleware/chat/turns";
-import type { CompactOptions } from "../middleware/compact";
+import type { CompactOptions } from "../middleware/compact/options";
 import type { CostOptions } from "../middleware/cost";
 import type { LimitOptions } from "../middleware/limits";
 import type { StoreOption } from "../middleware/persistence";
+import type { ToolSearchOption } from "../middleware/tool-search";
 import type { ModelChoice } from "../models";
 import type { Message, UserMessage } from "../models/model";
 import type { Listener } from "../run/events";
@@ -45,6 +46,7 @@ export interface Options
     CompactOptions,
     CostOptions,
     LimitOptions,
+    ToolSearchOption,
     StoreOption {
   /** Middleware, the first outermost. The lists of `configure`, the decorator and views are joined. */
   use?: readonly Middleware[];
@@ -60,6 +62,8 @@ export interface Options
   returns?: UserSchema;
   /** Judges a result that fits its type. The checks of weaker layers apply too. */
   check?: Check;
+  /** Names a string parameter of a method that returns a list. A text too long for the model is read in parts. */
+  split?: string;
   /** Lets the model say that it cannot do the job, which rejects with `declined`. */
   canDecline?: boolean;
   /** The listeners of weaker layers hear the events too. */

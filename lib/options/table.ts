@@ -1,5 +1,6 @@
 import { refuse } from "../errors";
 import { isRateLimit } from "../middleware/admission/stated";
+import { isCompactOption } from "../middleware/compact/options";
 import type { ModelChoice } from "../models";
 import type { ProviderOptions } from "../models/model";
 import { isPrice } from "../models/prices";
@@ -150,6 +151,13 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     ...sent,
   },
   maxToolResultChars: { ...atLeast(1), ...setting },
+  compact: {
+    expected: "a boolean or { atTokens, keep }, each a number of at least 1",
+    test: isCompactOption,
+    ...setting,
+  },
+  toolSearch: { ...flag, ...setting },
+  split: { ...ofType("the name of a parameter", "string"), ...setting, nested: "outermost" },
   confirm: {
     ...ofType("a function that answers each call", "function"),
     nested: "inherited",

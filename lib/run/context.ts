@@ -175,6 +175,9 @@ export class ActiveRun implements RunContext {
   get instance(): object | undefined {
     return this.job.owner;
   }
+  get owner(): object | undefined {
+    return this.job.owner;
+  }
   get guarded(): boolean {
     return this.setup.guarded;
   }

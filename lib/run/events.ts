@@ -50,6 +50,10 @@ export type EventBody =
   | ({ type: "source" } & Source)
   /** A message from `run.send` has joined the conversation. */
   | { type: "message"; text: string }
+  /** Requests are shorter from here on. The sizes are estimates, and `text` is the summary if one was written. */
+  | { type: "compact"; tokensBefore: number; tokensAfter: number; text?: string }
+  /** The result of the tool `name` is to be the run's answer. */
+  | { type: "handoff"; callId: string; name: string }
   /** Something went wrong, and the run goes on. */
   | { type: "warning"; message: string }
   /** `learn` has answered in the model's place, with no request. */

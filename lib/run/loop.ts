@@ -152,7 +152,12 @@ async function judge(
   );
 }
 
-async function check(run: ActiveRun, checks: NonNullable<Plan["checks"]>, value: unknown): Promise<Checked> {
+/** Asks each check in turn, until one refuses the value. */
+export async function check(
+  run: ActiveRun,
+  checks: NonNullable<Plan["checks"]>,
+  value: unknown,
+): Promise<Checked> {
   for (const each of checks) {
     const verdict = await run.callback(() => each(value));
     if (verdict === true) continue;

@@ -86,6 +86,8 @@ export interface RunContext<O = object> {
   readonly model: Model;
   /** The object whose method this is, without any view. A task or a script has none. */
   readonly instance: object | undefined;
+  /** The instance whose method this is, if it is a method. */
+  readonly owner: object | undefined;
   readonly resumed: boolean;
   /** A `check` or a user's `run` hook may yet refuse the answer, so it must not be shown before the end. */
   readonly guarded: boolean;

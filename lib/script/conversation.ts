@@ -39,6 +39,8 @@ export function modelOptions({ session, unit: { tool } }: Invocation): Options {
     providerOptions: given.providerOptions,
     maxRepairs: given.maxRepairs,
     maxToolResultChars: given.maxToolResultChars,
+    compact: given.compact,
+    toolSearch: given.toolSearch,
     cache: tool.cache === false || session.sensitive ? false : (given.cache ?? isIdentifiable(model)),
   };
 }

@@ -113,6 +113,11 @@ export function traced(options: TraceOptions = {}): Listener {
       case "repair":
         open.run.addEvent("llmethod.repair", { issues: event.issues.length }, new Date(event.time));
         return;
+      case "message":
+      case "compact":
+      case "handoff":
+        open.run.addEvent(`llmethod.${event.type}`, {}, new Date(event.time));
+        return;
       case "runEnd":
         if (open.twin) runs.set(event.runId, open.twin);
         else runs.delete(event.runId);

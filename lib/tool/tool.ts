@@ -30,9 +30,11 @@ export interface ToolOptions<Args extends unknown[] = unknown[]> {
   /** The tool changes nothing. MCP clients are told so. */
   readOnly?: boolean;
   timeoutMs?: number;
+  /** The tool's result is the run's answer. A sub-agent also gets the conversation so far. */
+  handoff?: boolean;
 }
 
-export const TOOL_OPTIONS = ["name", "description", "confirm", "readOnly", "timeoutMs"];
+export const TOOL_OPTIONS = ["name", "description", "confirm", "readOnly", "timeoutMs", "handoff"];
 
 export interface ToolParts extends Omit<ToolOptions, "confirm"> {
   name: string;
@@ -45,6 +47,8 @@ export interface ToolParts extends Omit<ToolOptions, "confirm"> {
   /** The properties that the `inject` option must have. */
   injects?: readonly string[];
   hosted?: HostedTool;
+  /** For a `@tool` method, its instance. */
+  owner?: object;
   /** Faults in the source that this tool came from. A run that offers it reports each as a `warning` event. */
   warnings?: readonly string[];
   /** It has a `Ref` or `Quote` parameter. Only a caller that checks those may use this `run`; the other refuses. */
@@ -118,7 +122,7 @@ const NO_PARAMETERS = { type: "object", properties: {}, additionalProperties: fa
 /** Makes a tool of a plain function, with no decorator and no build step. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- plain JSON Schema carries no static type
 export function defineTool<Args = Record<string, any>, D = unknown>(spec: ToolSpec<Args, D>): Tool {
-  const { name, description, readOnly, timeoutMs, parameters = NO_PARAMETERS, confirm } = spec;
+  const { name, description, readOnly, timeoutMs, handoff, parameters = NO_PARAMETERS, confirm } = spec;
   checkSettings(`defineTool ${JSON.stringify(name)}`, spec, [...TOOL_OPTIONS, "parameters", "run"]);
   if (typeof spec.run !== "function") {
     throw new LlmethodError("setup", `defineTool ${JSON.stringify(name)}: "run" must be a function.`);
@@ -128,6 +132,7 @@ export function defineTool<Args = Record<string, any>, D = unknown>(spec: ToolSp
     description,
     readOnly,
     timeoutMs,
+    handoff,
     arguments: userArgumentsCodec(parameters),
     confirm:
       typeof confirm === "function"

@@ -50,3 +50,10 @@ export class ToolSet {
 }
 
 export const NO_TOOLS = new ToolSet([]);
+
+/** A name for a built-in tool, which gives way to a user's tool of that name: `recall` becomes `recall_2`. */
+export function freeName(name: string, taken: readonly string[]): string {
+  let free = name;
+  for (let count = 2; taken.includes(free); count++) free = `${name}_${count}`;
+  return free;
+}

@@ -1,5 +1,6 @@
 import type { Layer } from "../options/options";
-import { cutResult } from "../middleware/compact";
+import { cutMessage } from "../middleware/compact/cut";
+import { DEFAULT_MAX_RESULT_CHARS } from "../middleware/compact/options";
 import { optionsOf } from "../options/resolve";
 import { resolveTools } from "../decorators/tools";
 import { LlmethodError } from "../errors";
@@ -116,7 +117,10 @@ function toolboxJob(offered: ToolSet, response: unknown, layers: readonly Layer[
       }
       const message = state.messages[0] as AssistantMessage;
       const whole = await runCalls(run, tools, message.calls ?? []);
-      const results = whole.map((result) => cutResult(result, optionsOf(run).maxToolResultChars));
+      const { maxToolResultChars: limit = DEFAULT_MAX_RESULT_CHARS } = optionsOf(run);
+      const results = whole.map((result) =>
+        result.content.length > limit ? cutMessage(result, limit) : result,
+      );
       run.conversation.output = shownAs(results.map(({ name, content }) => ({ name, result: content })));
       return copyJson(api.turn(message, results, response));
     },

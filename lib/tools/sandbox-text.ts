@@ -7,6 +7,7 @@ const MAX_FAILURE_CHARS = 300;
 
 const PURPOSE =
   "Runs JavaScript, and gives what it printed with console.log and the value of its last expression. There are no files, network, timers or modules, and nothing is kept between runs.";
+const RECALL = "tools.recall({ handle }) gives the whole text of an earlier result that was cut off.";
 
 interface Callable {
   definition: { name: string; description?: string; parameters: Schema };
@@ -15,7 +16,9 @@ interface Callable {
 
 /** The sandbox's description for the model, with the tools that its code may call as TypeScript declarations. */
 export function describeSandbox(tools: readonly Callable[]): string {
-  if (tools.length === 0) return PURPOSE;
+  const recalls = !tools.some(({ definition }) => definition.name === "recall");
+  const purpose = recalls ? `${PURPOSE} ${RECALL}` : PURPOSE;
+  if (tools.length === 0) return purpose;
   const writer = new TypeScriptWriter();
   const methods = tools.map(({ definition: { name, description, parameters }, result }) => {
     const args = writer.type(parameters);
@@ -23,7 +26,7 @@ export function describeSandbox(tools: readonly Callable[]): string {
     return `  ${docComment(description)}${memberName(name)}${signature};`;
   });
   return [
-    PURPOSE,
+    purpose,
     "The code can call these synchronous functions, which throw if they fail. Write JavaScript, without types.",
     ...writer.declarations,
     "declare const tools: {",

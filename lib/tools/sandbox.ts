@@ -1,6 +1,8 @@
 import { optionsOf } from "../options/resolve";
 import { resolveTools } from "../decorators/tools";
-import { ToolError } from "../errors";
+import { parseObject } from "../models/calls";
+import { messageOf, ToolError } from "../errors";
+import { recallText } from "../middleware/compact/recall";
 import { currentFrame } from "../start";
 import { callTool } from "../run/calls";
 import type { ToolSource } from "../options/options";
@@ -25,16 +27,29 @@ export interface SandboxOptions extends Pick<ToolOptions<[args: { code: string }
   maxOutputChars?: number;
 }
 
+/** The text goes only to the code, and was reported when its tool ran, so this is no tool call of the run. */
+function recall(run: ActiveRun, args: string): string {
+  const handle = parseObject(args)?.handle;
+  if (typeof handle !== "string")
+    return JSON.stringify({ error: 'Call it as tools.recall({ handle: "r2" }).' });
+  try {
+    return JSON.stringify({ value: recallText(run, handle) });
+  } catch (error) {
+    return JSON.stringify({ error: messageOf(error) });
+  }
+}
+
 function perform(run: ActiveRun, code: string, tools: ToolSet, limits: Limits): Promise<Execution> {
   let count = 0;
   return execute({
     ...limits,
     code,
-    toolNames: tools.tools.map(({ name }) => name),
+    toolNames: [...new Set([...tools.names, "recall"])],
     signal: run.signal,
     async call(name, args) {
       if (++count > MAX_CALLS)
         return JSON.stringify({ error: `The code may make at most ${MAX_CALLS} tool calls.` });
+      if (name === "recall" && !tools.get(name)) return recall(run.parent!, args);
       const id = String(count);
       const { isError, content, json } = await callTool(run, tools, { id, name, arguments: args }, id);
       return JSON.stringify(isError ? { error: content } : { value: json });

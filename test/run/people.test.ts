@@ -239,7 +239,7 @@ describe("a chat", () => {
     const chat = new Chat({ maxChars: 35 });
     for (const ticket of "abcd") await shop(model, { chat }).handle(ticket);
     const thinking = (index: number) => JSON.stringify(inner.requests[index].messages).includes("signed");
-    expect([said(inner.requests[3].messages), thinking(2), thinking(3)]).toEqual(["b,R,c,R,d", true, false]);
+    expect([said(inner.requests[3].messages), thinking(2), thinking(3)]).toEqual(["c,R,d", true, false]);
     expect(said(chat.messages)).toBe("a,R,b,R,c,R,d,R");
 
     const other = new Chat();

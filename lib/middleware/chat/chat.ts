@@ -7,7 +7,7 @@ import type { Json, JsonObject } from "../../schema/types";
 const CHAT_VERSION = 1;
 
 export interface ChatOptions {
-  /** The most characters of earlier turns to send. Default 400,000, about 100,000 tokens. */
+  /** Past this many characters, earlier turns are summarised. Default 400,000, about 100,000 tokens. */
   maxChars?: number;
 }
 

@@ -3,15 +3,19 @@ import { digest } from "../../hash";
 import type { Message } from "../../models/model";
 import type { Middleware, RunContext } from "../../run/middleware";
 import { openResults, withoutOpaque, type CallRecord } from "../../run/state";
+import { marksOf, summarisedCount } from "../compact/marks";
+import type { CompactOptions } from "../compact/options";
 import { hide, storedSecrets } from "../secrets";
+import { beginAfter, keepInReach } from "../timeline";
 import type { Chat, OpenChat, StoredTurn } from "./chat";
+import { carriedMemory, memoryChanges, messagesOf, newestTurns } from "./history";
 
 export interface ChatOption {
   /** Carries the conversation from call to call. */
   chat?: Chat;
 }
 
-type Run = RunContext<ChatOption>;
+type Run = RunContext<ChatOption & CompactOptions>;
 
 interface Memory {
   /** See `StoredTurn.basis`. Empty if the thinking data of earlier turns cannot be sent. */
@@ -19,15 +23,15 @@ interface Memory {
 }
 
 const DEFAULT_MAX_CHARS = 400_000;
-/** About what a provider charges for an image, whatever its size in bytes. */
-const CHARS_PER_ATTACHMENT = 6_000;
+/** A smaller `maxChars` leaves no room for a summary, so old turns are left out instead. */
+const MIN_SUMMARISED_CHARS = 4_000;
 const INTERRUPTED = "[This turn was interrupted before it was finished.]";
 
 /** The turns that a run's conversation begins with, until its first request. */
 const earlierTurns = new WeakMap<object, { turns: StoredTurn[]; all: boolean }>();
 
 /** Makes a call a turn of its `chat`: it waits for earlier turns, begins with their messages, and adds its own. */
-export const chatTurns: Middleware<ChatOption> = {
+export const chatTurns: Middleware<ChatOption & CompactOptions> = {
   name: "llmethod.chat",
 
   async run(args, next, run) {
@@ -36,7 +40,7 @@ export const chatTurns: Middleware<ChatOption> = {
       await begin(run, open);
       const value = await next(args);
       const turn = completed(run, value);
-      if (turn) await open.put(turn);
+      if (turn) await open.put(withMemory(turn, run, open));
       else if (run.resumed) await open.remove(run.id);
       return value;
     } catch (error) {
@@ -44,7 +48,8 @@ export const chatTurns: Middleware<ChatOption> = {
         run,
         error instanceof PausedError && error.state === undefined ? "paused" : "interrupted",
       );
-      if (turn) await open.put(turn);
+      if (turn) await open.put(withMemory(turn, run, open));
+      else await keepMemory(run, open);
       throw error;
     } finally {
       open.close();
@@ -90,28 +95,54 @@ async function openChat(run: Run): Promise<OpenChat> {
 async function begin(run: Run, open: OpenChat): Promise<void> {
   for (const { secrets = [], secretTools } of open.turns)
     if (secrets.length > 0 || secretTools) hide(run, { texts: secrets, tools: secretTools });
-  if (run.liveState.messages.length > 0) return;
+  const { liveState: state, options } = run;
+  const conversation = messagesOf(sendable(open.turns));
+  keepInReach(state, conversation);
+  if (state.messages.length > 0) return;
   for (const turn of open.turns)
     if (turn.status === "paused") await open.put({ ...turn, status: "interrupted" });
-  const sendable = open.turns.filter(({ status }) => status !== "intercepted");
-  let room = run.options.chat!.maxChars ?? DEFAULT_MAX_CHARS;
-  let first = sendable.length;
-  while (
-    first > 0 &&
-    (room -= sendable[first - 1]!.messages.reduce((sum, each) => sum + sizeOf(each), 0)) >= 0
-  )
-    first--;
-  const turns = sendable.slice(first);
-  run.conversation.earlier = turns.flatMap(({ messages }) => messages);
-  earlierTurns.set(run.liveState, { turns, all: first === 0 });
+
+  const turns = sendable(open.turns);
+  const maxChars = Math.min(options.chat!.maxChars ?? DEFAULT_MAX_CHARS, Number.MAX_SAFE_INTEGER);
+  if (summarises(run)) {
+    Object.assign(state.memory, carriedMemory(turns));
+    const skipped = summarisedCount(marksOf(state));
+    beginAfter(run, conversation.slice(skipped), { skipped, maxChars });
+    earlierTurns.set(state, { turns, all: true });
+    return;
+  }
+  const sent = newestTurns(turns, maxChars);
+  beginAfter(run, messagesOf(sent), { skipped: 0 });
+  earlierTurns.set(state, { turns: sent, all: sent.length === turns.length });
+  if (sent.length < turns.length && sent.length <= newestTurns(turns.slice(0, -1), maxChars).length) {
+    const message = `the chat is past its maxChars, so ${turns.length - sent.length} of its ${turns.length} earlier turns are not sent.`;
+    await run.emit({ type: "warning", message });
+  }
 }
 
-function sizeOf(message: Message): number {
-  const further =
-    message.role === "assistant"
-      ? (message.calls ?? []).reduce((sum, call) => sum + call.arguments.length, 0)
-      : (message.media?.length ?? 0) * CHARS_PER_ATTACHMENT;
-  return message.content.length + further;
+const sendable = (turns: readonly StoredTurn[]): StoredTurn[] =>
+  turns.filter(({ status }) => status !== "intercepted");
+
+function summarises({ options: { chat, compact } }: Run): boolean {
+  return compact !== false && (chat!.maxChars ?? DEFAULT_MAX_CHARS) >= MIN_SUMMARISED_CHARS;
+}
+
+/** Adds what the run's middleware has learned, such as a summary, for the turns after this one. */
+function withMemory(turn: StoredTurn, run: Run, open: OpenChat): StoredTurn {
+  if (turn.status === "intercepted" || !summarises(run)) return turn;
+  const turns = sendable(open.turns);
+  const own = turns.findLastIndex(({ id }) => id === turn.id);
+  const memory = memoryChanges(own < 0 ? turns : turns.slice(0, own), run.liveState);
+  return memory ? { ...turn, memory } : turn;
+}
+
+/** A turn that failed at its first reply is not kept, but a summary that it paid for is, with the turn before it. */
+async function keepMemory(run: Run, open: OpenChat): Promise<void> {
+  const { liveState: state } = run;
+  const last = sendable(open.turns).at(-1);
+  if (run.resumed || last?.id === undefined || state.messages.length !== state.start + 1) return;
+  const turn = withMemory(last, run, open);
+  if (JSON.stringify(turn.memory) !== JSON.stringify(last.memory)) await open.put(turn);
 }
 
 const isAnswer = (message: Message | undefined): boolean =>

@@ -1,36 +1,42 @@
-import type { Message, ToolMessage } from "../../models/model";
-import type { Middleware } from "../../run/middleware";
+// This file runs before every request, so it only decides whether the rest of the folder needs to be loaded.
+import type { Middleware, Request, RunContext } from "../../run/middleware";
+import { charsOf, isOverflow, knownWindow } from "../size";
+import { timelineOf } from "../timeline";
+import { marksOf } from "./marks";
+import { DEFAULT_MAX_RESULT_CHARS, settingsOf, type CompactOptions } from "./options";
 
-const DEFAULT_MAX_RESULT_CHARS = 100_000;
+/** A conversation this short fits any hosted model, so the table of windows need not be read. */
+const SURELY_FITS_CHARS = 8_000;
 
-export interface CompactOptions {
-  /** The model sees only this much of a tool's result, and is told so. Default 100,000. */
-  maxToolResultChars?: number;
-}
-
-const cuts = new WeakMap<Message, { limit: number; message: ToolMessage }>();
-
-/** A tool's result as a model may see it. */
-export function cutResult(message: ToolMessage, limit = DEFAULT_MAX_RESULT_CHARS): ToolMessage {
-  const { content } = message;
-  if (content.length <= limit) return message;
-  if (cuts.get(message)?.limit !== limit) {
-    const kept = content.slice(0, limit).replace(/[\ud800-\udbff]$/, "");
-    const note = `[Cut off: this is the first ${kept.length} of ${content.length} characters.]`;
-    cuts.set(message, { limit, message: { ...message, content: `${kept}\n${note}` } });
-  }
-  return cuts.get(message)!.message;
-}
+const load = (): typeof import("./compactor") => require("./compactor") as typeof import("./compactor");
 
 /** Keeps a request small enough for the model. The run's own record stays whole. */
 export const compaction: Middleware<CompactOptions> = {
   request(request, next, run) {
-    const { maxToolResultChars: limit = DEFAULT_MAX_RESULT_CHARS } = run.options;
-    if (!request.messages.some(({ role, content }) => role === "tool" && content.length > limit))
-      return next(request);
-    const messages = request.messages.map((message) =>
-      message.role === "tool" ? cutResult(message, limit) : message,
-    );
-    return next({ ...request, messages });
+    // The job's own message always stays whole.
+    if (request.messages.length === 1 && !marksOf(run.liveState)) return next(request);
+    if (mayNeedCompaction(request, run)) return load().sendCompacted(request, next, run);
+    return next(request).catch((error: unknown) => {
+      if (!isOverflow(error, run)) throw error;
+      return load().sendCompacted(request, next, run, error);
+    });
   },
+
+  tools: (run) => (marksOf(run.liveState)?.recall ? [load().recallToolOf(run)] : []),
 };
+
+/** It errs towards true: it takes a character for as much as two tokens, which leaves room for the tools. */
+function mayNeedCompaction({ system, messages, model }: Request, run: RunContext<CompactOptions>): boolean {
+  const { liveState: state, options } = run;
+  if (marksOf(state)) return true;
+  const { maxToolResultChars = DEFAULT_MAX_RESULT_CHARS } = options;
+  let chars = system.length;
+  for (const message of messages) {
+    if (message.role === "tool" && message.content.length > maxToolResultChars) return true;
+    chars += charsOf(message);
+  }
+  if (options.compact === false) return false;
+  const window = chars > SURELY_FITS_CHARS ? knownWindow(model) : (model.contextWindow ?? Infinity);
+  const { atTokens = Infinity } = settingsOf(options);
+  return 2 * chars > Math.min(window, atTokens) || chars > (timelineOf(state).maxChars ?? Infinity);
+}

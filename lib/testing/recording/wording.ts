@@ -23,6 +23,8 @@ const TOOL_ERRORS = [
 /** How the description of each built-in tool begins. */
 const BUILT_IN_TOOLS = new Map([
   ["decline", ["Call this instead of answering if the job cannot be done."]],
+  ["recall", ["Reads or searches earlier results and messages"]],
+  ["find_tools", ["Searches for further tools"]],
   ["read", ["Reads a text file."]],
   ["write", ["Writes a text file, in place of any earlier content."]],
   ["append", ["Adds text to the end of a file."]],

@@ -1,0 +1,216 @@
+// The `split` option. Each part of the text is a sub-agent of the call, so it is saved, pauses and resumes as one.
+import { accepted } from "../../accepted";
+import { detailsOf, LlmethodError, PausedError } from "../../errors";
+import { settingsOf } from "../../middleware/compact/options";
+import { knownWindow, tokensOfText } from "../../middleware/size";
+import type { Layer } from "../../options/options";
+import { optionsOf } from "../../options/resolve";
+import { CancelScope, SiblingFailed } from "../../run/cancel";
+import { Pause, type ActiveRun, type Frame } from "../../run/context";
+import { adoptModel, check } from "../../run/loop";
+import type { Pending, State } from "../../run/state";
+import { formatIssues } from "../../schema";
+import type { ResultCodec } from "../../schema/codec/codec";
+import type { Signature } from "../../schema/signature";
+import type { Json } from "../../schema/types";
+import { launch, type Job } from "../../start";
+import { cutText, type Range } from "./cut";
+import { joinLists, shiftQuotes, type PartList } from "./join";
+
+/** The rest of the window is for the instructions, the other arguments and the list. */
+const TEXT_SHARE = 0.5;
+const MAX_AT_ONCE = 8;
+/** If a part this short is too long, the text is not the cause. */
+const MIN_PART_CHARS = 500;
+
+/** What `split` needs of the method. */
+export interface Splittable {
+  signature: Signature;
+  args: unknown[];
+  result: ResultCodec;
+  /** Asks the model in this run, with the whole text. */
+  askWhole(): Promise<unknown>;
+  /** The job of the same method with other arguments. It does not split. */
+  jobFor(args: unknown[], layer: Layer): Job;
+}
+
+/** By `START-END`, the ranges that were too long and the most characters in each of their parts. */
+type Cuts = Record<string, number>;
+const MEMORY = "llmethod.split";
+
+/** Such a run is never cut, since its parts would call the tools again. */
+const calledTools = ({ messages, start }: State): boolean =>
+  messages.slice(start).some(({ role }) => role === "tool");
+
+export async function askInParts(run: ActiveRun, method: Splittable): Promise<unknown> {
+  const { signature, args, result } = method;
+  const source = optionsOf(run).split!;
+  const place = signature.parameters.findIndex(({ name }) => name === source);
+  const text = args[place];
+  if (place < 0 || !(typeof text === "string" || text === undefined || text === null)) {
+    const names = signature.parameters
+      .filter((_, index) => typeof args[index] === "string")
+      .map(({ name }) => name);
+    const offer = names.length > 0 ? `Its string parameters are: ${names.join(", ")}.` : "It has none.";
+    throw new LlmethodError(
+      "setup",
+      `"split" names "${source}", which is not a string parameter of this method. ${offer}`,
+    );
+  }
+  if (!result.item)
+    throw new LlmethodError("setup", '"split" joins lists, so the method must return an array.');
+  if (!text) return method.askWhole();
+
+  const splitter = new Splitter(run, method, place, text);
+  const whole: Range = [0, text.length];
+  if (!splitter.isCut(whole)) {
+    try {
+      return await method.askWhole();
+    } catch (error) {
+      // Items that were yielded cannot be taken back.
+      const begun = run.sinks.some((sink) => sink.committed) || calledTools(run.liveState);
+      if (begun || !splitter.cutAfter(error, whole)) throw error;
+    }
+  }
+  adoptModel(run);
+  run.conversation.output = result;
+  const parts = await splitter.readAll(whole);
+  for (const part of parts) shiftQuotes(part, source, text);
+  const toJson = (item: unknown): Json => accepted(result.item!.encode(item), "an item").json;
+  return judged(run, method, joinLists(parts, { text, source, toJson }));
+}
+
+/** Limits such as `@maxItems`, and `check`, apply to the joined list. No model wrote that, so none can repair it. */
+async function judged(run: ActiveRun, { result, args }: Splittable, value: unknown[]): Promise<unknown> {
+  const checks = (optionsOf(run).check ?? []).map((each) => (list: unknown) => each(list, ...args));
+  const written = result.write(value);
+  const verdict = written.ok ? await check(run, checks, value) : written;
+  if (!verdict.ok) {
+    const message = `the list that was joined from the parts of the text was not accepted:\n${formatIssues(verdict.issues)}`;
+    throw new LlmethodError("invalid_output", message, { value, issues: verdict.issues });
+  }
+  // For a chat, which keeps the call as one turn.
+  const { liveState: state } = run;
+  if (state.messages.length === 0)
+    state.messages.push({ role: "user", content: JSON.stringify(state.args.json) });
+  state.messages.push({ role: "assistant", content: written.value as string });
+  run.conversation.answered = true;
+  return value;
+}
+
+class Splitter {
+  readonly #cancel: CancelScope;
+  readonly #pending: Pending[] = [];
+  readonly #failures: unknown[] = [];
+
+  constructor(
+    private readonly run: ActiveRun,
+    private readonly method: Splittable,
+    private readonly place: number,
+    private readonly text: string,
+  ) {
+    this.#cancel = new CancelScope();
+    const { atTokens = Infinity } = settingsOf(optionsOf(run));
+    const { memory, messages } = run.liveState;
+    // A resumed run keeps its parts, whatever the window is by now.
+    if (!memory[MEMORY] && messages.length === 0 && text.length > MIN_PART_CHARS) {
+      const maxChars = this.#charsIn(Math.min(knownWindow(run.model) * TEXT_SHARE, atTokens), [
+        0,
+        text.length,
+      ]);
+      if (text.length > maxChars) this.#cut([0, text.length], maxChars);
+    }
+  }
+
+  get #cuts(): Cuts {
+    return (this.run.liveState.memory[MEMORY] ?? {}) as Cuts;
+  }
+
+  isCut(range: Range): boolean {
+    return range.join("-") in this.#cuts;
+  }
+
+  /** Cuts a range if it was too long for the window, or its list too long for one reply. */
+  cutAfter(error: unknown, range: Range): boolean {
+    const length = range[1] - range[0];
+    if (!(error instanceof LlmethodError) || this.run.shared.ownErrors.has(error)) return false;
+    if (!["context", "truncated"].includes(error.code) || length < 2 * MIN_PART_CHARS) return false;
+    this.#cut(range, Math.min(length * 0.6, this.#charsIn((error.window ?? Infinity) * TEXT_SHARE, range)));
+    return true;
+  }
+
+  /** The lists of a range's parts, in order. */
+  async readAll(whole: Range): Promise<PartList[]> {
+    this.#cancel.follow(this.run.cancel);
+    const lists: PartList[] = [];
+    const waiting = this.#partsOf(whole);
+    const reading = new Set<Promise<void>>();
+    while (reading.size > 0 || (waiting.length > 0 && !this.#cancel.stopped)) {
+      if (waiting.length === 0 || reading.size === MAX_AT_ONCE || this.#cancel.stopped) {
+        await Promise.race(reading);
+        continue;
+      }
+      const range = waiting.shift()!;
+      const read: Promise<void> = this.#read(range).then((items) => {
+        reading.delete(read);
+        if (items) lists.push({ range, items });
+        else if (this.isCut(range)) waiting.unshift(...this.#partsOf(range));
+      });
+      reading.add(read);
+    }
+    this.#cancel.end();
+    this.run.cancel.check();
+    if (this.#failures.length > 0) throw this.#failures[0];
+    if (this.#pending.length > 0) throw new Pause(this.#pending);
+    return lists.sort((a, b) => a.range[0] - b.range[0]);
+  }
+
+  #charsIn(tokens: number, [start, end]: Range): number {
+    return (tokens * (end - start)) / tokensOfText(JSON.stringify(this.text.slice(start, end)));
+  }
+
+  #cut(range: Range, maxChars: number): void {
+    const chars = Math.max(MIN_PART_CHARS, Math.floor(maxChars));
+    this.run.liveState.memory[MEMORY] = { ...this.#cuts, [range.join("-")]: chars };
+  }
+
+  #partsOf(range: Range): Range[] {
+    if (!this.isCut(range)) return [range];
+    return cutText(this.text, range, this.#cuts[range.join("-")]!).flatMap((part) => this.#partsOf(part));
+  }
+
+  /** Undefined if the part failed, paused or was cut. A part that had finished before a resume needs no request. */
+  async #read(range: Range): Promise<unknown[] | undefined> {
+    const { run, method } = this;
+    const key = `part-${range.join("-")}`;
+    const call: Frame["call"] = { id: `${run.id}-${key}`, name: key, record: run.record(key) };
+    const frame: Frame = { run, cancel: this.#cancel, open: true, call, delegate: () => true };
+    // What is left out here belongs to the whole call, or reaches a nested run by itself.
+    const { chat, check, use, store, model, apiKey, baseURL, split, timeoutMs, signal, ...layer } =
+      optionsOf(run);
+    const job = method.jobFor(method.args.with(this.place, this.text.slice(...range)), layer);
+    try {
+      return (await launch({ job, frame })) as unknown[];
+    } catch (error) {
+      if (error instanceof PausedError && call.pending) this.#pending.push(...call.pending);
+      else if (!this.#cancel.stopped && !calledTools(call.record.child!) && this.cutAfter(error, range))
+        delete run.liveState.slots[key];
+      else {
+        this.#failures.push(this.#describe(error, range));
+        this.#cancel.stop(new SiblingFailed());
+      }
+      return undefined;
+    } finally {
+      frame.open = false;
+    }
+  }
+
+  #describe(error: unknown, [start, end]: Range): unknown {
+    if (!(error instanceof LlmethodError) || this.run.shared.ownErrors.has(error)) return error;
+    const problem = error.message.replace(`${this.run.method}: `, "");
+    return new LlmethodError(error.code, `in the part from character ${start} to ${end}, ${problem}`, {
+      ...detailsOf(error),
+      cause: error,
+    });
+  }
+}

@@ -1,0 +1,97 @@
+import { noUsage, ToolError } from "../errors";
+import type { Reply } from "../models/model";
+import type { Middleware, RunContext, ToolCall } from "../run/middleware";
+import { withoutOpaque } from "../run/state";
+import { copyJson } from "../schema/json";
+import type { Encoded, Json } from "../schema/types";
+import { COMPACT_MEMORY, marksOf } from "./compact/marks";
+import { beginAfter, everyMessage, keepInReach, timelineOf } from "./timeline";
+
+const MEMORY = "llmethod.handoff";
+
+/** The call that has taken the conversation over. `result` is there once it has one. */
+interface Handoff {
+  callId: string;
+  name: string;
+  /** How many messages the run had, the reply that made the call included. */
+  after: number;
+  result?: Encoded;
+}
+
+const handoffOf = ({ liveState }: RunContext): Handoff | undefined =>
+  liveState.memory[MEMORY] as unknown as Handoff | undefined;
+
+const handsOff = (run: RunContext, name: string): boolean =>
+  run.conversation.tools.get(name)?.parts.handoff === true;
+
+/**
+ * `@tool({ handoff: true })`. The tool's result takes the place of the model's next reply, so it is checked,
+ * streamed and kept in a chat as any answer is.
+ */
+export const handoff: Middleware = {
+  run(args, next, run) {
+    if (run.asTool !== undefined && handsOff(run.parent!, run.asTool)) takeConversation(run, run.parent!);
+    return next(args);
+  },
+
+  tool: (call, next, run) => (handsOff(run, call.name) ? handOff(call, next, run) : next(call)),
+
+  request(request, next, run) {
+    const taken = handoffOf(run);
+    return taken ? answerWith(taken, run).then((reply) => reply ?? next(request)) : next(request);
+  },
+};
+
+/** The sub-agent begins with what its parent's model has seen, except for the parent's examples and the call itself. */
+function takeConversation(run: RunContext, { liveState: parent }: RunContext): void {
+  const { skipped } = timelineOf(parent);
+  const said = everyMessage(parent)
+    .slice(0, -1)
+    .filter(({ position }) => position >= 0 && Number.isInteger(position));
+  keepInReach(
+    run.liveState,
+    said.filter(({ position }) => position < skipped).map(({ message }) => message),
+  );
+  if (run.liveState.messages.length > 0) return;
+  const earlier = said
+    .filter(({ position }) => position >= skipped)
+    .map(({ message }) => withoutOpaque(message));
+  beginAfter(run, earlier, { skipped });
+  const { includesContext, ...marks } = marksOf(parent) ?? {};
+  if (marksOf(parent)) run.liveState.memory[COMPACT_MEMORY] = copyJson(marks);
+}
+
+async function handOff(
+  call: ToolCall,
+  next: (call: ToolCall) => Promise<unknown>,
+  run: RunContext,
+): Promise<unknown> {
+  const { memory, messages } = run.liveState;
+  const first = handoffOf(run);
+  if (first?.after === messages.length && first.callId !== call.id)
+    throw new ToolError(`The tool did not run, because the conversation was handed to "${first.name}".`);
+  const taken: Handoff = { callId: call.id, name: call.name, after: messages.length };
+  memory[MEMORY] = taken as unknown as Json;
+  const value = await next(call);
+  // The user's middleware may have replaced the tool's own result.
+  const { result } = run.call(call.id);
+  taken.result = result && result.json === value ? result : { json: copyJson(value ?? null) as Json };
+  return value;
+}
+
+/** Undefined if the model is to go on, as when the call failed or a user's message has come since. */
+async function answerWith({ callId, name, result }: Handoff, run: RunContext): Promise<Reply | undefined> {
+  const { liveState: state, conversation } = run;
+  if (!result || state.messages.at(-1)!.role !== "tool") return void delete state.memory[MEMORY];
+  const value = conversation.output!.value.restore(result);
+  const written = value.ok ? conversation.output!.write!(value.value) : value;
+  if (!written.ok) {
+    delete state.memory[MEMORY];
+    const message = `the result of "${name}" does not fit the type of ${run.method}, so its model answers instead.`;
+    return void (await run.emit({ type: "warning", message }));
+  }
+  await run.emit({ type: "handoff", callId, name });
+  await run.emit({ type: "text", text: written.value });
+  delete state.memory[MEMORY];
+  return { message: { role: "assistant", content: written.value }, finish: "stop", usage: noUsage() };
+}

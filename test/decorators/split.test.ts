@@ -1,0 +1,149 @@
+import { Chat, defineTool, llm, resume, withOptions } from "llmethod";
+import type { Model, ModelRequest, Options, PausedError } from "llmethod";
+import { scripted } from "llmethod/testing";
+import { call, failure, gather, stored } from "../support/runs";
+import { strictModel } from "../support/strict-model";
+
+class Contracts {
+  /** List the payment terms. */
+  @llm({ split: "contract" })
+  async terms(party: string, contract: string): Promise<{ days: number }[]> {}
+  @llm({ split: "contract" })
+  stream(contract: string): AsyncIterable<{ days: number }> {}
+  @llm({ split: "contract" })
+  async title(contract: string): Promise<string> {}
+}
+
+const contracts = (model: Model, options?: Options) => withOptions(new Contracts(), { model, ...options });
+const clause = (days: number) => `The buyer pays within ${days} days. `.padEnd(98, "So be it. ");
+const contractOf = (days: number[], between = "\n\n") => days.map(clause).join(between);
+const DAYS = Array.from({ length: 200 }, (_, index) => 1_000 + index);
+const TERMS = DAYS.map((days) => ({ days }));
+
+const partOf = ({ messages }: ModelRequest): string => JSON.parse(messages[0].content).contract;
+const extract = (request: ModelRequest) => ({
+  result: [...partOf(request).matchAll(/within (\d+) days/g)].map((match) => ({ days: Number(match[1]) })),
+});
+
+describe("split", () => {
+  test("sends a text that fits in one request", async () => {
+    const model = strictModel({ window: 100_000 }, extract);
+    expect([await contracts(model).terms("buyer", contractOf(DAYS)), model.steps.length]).toEqual([TERMS, 1]);
+  });
+
+  test.each([{ tells: "model" }, { tells: "error" }, { tells: "never" }] as const)(
+    "gives each item once and in order when the window is told by: $tells",
+    async ({ tells }) => {
+      const model = strictModel({ window: 2_000, tells }, extract);
+      expect(await contracts(model).terms("buyer", contractOf(DAYS))).toEqual(TERMS);
+    },
+  );
+
+  test.each([{ between: "\n\n" }, { between: "\r\n\r\n" }, { between: "\n" }])(
+    "cuts between clauses that are parted by $between, with an overlap",
+    async ({ between }) => {
+      const model = strictModel({ window: 2_000 }, extract);
+      await contracts(model).terms("buyer", contractOf(DAYS, between));
+      const parts = model.steps.map(partOf);
+      expect(parts.filter((part) => !part.startsWith("The buyer"))).toEqual([]);
+      expect(
+        parts.filter((part, index) => index > 0 && !parts[index - 1].includes(part.slice(0, 98))),
+      ).toEqual([]);
+    },
+  );
+
+  test("never cuts a character in two", async () => {
+    const model = strictModel({ window: 2_000 }, extract);
+    await contracts(model).terms("buyer", `x${"😀".repeat(5_000)}`);
+    expect(model.steps.length).toBeGreaterThan(4);
+    expect(model.steps.map(partOf).filter((part) => !part.isWellFormed())).toEqual([]);
+  });
+
+  test.each([
+    { what: "throughout", days: DAYS.map(() => 30) },
+    { what: "now and then", days: DAYS.map((days, index) => (index % 17 ? days : 30)) },
+  ])("keeps equal items that come from different places $what", async ({ days }) => {
+    const terms = await contracts(strictModel({ window: 2_000 }, extract)).terms("buyer", contractOf(days));
+    expect(terms.map((term) => term.days)).toEqual(days);
+  });
+
+  test("cuts again where the list is too long for one reply", async () => {
+    const model = scripted((request) =>
+      partOf(request).length > 6_000 ? { text: "[", finish: "length" } : extract(request),
+    );
+    expect(await contracts(model).terms("buyer", contractOf(DAYS))).toEqual(TERMS);
+  });
+
+  test("reads parts together, each with the call's options and other arguments", async () => {
+    let [open, most] = [0, 0];
+    const model = scripted(async (request) => {
+      most = Math.max(most, ++open);
+      await new Promise(setImmediate);
+      open--;
+      return extract(request);
+    });
+    await contracts(model, { compact: { atTokens: 400 }, temperature: 0.3, system: "Be exact." }).terms(
+      "buyer",
+      contractOf(DAYS),
+    );
+    expect(most).toBe(8);
+    for (const { temperature, system, messages } of model.requests)
+      expect([temperature, system.split("Be exact.").length, JSON.parse(messages[0].content).party]).toEqual([
+        0.3,
+        2,
+        "buyer",
+      ]);
+  });
+
+  test("names the part that failed, and a resume pays only for what is missing", async () => {
+    const model = strictModel({ window: 2_000 }, (request, index) =>
+      index === 5 ? new Error("Down.") : extract(request),
+    );
+    const { message, state } = await failure(contracts(model).terms("buyer", contractOf(DAYS)));
+    expect(message).toMatch(/^Contracts.terms: in the part from character \d+ to \d+, strict failed: Down\./);
+    expect(await resume(contracts(model), stored(state!))).toEqual(TERMS);
+    expect(model.steps.map(partOf).slice(6)).toEqual([partOf(model.steps[5])]);
+  });
+
+  test("pauses for an approval in a part", async () => {
+    const tools = [defineTool({ name: "ask", confirm: true, run: () => "Yes." })];
+    const model = strictModel({ window: 2_000 }, (request, index) =>
+      index === 1 ? call("ask") : extract(request),
+    );
+    const { state, pending } = await failure<PausedError>(
+      contracts(model, { tools }).terms("buyer", contractOf(DAYS)),
+    );
+    expect(await resume(contracts(model, { tools }), stored(state), { [pending[0].id]: true })).toEqual(
+      TERMS,
+    );
+  });
+
+  test("has check judge the joined list", async () => {
+    const check = (terms: unknown[]) => `There are ${terms.length}.`;
+    const error = await failure(
+      contracts(strictModel({ window: 2_000 }, extract), { check }).terms("buyer", contractOf(DAYS)),
+    );
+    expect([error.code, error.issues]).toEqual(["invalid_output", [{ path: "", message: "There are 200." }]]);
+  });
+
+  test("yields the items of a stream, and is one turn of a chat", async () => {
+    const chat = new Chat();
+    expect(
+      await gather(contracts(strictModel({ window: 2_000 }, extract), { chat }).stream(contractOf(DAYS))),
+    ).toEqual(TERMS);
+    expect(chat.messages.map(({ role }) => role)).toEqual(["user", "assistant"]);
+  });
+
+  test("fails with the code context if another argument is what is too long", async () => {
+    const model = strictModel({ window: 2_000 }, extract);
+    expect((await failure(contracts(model).terms("x".repeat(9_000), contractOf(DAYS)))).code).toBe("context");
+  });
+
+  test("refuses a name that is no string parameter, and a result that is no list", async () => {
+    const model = scripted([]);
+    await expect(contracts(model, { split: "text" }).terms("a", "b")).rejects.toThrow(
+      /string parameters are: party, contract/,
+    );
+    await expect(contracts(model).title("b")).rejects.toThrow(/must return an array/);
+  });
+});
