@@ -1,5 +1,5 @@
 import { Chat, defineTool, llm, resume, withOptions } from "llmethod";
-import type { Model, ModelRequest, Options, PausedError } from "llmethod";
+import type { Model, ModelRequest, Options, PausedError, Quote } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { call, failure, gather, stored } from "../support/runs";
 import { strictModel } from "../support/strict-model";
@@ -8,6 +8,8 @@ class Contracts {
   /** List the payment terms. */
   @llm({ split: "contract" })
   async terms(party: string, contract: string): Promise<{ days: number }[]> {}
+  @llm({ split: "contract" })
+  async cite(contract: string): Promise<{ note: string; evidence: Quote }[]> {}
   @llm({ split: "contract" })
   stream(contract: string): AsyncIterable<{ days: number }> {}
   @llm({ split: "contract" })
@@ -65,6 +67,24 @@ describe("split", () => {
   ])("keeps equal items that come from different places $what", async ({ days }) => {
     const terms = await contracts(strictModel({ window: 2_000 }, extract)).terms("buyer", contractOf(days));
     expect(terms.map((term) => term.days)).toEqual(days);
+  });
+
+  test("gives quotations the offsets of the whole text, and each once however it is described", async () => {
+    const model = strictModel({ window: 2_000 }, (request, index) => ({
+      result: extract(request).result.map(({ days }) => ({
+        note: `Reply ${index}`,
+        evidence: `within ${days} days`,
+      })),
+    }));
+    const cited = await contracts(model).cite(contractOf(DAYS));
+    expect(cited.map(({ evidence }) => evidence)).toEqual(
+      DAYS.map((days, index) => ({
+        text: `within ${days} days`,
+        start: 100 * index + 15,
+        end: 100 * index + 31,
+        source: "contract",
+      })),
+    );
   });
 
   test("cuts again where the list is too long for one reply", async () => {

@@ -5,6 +5,7 @@ import { settingsOf } from "../../middleware/compact/options";
 import { knownWindow, tokensOfText } from "../../middleware/size";
 import type { Layer } from "../../options/options";
 import { optionsOf } from "../../options/resolve";
+import { shiftQuotes } from "../../references/quotes";
 import { CancelScope, SiblingFailed } from "../../run/cancel";
 import { Pause, type ActiveRun, type Frame } from "../../run/context";
 import { adoptModel, check } from "../../run/loop";
@@ -15,7 +16,7 @@ import type { Signature } from "../../schema/signature";
 import type { Json } from "../../schema/types";
 import { launch, type Job } from "../../start";
 import { cutText, type Range } from "./cut";
-import { joinLists, shiftQuotes, type PartList } from "./join";
+import { joinLists, type PartList } from "./join";
 
 /** The rest of the window is for the instructions, the other arguments and the list. */
 const TEXT_SHARE = 0.5;
@@ -75,7 +76,7 @@ export async function askInParts(run: ActiveRun, method: Splittable): Promise<un
   adoptModel(run);
   run.conversation.output = result;
   const parts = await splitter.readAll(whole);
-  for (const part of parts) shiftQuotes(part, source, text);
+  for (const { items, range } of parts) shiftQuotes(items, source, range[0]);
   const toJson = (item: unknown): Json => accepted(result.item!.encode(item), "an item").json;
   return judged(run, method, joinLists(parts, { text, source, toJson }));
 }

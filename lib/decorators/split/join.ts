@@ -1,6 +1,6 @@
 // Joins the lists of a text's parts. An item from the overlap of two parts is in both lists, but two equal items
 // may just as well come from two places, and those must both stay.
-import type { Json } from "../../schema/types";
+import type { Json, JsonObject } from "../../schema/types";
 import type { Range } from "./cut";
 
 export interface PartList {
@@ -8,42 +8,12 @@ export interface PartList {
   items: unknown[];
 }
 
-interface Quote {
-  text: string;
-  start: number;
-  end: number;
-  source: string;
-}
-
-/** The quotes of the argument `source` that are anywhere in a value. */
-function quotesIn(
-  value: unknown,
-  source: string,
-  found = new Set<Quote>(),
-  seen = new Set<unknown>(),
-): Set<Quote> {
-  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value) || seen.has(value))
-    return found;
-  seen.add(value);
-  const quote = value as Quote;
-  if (
-    quote.source === source &&
-    typeof quote.text === "string" &&
-    quote.end - quote.start === quote.text.length
-  )
-    return found.add(quote);
-  const parts = value instanceof Map || value instanceof Set ? [...value.values()] : Object.values(value);
-  for (const part of parts) quotesIn(part, source, found, seen);
-  return found;
-}
-
-/** Makes the offsets of a part's quotes refer to the whole text. */
-export function shiftQuotes({ range: [offset], items }: PartList, source: string, text: string): void {
-  for (const quote of quotesIn(items, source)) {
-    if (!text.startsWith(quote.text, offset + quote.start)) continue;
-    quote.start += offset;
-    quote.end += offset;
-  }
+/** Where the quotations of the argument `source` that are anywhere in an item stand. */
+function spansOf(json: Json, source: string): string[] {
+  if (typeof json !== "object" || json === null) return [];
+  const { text, start, end, source: quoted } = json as JsonObject;
+  if (quoted === source && typeof text === "string" && typeof start === "number") return [`${start}-${end}`];
+  return Object.values(json).flatMap((part) => spansOf(part, source));
 }
 
 function wordsOf(json: Json): string[] {
@@ -58,10 +28,11 @@ export function joinLists(
   about: { text: string; source: string; toJson(item: unknown): Json },
 ): unknown[] {
   const { text, source, toJson } = about;
-  /** Items with the same quotes are the same, however else the model has worded them. */
+  /** Items with the same quotations are the same, however else the model has worded them. */
   const keyOf = (item: unknown): string => {
-    const spans = [...quotesIn(item, source)].map(({ start, end }) => `${start}-${end}`);
-    return spans.length > 0 ? `@${spans.join()}` : JSON.stringify(toJson(item));
+    const json = toJson(item);
+    const spans = spansOf(json, source);
+    return spans.length > 0 ? `@${spans.join()}` : JSON.stringify(json);
   };
   const keys = parts.map(({ items }) => items.map(keyOf));
 
