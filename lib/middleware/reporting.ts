@@ -22,6 +22,10 @@ export const reporting: Middleware = {
         type: "modelStart",
         ...about,
         purpose,
+        endpoint: model.endpoint,
+        maxTokens: request.maxTokens,
+        temperature: request.temperature,
+        stream: forwarder && request.onDelta ? true : undefined,
         ...news(request, forwarder && shown.get(run)),
       });
       if (forwarder) shown.set(run, request);
@@ -65,6 +69,7 @@ export const reporting: Middleware = {
         model: reply.model ?? model.id,
         finish,
         usage,
+        response: reply.response,
         message: withoutOpaque(message),
         durationMs,
       };

@@ -143,7 +143,9 @@ export interface Reply {
   defaultMaxTokens?: number;
   /** The id of the model that answered, where a wrapper chose among several. */
   model?: string;
-  /** Called when the reply turns out to be wrong, so that a wrapper that kept it can forget it. Never rejects. */
+  /** What the server calls this response, and the model that it says has served it. */
+  response?: { id?: string; model?: string };
+  /** Called if the reply was wrong and its run has failed, so that a wrapper that kept it can forget it. Never rejects. */
   discard?(): Promise<void>;
 }
 

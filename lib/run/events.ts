@@ -10,6 +10,11 @@ export type EventBody =
       type: "modelStart";
       model: string;
       step: number;
+      endpoint?: string;
+      maxTokens?: number;
+      temperature?: number;
+      /** The reply was asked for as a stream. */
+      stream?: true;
       /** Set if middleware made this request for itself, such as `summary`. All of it is then shown. */
       purpose?: string;
       /** Set if middleware changed earlier messages: how many of the last request's still stand before these. */
@@ -29,6 +34,7 @@ export type EventBody =
       durationMs: number;
       usage: Usage;
       finish: Reply["finish"] | "error";
+      response?: Reply["response"];
       /** Absent if the request failed. */
       message?: AssistantMessage;
     }

@@ -11,6 +11,27 @@ export function splitModel(id: string): { provider: string; name: string } {
   return { provider: colon < 0 ? id : id.slice(0, colon), name: id.slice(colon + 1) };
 }
 
+export function requestAttributes(
+  event: Extract<RunEvent, { type: "modelStart" }>,
+  typed: boolean,
+): Attributes {
+  // A fallback lists several endpoints, and so names no one server.
+  const server =
+    event.endpoint && !event.endpoint.includes(", ") && URL.canParse(event.endpoint)
+      ? new URL(event.endpoint)
+      : undefined;
+  return {
+    "gen_ai.output.type": typed ? "json" : "text",
+    "gen_ai.request.stream": event.stream === true,
+    "gen_ai.request.max_tokens": event.maxTokens,
+    "gen_ai.request.temperature": event.temperature,
+    "server.address": server?.hostname || undefined,
+    "server.port": server?.hostname
+      ? Number(server.port || (server.protocol === "http:" ? 80 : 443))
+      : undefined,
+  };
+}
+
 export function usageAttributes(usage: Usage): Attributes {
   return {
     "gen_ai.usage.input_tokens": usage.inputTokens,

@@ -2,7 +2,14 @@ import type * as Api from "@opentelemetry/api";
 import { missingPeer } from "../errors";
 import type { Listener, RunEvent } from "../run/events";
 import { checkSettings } from "../settings";
-import { contentAttributes, finishReason, splitModel, usageAttributes, type Attributes } from "./attributes";
+import {
+  contentAttributes,
+  finishReason,
+  requestAttributes,
+  splitModel,
+  usageAttributes,
+  type Attributes,
+} from "./attributes";
 
 export interface TraceOptions {
   /** Also record prompts, arguments, results and error messages. */
@@ -18,6 +25,8 @@ interface Open {
   steps: Map<string, Api.Span>;
   /** An open run with the same id: a queue's producer, whose worker is in this process. */
   twin: Open | undefined;
+  /** The run's result has a schema. */
+  typed: boolean;
 }
 
 const REQUEST = "request";
@@ -80,13 +89,22 @@ export function traced(options: TraceOptions = {}): Listener {
         const { provider, name } = splitModel(event.model);
         const model = { "gen_ai.provider.name": provider, "gen_ai.request.model": name };
         open.run.setAttributes(model);
-        open.steps.set(REQUEST, start(event, open.run, ["chat", name], model));
+        // Only the first request shows the schema.
+        open.typed ||= event.result !== undefined;
+        open.steps.set(
+          REQUEST,
+          start(event, open.run, ["chat", name], {
+            ...model,
+            ...requestAttributes(event, open.typed && !event.purpose),
+          }),
+        );
         return;
       }
       case "modelEnd": {
         const span = take(open, REQUEST)?.setAttributes({
           ...usageAttributes(event.usage),
-          "gen_ai.response.model": splitModel(event.model).name,
+          "gen_ai.response.id": event.response?.id,
+          "gen_ai.response.model": event.response?.model ?? splitModel(event.model).name,
           "gen_ai.response.finish_reasons": [finishReason(event)],
         });
         if (span) end(event, span, event.finish === "error" ? { code: "model" } : undefined);
@@ -137,6 +155,7 @@ export function traced(options: TraceOptions = {}): Listener {
         run: start(event, parent, ["invoke_agent", event.method], agent),
         steps: new Map(),
         twin,
+        typed: false,
       });
     }
     const open = runs.get(event.runId);

@@ -1,6 +1,6 @@
 import { SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
-import { llm, tool, ToolError, withOptions, type Options } from "llmethod";
+import { llm, openai, tool, ToolError, withOptions, type Options } from "llmethod";
 import { traced } from "llmethod/telemetry";
 import { scripted, type Responder } from "llmethod/testing";
 
@@ -92,6 +92,34 @@ test("concurrent runs nest under their own callers' spans, and sub-agents under 
     ]),
   );
 });
+
+test.each([false, true])(
+  "a span names the server, and the response as the server does (streamed: %s)",
+  async (stream) => {
+    const ids = { id: "resp_1", model: "m-2027" };
+    const whole = { ...ids, choices: [{ message: { content: "Rest." }, finish_reason: "stop" }] };
+    const chunk = { ...ids, choices: [{ delta: { content: "Rest." }, finish_reason: "stop" }] };
+    const events = `data: ${JSON.stringify(chunk)}\n\ndata: [DONE]\n\n`;
+    const fetch = async () =>
+      stream
+        ? new Response(events, { headers: { "content-type": "text/event-stream" } })
+        : Response.json(whole);
+    class Nurse {
+      @llm({ model: openai("m", { baseURL: "http://127.0.0.1:8080/v1", fetch }), maxTokens: 50 })
+      async advise(): Promise<string> {}
+    }
+    await withOptions(new Nurse(), { onEvent: stream ? [traced(), () => {}] : traced() }).advise();
+    expect(named("chat m")[0].attributes).toMatchObject({
+      "gen_ai.response.id": "resp_1",
+      "gen_ai.response.model": "m-2027",
+      "gen_ai.output.type": "text",
+      "gen_ai.request.stream": stream,
+      "gen_ai.request.max_tokens": 50,
+      "server.address": "127.0.0.1",
+      "server.port": 8080,
+    });
+  },
+);
 
 test("spans carry the GenAI attributes", async () => {
   await advise(calling("chart", { patient: "Ada" }));

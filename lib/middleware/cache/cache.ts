@@ -48,7 +48,7 @@ export const cache: Middleware<CacheOptionsOfRun> = {
       return { ...entry.reply, usage: noUsage(), discard };
     const reply = await next(request);
     if (reply.finish !== "stop") return reply;
-    const { usage, discard: discardInner, ...kept } = reply;
+    const { usage, response, discard: discardInner, ...kept } = reply;
     const text = JSON.stringify({ version: VERSION, savedAt: Date.now(), reply: kept } satisfies Entry);
     await run.race(tolerate(() => store.set(key, text, Number.isFinite(ttlMs) ? ttlMs : undefined)));
     return { ...reply, discard: () => discard().then(discardInner) };

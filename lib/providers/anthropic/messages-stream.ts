@@ -92,8 +92,8 @@ export function collectMessage(
         if (isHosted(block)) onHostedCall();
         if (block.text) onDelta({ type: "text", text: block.text });
       } else if (event.type === "message_start") {
-        message.usage = event.message.usage;
-        message.container = event.message.container;
+        const { id, model, usage, container } = event.message as MessageResponse & Record<string, unknown>;
+        Object.assign(message, { id, model, usage, container });
       } else if (event.type === "message_delta") {
         const counts = Object.entries(event.usage ?? {}).filter(([, count]) => count !== null);
         Object.assign(message, event.delta, {

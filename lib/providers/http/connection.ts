@@ -24,7 +24,7 @@ const MAX_MISTAKES = 2;
 const MAX_WHOLE_TOKENS = 21_000;
 
 /** An answer, with what `Reply` needs to know of the request that got it. */
-type Outcome = Answer & Omit<Written, "body"> & { owner: string };
+type Outcome = Answer & Omit<Written, "body"> & Pick<Reply, "response"> & { owner: string };
 
 /** One model on one server, under one key. */
 export class Connection {
@@ -171,7 +171,10 @@ export class Connection {
       });
     }
     const { unconstrained, defaultMaxTokens } = written;
-    return Object.assign(answer, { unconstrained, defaultMaxTokens, owner: target.owner });
+    const { id, model } = response as Record<string, unknown>;
+    const text = (value: unknown): string | undefined => (typeof value === "string" && value) || undefined;
+    const named = { id: text(id), model: text(model) };
+    return Object.assign(answer, { unconstrained, defaultMaxTokens, response: named, owner: target.owner });
   }
 
   readonly #identify = (): Pick<Attempt, "endpoint" | "account" | "model"> =>
@@ -219,6 +222,7 @@ function replyOf(outcome: Outcome, request: ModelRequest): Reply {
   if (thought) reply.thought = thought;
   if (sources.length > 0)
     reply.sources = [...new Map(sources.map((source) => [source.url, source])).values()];
+  if (outcome.response?.id ?? outcome.response?.model) reply.response = outcome.response;
   if (unconstrained) reply.unconstrained = true;
   if (finish === "length" && defaultMaxTokens) reply.defaultMaxTokens = defaultMaxTokens;
   return reply;

@@ -36,6 +36,8 @@ type Counts = Partial<CompletionUsage> &
   Partial<Record<"prompt_cache_hit_tokens" | "num_cached_tokens" | "cached_tokens", number>>;
 
 interface Envelope<Choice> {
+  id?: string;
+  model?: string;
   choices?: (Choice & Ending & { index?: number; error?: unknown })[];
   usage?: Counts | null;
   error?: unknown;
@@ -75,6 +77,8 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
   let thinking = "";
   let ending: Ending | undefined;
   let usage: ChatCompletion["usage"];
+  let id: string | undefined;
+  let model: string | undefined;
 
   function addFragment({ index, id, function: named, ...extras }: ChatCall): void {
     const fragment = callOf(id, named?.name, named?.arguments);
@@ -103,6 +107,8 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
       const choice = chunk.choices?.[0];
       const error = choice?.error ?? chunk.x_groq?.error;
       if (error) throw Failure.from(error);
+      id ||= chunk.id;
+      model ||= chunk.model;
       usage = chunk.usage ?? chunk.x_groq?.usage ?? usage;
       if (!choice || choice.index) return "idle";
       const { delta, finish_reason, native_finish_reason } = choice;
@@ -137,7 +143,8 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
             { type: "text", text: content },
           ]
         : content;
-      return { choices: [{ message: { ...message, content: parts, tool_calls }, ...ending }], usage };
+      const choices = [{ message: { ...message, content: parts, tool_calls }, ...ending }];
+      return Object.assign({ choices, usage }, { id, model });
     },
   };
 }
