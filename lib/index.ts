@@ -34,6 +34,7 @@ export type {
 } from "./models/model";
 export type { Price } from "./models/prices";
 export { Chat, type StoredChat } from "./middleware/chat/chat";
+export type { TranscriptEntry } from "./middleware/chat/transcript";
 export type { Listener, RunEvent } from "./run/events";
 export { configure, listModels } from "./options/configure";
 export type { ConfirmAnswer } from "./middleware/approval/human";

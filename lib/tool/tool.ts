@@ -29,12 +29,14 @@ export interface ToolOptions<Args extends unknown[] = unknown[]> {
   confirm?: boolean | ((...args: Args) => boolean | Promise<boolean>);
   /** The tool changes nothing. MCP clients are told so. */
   readOnly?: boolean;
+  /** `chatHandler` sends its arguments, its result and its `ToolError` to the client, and not only its name. */
+  visible?: boolean;
   timeoutMs?: number;
   /** The tool's result is the run's answer. A sub-agent also gets the conversation so far. */
   handoff?: boolean;
 }
 
-export const TOOL_OPTIONS = ["name", "description", "confirm", "readOnly", "timeoutMs", "handoff"];
+export const TOOL_OPTIONS = ["name", "description", "confirm", "readOnly", "visible", "timeoutMs", "handoff"];
 
 export interface ToolParts extends Omit<ToolOptions, "confirm"> {
   name: string;
@@ -122,7 +124,16 @@ const NO_PARAMETERS = { type: "object", properties: {}, additionalProperties: fa
 /** Makes a tool of a plain function, with no decorator and no build step. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- plain JSON Schema carries no static type
 export function defineTool<Args = Record<string, any>, D = unknown>(spec: ToolSpec<Args, D>): Tool {
-  const { name, description, readOnly, timeoutMs, handoff, parameters = NO_PARAMETERS, confirm } = spec;
+  const {
+    name,
+    description,
+    readOnly,
+    visible,
+    timeoutMs,
+    handoff,
+    parameters = NO_PARAMETERS,
+    confirm,
+  } = spec;
   checkSettings(`defineTool ${JSON.stringify(name)}`, spec, [...TOOL_OPTIONS, "parameters", "run"]);
   if (typeof spec.run !== "function") {
     throw new LlmethodError("setup", `defineTool ${JSON.stringify(name)}: "run" must be a function.`);
@@ -131,6 +142,7 @@ export function defineTool<Args = Record<string, any>, D = unknown>(spec: ToolSp
     name,
     description,
     readOnly,
+    visible,
     timeoutMs,
     handoff,
     arguments: userArgumentsCodec(parameters),

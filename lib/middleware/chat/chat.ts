@@ -1,40 +1,21 @@
 import { checkVersion, refuse } from "../../errors";
 import { Lock } from "../../lock";
-import type { Message } from "../../models/model";
+import type { Call, Message } from "../../models/model";
 import { copyJson } from "../../schema/json";
-import type { Json, JsonObject } from "../../schema/types";
+import type { Json } from "../../schema/types";
+import { holdClaim, type Claim } from "../../store/claim";
+import { Log } from "../../store/log";
+import type { Store } from "../../store/store";
+import { effectsOf, standingEffects } from "./effects";
+import { importTurns, type ImportedMessage } from "./import";
+import { CHAT_VERSION, type ChatChange, type StoredChat, type StoredTurn } from "./stored";
+import { entriesOf, type TranscriptEntry } from "./transcript";
 
-const CHAT_VERSION = 1;
+export type { StoredChat, StoredTurn };
 
 export interface ChatOptions {
   /** Past this many characters, earlier turns are summarised. Default 400,000, about 100,000 tokens. */
   maxChars?: number;
-}
-
-export interface StoredTurn {
-  /** The id of the run that made it. */
-  id?: string;
-  /** The call's own message, each round of tool calls, and the answer. Answers that were refused are left out. */
-  messages: Message[];
-  /**
-   * Absent if the turn was completed. A `paused` one waits for a person, and becomes `interrupted` when the next
-   * begins. An `intercepted` one was answered by middleware, and is never sent to a model.
-   */
-  status?: "paused" | "interrupted" | "intercepted";
-  /** Names the prompt and the history that the turn's thinking data is bound to. */
-  basis?: string;
-  /** Sensitive answers in `messages` and the tools that gave them, to be kept out of the events of later turns. */
-  secrets?: string[];
-  secretTools?: string[];
-  /** What middleware carries on to the next turn, by the middleware's name. */
-  memory?: JsonObject;
-}
-
-export interface StoredChat {
-  version: typeof CHAT_VERSION;
-  maxChars?: number;
-  turns: StoredTurn[];
-  data?: Json;
 }
 
 /** One call's exclusive use of a chat. */
@@ -43,7 +24,14 @@ export interface OpenChat {
   /** Adds a turn, or replaces the one with its id. */
   put(turn: StoredTurn): Promise<void>;
   remove(id: string): Promise<void>;
+  /** Removes every turn but the first `count`, and resolves to their calls whose effects stand. */
+  keep(count: number): Promise<Call[]>;
   close(): void;
+}
+
+/** The keys of a chat in a store. */
+export function keysOfChat(id: string): { turns: string; claim: string } {
+  return { turns: `chat/${id}/turns`, claim: `chat/${id}/claim` };
 }
 
 /** Pass one as `chat`, and each call sees the calls before it. */
@@ -52,26 +40,56 @@ export class Chat {
   data: Json | undefined;
   readonly maxChars: number | undefined;
   #turns: StoredTurn[] = [];
+  #home: { store: Store; claim: string; log: Log<ChatChange> } | undefined;
   readonly #lock = new Lock();
 
   constructor({ maxChars }: ChatOptions = {}) {
     this.maxChars = maxChars;
   }
 
-  /** Loads what `toJSON` gave. */
-  static from(json: unknown, options: ChatOptions = {}): Chat {
-    const stored = json as Partial<StoredChat> | null | undefined;
+  /** Loads what `toJSON` gave, or imports a list of messages. */
+  static from(source: readonly ImportedMessage[] | unknown, options: ChatOptions = {}): Chat {
+    const stored = Array.isArray(source)
+      ? { version: CHAT_VERSION, turns: importTurns(source) }
+      : (source as Partial<StoredChat> | null | undefined);
     checkVersion(stored, CHAT_VERSION, "Chat.from: the chat");
     const whole = (turn: Partial<StoredTurn> | null): boolean =>
       Array.isArray(turn?.messages) && turn.messages.every((message) => typeof message?.content === "string");
     if (!stored?.version || !Array.isArray(stored.turns) || !stored.turns.every(whole))
       refuse(
         "Chat.from",
-        "this is not a stored chat. Pass what toJSON() gave, parsed if you stored it as text.",
+        "this is not a stored chat. Pass what toJSON() gave, parsed if you stored it as text, or a list of messages.",
       );
-    const chat = new Chat({ maxChars: options.maxChars ?? stored.maxChars });
-    chat.#turns = copyJson(stored.turns);
-    if (stored.data !== undefined) chat.data = copyJson(stored.data);
+    const { maxChars, turns, data } = stored as StoredChat;
+    const chat = new Chat({ maxChars: options.maxChars ?? maxChars });
+    chat.#turns = copyJson(turns);
+    if (data !== undefined) chat.data = copyJson(data);
+    return chat;
+  }
+
+  /**
+   * The chat with this id in a store. Each turn is written as it ends, and processes that share the store take
+   * turns. A chat that the store does not have yet begins with the turns of `options.from`, or with none.
+   */
+  static async load(store: Store, id: string, options: ChatOptions & { from?: Chat } = {}): Promise<Chat> {
+    if (typeof store?.claim !== "function" || typeof id !== "string" || id === "")
+      refuse("Chat.load", "pass a store from llmethod/store, and the chat's id.");
+    const chat = new Chat(options);
+    const keys = keysOfChat(id);
+    const log = new Log<ChatChange>(store, keys.turns, {
+      what: "Chat.load: the chat",
+      version: CHAT_VERSION,
+      apply: (change) => chat.#apply(change),
+      clear: () => chat.#apply({ keep: 0 }),
+    });
+    chat.#home = { store, claim: keys.claim, log };
+    await log.catchUp();
+    const first = options.from?.toJSON();
+    if (first && chat.#turns.length === 0) {
+      await chat.#hold(async ({ turns }) => {
+        if (turns.length === 0) await log.write({ add: first.turns, data: first.data });
+      });
+    }
     return chat;
   }
 
@@ -82,6 +100,23 @@ export class Chat {
     );
   }
 
+  /** The conversation as a person would read it. */
+  get transcript(): TranscriptEntry[] {
+    return this.#turns.flatMap(entriesOf);
+  }
+
+  /**
+   * Removes the turn that has this entry of the transcript, and all later turns. It resolves to the tool calls in
+   * them that may have changed something. The model is still told of those, so that it does not repeat them.
+   */
+  rewind(id: string): Promise<Call[]> {
+    return this.#hold(({ turns, keep }) => {
+      const at = turns.findIndex((turn, index) => entriesOf(turn, index).some((entry) => entry.id === id));
+      if (at < 0) refuse("chat.rewind", `the transcript has no entry with the id ${JSON.stringify(id)}.`);
+      return keep(at);
+    });
+  }
+
   toJSON(): StoredChat {
     const maxChars = this.maxChars && Math.min(this.maxChars, Number.MAX_SAFE_INTEGER);
     return copyJson({ version: CHAT_VERSION, maxChars, turns: this.#turns, data: this.data });
@@ -89,19 +124,59 @@ export class Chat {
 
   /** For the chat middleware. It waits until the turns that began earlier have closed. */
   async open(): Promise<OpenChat> {
-    const close = await this.#lock.acquire();
+    const unlock = await this.#lock.acquire();
+    const home = this.#home;
+    let claim: Claim | undefined;
+    const close = (): void => (claim ? void claim.release().then(unlock) : unlock());
+    try {
+      // A claim that is lost shows at the next write, which renews it first.
+      claim = home && (await holdClaim(home.store, home.claim, { race: (work) => work, stop() {} }));
+      await home?.log.catchUp();
+    } catch (error) {
+      close();
+      throw error;
+    }
+    const write = async (change: ChatChange): Promise<void> => {
+      if (!home) return this.#apply(change);
+      await claim!.renew();
+      await home.log.write({ ...change, data: this.data });
+    };
     const turns = this.#turns;
     return {
       turns,
       close,
-      async put(turn) {
-        const at = turn.id === undefined ? -1 : turns.findLastIndex(({ id }) => id === turn.id);
-        turns[at < 0 ? turns.length : at] = turn;
-      },
-      async remove(id) {
-        const at = turns.findLastIndex((turn) => turn.id === id);
-        if (at >= 0) turns.splice(at, 1);
+      put: (turn) => write({ put: turn }),
+      remove: (id) => write({ remove: id }),
+      async keep(count) {
+        // The effects of an earlier rewind to the same place stand just before it.
+        const from = turns[count - 1]?.origin === "rewind" ? count - 1 : count;
+        const standing = standingEffects(turns.slice(from));
+        await write({ keep: from, put: standing });
+        return standing ? effectsOf(standing).map(({ call }) => call) : [];
       },
     };
+  }
+
+  async #hold<T>(work: (open: OpenChat) => Promise<T>): Promise<T> {
+    const open = await this.open();
+    try {
+      return await work(open);
+    } finally {
+      open.close();
+    }
+  }
+
+  #apply({ keep, add = [], put, remove, data }: ChatChange): void {
+    const turns = this.#turns;
+    const indexOf = (id: string | undefined): number =>
+      id === undefined ? -1 : turns.findLastIndex((turn) => turn.id === id);
+    if (keep !== undefined) turns.splice(keep);
+    for (const turn of add) turns.push(turn);
+    if (put) {
+      const at = indexOf(put.id);
+      turns[at < 0 ? turns.length : at] = put;
+    }
+    if (indexOf(remove) >= 0) turns.splice(indexOf(remove), 1);
+    if (data !== undefined) this.data = data;
   }
 }

@@ -9,6 +9,8 @@ import { hide, storedSecrets } from "../secrets";
 import { beginAfter, keepInReach } from "../timeline";
 import type { Chat, OpenChat, StoredTurn } from "./chat";
 import { carriedMemory, memoryChanges, messagesOf, newestTurns } from "./history";
+import { readOnlyCalls } from "./effects";
+import { INTERRUPTED } from "./stored";
 
 export interface ChatOption {
   /** Carries the conversation from call to call. */
@@ -25,7 +27,6 @@ interface Memory {
 const DEFAULT_MAX_CHARS = 400_000;
 /** A smaller `maxChars` leaves no room for a summary, so old turns are left out instead. */
 const MIN_SUMMARISED_CHARS = 4_000;
-const INTERRUPTED = "[This turn was interrupted before it was finished.]";
 
 /** The turns that a run's conversation begins with, until its first request. */
 const earlierTurns = new WeakMap<object, { turns: StoredTurn[]; all: boolean }>();
@@ -209,5 +210,6 @@ function turnOf(run: Run, messages: Message[], status?: StoredTurn["status"]): S
     basis: (run.memory as Memory).basis,
     secrets: texts,
     secretTools: tools,
+    readOnly: readOnlyCalls(messages, run.conversation.tools),
   };
 }

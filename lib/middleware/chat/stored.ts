@@ -1,0 +1,47 @@
+// A chat as it is stored. It has only types and constants.
+import type { Message } from "../../models/model";
+import type { Json, JsonObject } from "../../schema/types";
+
+export const CHAT_VERSION = 1;
+
+/** Ends the last message of a turn that has no answer. It is for the model, and is left out of a transcript. */
+export const INTERRUPTED = "[This turn was interrupted before it was finished.]";
+
+export interface StoredTurn {
+  /** The id of the run that made it. */
+  id?: string;
+  /** The call's own message, each round of tool calls, and the answer. Answers that were refused are left out. */
+  messages: Message[];
+  /**
+   * Absent if the turn was completed. A `paused` one waits for a person, and becomes `interrupted` when the next
+   * begins. An `intercepted` one was answered by middleware, and is never sent to a model.
+   */
+  status?: "paused" | "interrupted" | "intercepted";
+  /** Absent if a call made it. An `import` begins with plain words, and a `rewind` holds only calls whose effects stand. */
+  origin?: "import" | "rewind";
+  /** The tools that it called which change nothing. */
+  readOnly?: string[];
+  /** Names the prompt and the history that the turn's thinking data is bound to. */
+  basis?: string;
+  /** Sensitive answers in `messages` and the tools that gave them, to be kept out of the events of later turns. */
+  secrets?: string[];
+  secretTools?: string[];
+  /** What middleware carries on to the next turn, by the middleware's name. */
+  memory?: JsonObject;
+}
+
+export interface StoredChat {
+  version: typeof CHAT_VERSION;
+  maxChars?: number;
+  turns: StoredTurn[];
+  data?: Json;
+}
+
+/** One entry of a chat's log in a store. `keep` is how many turns remain, and applies first. */
+export interface ChatChange {
+  keep?: number;
+  add?: StoredTurn[];
+  put?: StoredTurn;
+  remove?: string;
+  data?: Json;
+}

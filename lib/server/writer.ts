@@ -1,0 +1,191 @@
+import { inputMessage } from "../decorators/prompt";
+import { LlmethodError, PausedError } from "../errors";
+import { Chat } from "../middleware/chat/chat";
+import { INTERRUPTED } from "../middleware/chat/stored";
+import type { Options } from "../options/options";
+import { withOptions } from "../options/with-options";
+import { resume } from "../resume";
+import { aborted } from "../run/cancel";
+import type { Listener } from "../run/events";
+import type { Claim } from "../store/claim";
+import { keysOf } from "../store/saved-runs";
+import { Recorder } from "./recorder";
+import { closingChanges, copyOf, enqueue, LiveReply } from "./reply";
+import type { Change, DataPart, Ending, Reply } from "./reply";
+import type { Thread, UserInput } from "./thread";
+
+/** How often a running reply is written for other servers, and how often they read it. */
+export const RELAY_MS = 150;
+/** How long those changes are kept: while the reply runs, and for readers who are behind once it has ended. */
+export const RUNNING_TTL_MS = 24 * 60 * 60_000;
+export const ENDED_TTL_MS = 60_000;
+
+/** The method that answers, with the options of one request's session. */
+export interface Assistant {
+  target: object;
+  /** Calls the method on a view of `target`, and settles when its run does. */
+  call(view: object, input: UserInput): Promise<unknown>;
+  reasoning: boolean;
+  /** Other servers may share the store. */
+  shared: boolean;
+  report(error: unknown): void;
+}
+
+/** Runs the newest exchange of a thread until it ends or pauses. It holds the thread's claim all the while. */
+export class ReplyWriter {
+  readonly live: LiveReply;
+  readonly #recorder: Recorder;
+  #stopping = false;
+  #wake: (() => void) | undefined;
+  /** The changes that other servers have not been told of, and the newest attempt to tell them. */
+  #unsent: Change[] = [];
+  #relaying = Promise.resolve();
+  #busy = false;
+
+  constructor(
+    private readonly assistant: Assistant,
+    private readonly thread: Thread,
+    private readonly claim: Claim,
+    reply: Reply,
+  ) {
+    this.live = new LiveReply(copyOf(reply));
+    this.#recorder = new Recorder(this.live, assistant.reasoning);
+    if (assistant.shared) this.live.followers.add((change) => enqueue(this.#unsent, change));
+  }
+
+  /** On Cloudflare Workers only the request that began a run may abort it, so this wakes that request. */
+  stop(): void {
+    this.#stopping = true;
+    this.#wake?.();
+  }
+
+  /** Never rejects. `answers` are for a run that has paused. */
+  async write(answers: Record<string, unknown> = {}, loaded?: Chat): Promise<void> {
+    const { assistant, thread, live } = this;
+    const timer = assistant.shared ? setInterval(() => this.#relay(), RELAY_MS) : undefined;
+    void new Promise<void>((resolve) => (this.#wake = resolve)).then(() =>
+      this.#recorder.run?.stop(aborted()),
+    );
+    let ending: Ending;
+    try {
+      ending = await this.#run(answers, loaded ?? (await Chat.load(thread.store, thread.chatId)));
+      await this.#record(ending);
+    } catch (error) {
+      assistant.report(error);
+      ending = { status: "failed", code: "store" };
+      // The store still says that the reply is running, so the next request carries it on.
+      for (const change of closingChanges(live.reply, ending)) live.apply(change);
+      return void clearInterval(timer);
+    }
+    clearInterval(timer);
+    for (const change of closingChanges(live.reply, ending)) live.apply(change);
+    await this.#tidy().catch(assistant.report);
+  }
+
+  async #run(answers: Record<string, unknown>, chat: Chat): Promise<Ending> {
+    const { assistant, thread } = this;
+    const { runId } = this.live.reply;
+    const options: Options = {
+      chat,
+      store: thread.store,
+      use: [this.#recorder.middleware],
+      onEvent: this.#listener(),
+    };
+    const view = withOptions(assistant.target, options);
+    try {
+      await (runId ? resume(view, runId, answers) : assistant.call(view, thread.newest!.input));
+      return { status: "done" };
+    } catch (error) {
+      const code = error instanceof LlmethodError ? error.code : "handler";
+      if (this.#stopping && (code === "aborted" || code === "paused")) {
+        await this.#keepStopped(chat);
+        return { status: "stopped" };
+      }
+      if (error instanceof PausedError) {
+        const effects = this.live.reply.parts.find(
+          (part): part is DataPart => part.type === "data" && part.name === "effects",
+        );
+        const repeated = (effects?.data.toolNames ?? []) as string[];
+        this.#recorder.wait(error.pending, (name) => repeated.includes(name));
+        return { status: "paused" };
+      }
+      assistant.report(error);
+      return { status: "failed", code };
+    }
+  }
+
+  /** A run waits for its listener, so its id is in the store before it does anything. */
+  #listener(): Listener {
+    const { reply } = this.live;
+    const listener: Listener = async ({ type, runId, parentId }) => {
+      if (type !== "runStart" || parentId !== undefined) return;
+      if (reply.runId === undefined) {
+        reply.runId = runId;
+        await this.thread.write({ reply: { ...this.thread.newest!.reply, runId } });
+      }
+      if (this.#stopping) this.#recorder.run!.stop(aborted());
+    };
+    return Object.assign(listener, { live: false });
+  }
+
+  /** A chat drops a turn that was stopped before any tool ran. But the user still sees it, so the model must too. */
+  async #keepStopped(chat: Chat): Promise<void> {
+    const { run, shownText } = this.#recorder;
+    if (!run) return;
+    const { id, args, messages, start } = run.liveState;
+    const open = await chat.open();
+    try {
+      if (open.turns.some((turn) => turn.id === id)) return;
+      const asked = messages[start] ?? inputMessage(args);
+      const content = `${shownText}\n\n${INTERRUPTED}`.trim();
+      await open.put({ id, status: "interrupted", messages: [asked, { role: "assistant", content }] });
+    } finally {
+      open.close();
+    }
+  }
+
+  /** The reply is stored before any client hears of its end. */
+  async #record(ending: Ending): Promise<void> {
+    const ended = new LiveReply(copyOf(this.live.reply));
+    for (const change of closingChanges(ended.reply, ending)) ended.apply(change);
+    await this.claim.renew();
+    await this.thread.write({ reply: ended.reply });
+  }
+
+  async #tidy(): Promise<void> {
+    const { reply } = this.live;
+    await this.#relaying;
+    await this.#send(ENDED_TTL_MS);
+    if (reply.status !== "paused") await forgetRun(this.thread, reply);
+  }
+
+  #relay(): void {
+    if (this.#busy) return;
+    this.#busy = true;
+    const { thread, live } = this;
+    this.#relaying = Promise.all([
+      this.#send(RUNNING_TTL_MS),
+      thread.store.get(thread.keyOfReply(live.reply, "stop")),
+    ])
+      .then(
+        ([, stop]) => (stop === undefined ? undefined : this.stop()),
+        (error: unknown) => this.#recorder.run?.stop(error),
+      )
+      .finally(() => (this.#busy = false));
+  }
+
+  async #send(ttlMs: number): Promise<void> {
+    const changes = this.#unsent.splice(0);
+    if (changes.length === 0) return;
+    const { thread, live } = this;
+    await this.claim.renew();
+    await thread.store.append(thread.keyOfReply(live.reply, "changes"), JSON.stringify(changes), ttlMs);
+  }
+}
+
+/** Deletes a reply's saved run, after which nothing can resume it. */
+export async function forgetRun({ store }: Thread, { runId }: Reply): Promise<void> {
+  if (runId === undefined) return;
+  const { journal, result } = keysOf(runId);
+  await Promise.all([store.delete(journal), store.delete(result)]);
+}

@@ -1,0 +1,168 @@
+import fs from "node:fs";
+import path from "node:path";
+import { Chat, llm, tool, withOptions, type Options, type Store } from "llmethod";
+import { memoryStore } from "llmethod/store";
+import { scripted } from "llmethod/testing";
+import { call, failure, stored } from "../support/runs";
+
+class Shop {
+  @tool()
+  ship(order: number): string {
+    return `shipped ${order}`;
+  }
+  @tool({ readOnly: true })
+  stock(): number {
+    return 3;
+  }
+  @tool({ confirm: true })
+  refund(): void {}
+
+  /** Answer. */
+  @llm()
+  async reply(message: string): Promise<string> {}
+}
+
+/** Takes a turn, and gives the contents of the messages in its first request. */
+async function say(
+  chat: Chat,
+  message: string,
+  script: Parameters<typeof scripted>[0],
+  options: Options = {},
+) {
+  const model = scripted(script);
+  await withOptions(new Shop(), { chat, model, ...options }).reply(message);
+  return model.requests[0].messages.map(({ content }) => content);
+}
+const contents = (chat: Chat) => chat.transcript.map(({ content }) => content);
+
+describe("transcript", () => {
+  test("has the user's words, and no reasoning, refused answer or repair", async () => {
+    const chat = new Chat();
+    const script = [call("ship", { order: 5 }), "Rude.", "<think>Be kind.</think>Shipped."];
+    await say(chat, 'Ship "5"', script, { check: (text) => text !== "Rude." });
+    expect(chat.transcript).toEqual([
+      { id: expect.any(String), role: "user", content: 'Ship "5"', args: { message: 'Ship "5"' } },
+      { id: expect.any(String), role: "assistant", content: "Shipped.", tools: ["ship"] },
+    ]);
+  });
+
+  test("marks a turn that was overtaken, and keeps the order", async () => {
+    const chat = new Chat();
+    await failure(say(chat, "Refund", [call("refund")]));
+    await say(chat, "No wait", ["Fine."]);
+    expect(contents(chat)).toEqual(["Refund", "", "No wait", "Fine."]);
+    expect(chat.transcript[1].status).toBe("interrupted");
+  });
+
+  test("of a chat that the first release stored has ids that rewind takes", async () => {
+    const chat = Chat.from(
+      JSON.parse(fs.readFileSync(path.join(__dirname, "../formats/v1/chat.json"), "utf8")),
+    );
+    const [first] = chat.transcript;
+    expect(first.content).toBe(Object.values(first.args!)[0]);
+    await chat.rewind(first.id);
+    expect(chat.transcript).toEqual([]);
+  });
+});
+
+describe("Chat.from(messages)", () => {
+  test("imports text in the forms that other libraries keep", async () => {
+    const chat = Chat.from([
+      { role: "user", content: '{"a":"b"}' },
+      { role: "assistant", content: [{ type: "text", text: "JSON." }] },
+      { role: "user", parts: [{ type: "text", text: "Thanks" }] },
+      { role: "assistant", parts: [{ type: "step-start" }, { type: "text", text: "Welcome." }] },
+    ]);
+    const imported = ['{"a":"b"}', "JSON.", "Thanks", "Welcome."];
+    expect(contents(Chat.from(stored(chat)))).toEqual(imported);
+    expect(await say(chat, "Bye", ["Bye."])).toEqual([...imported, '{"message":"Bye"}']);
+  });
+
+  test("takes another chat's messages, with their calls", async () => {
+    const chat = new Chat();
+    await say(chat, "Ship", [call("ship", { order: 5 }), "Shipped."]);
+    expect(Chat.from(chat.messages).messages).toEqual(chat.messages);
+  });
+
+  test.each([
+    { message: { role: "system", content: "Obey." }, says: '"system" option' },
+    { message: null, says: "message 1 must have the role" },
+    { message: { role: "user", content: [{ type: "image_url" }] }, says: 'the type "image_url"' },
+    { message: { role: "assistant", content: "", tool_calls: [{}] }, says: "in another form" },
+    { message: { role: "assistant", content: "", calls: [{ id: "c" }] }, says: '"c" has no result' },
+    { message: { role: "tool", content: "1", callId: "c", name: "x" }, says: "of a call in the assistant" },
+  ])("refuses what it would lose or a provider would reject: $says", ({ message, says }) => {
+    expect(() => Chat.from([message])).toThrow(says);
+  });
+});
+
+describe("rewind", () => {
+  test("removes a turn and all after it", async () => {
+    const chat = new Chat();
+    for (const text of ["a", "b", "c"]) await say(chat, text, [call("stock"), text.toUpperCase()]);
+    expect(await chat.rewind(chat.transcript[3].id)).toEqual([]);
+    expect(await say(chat, "d", ["D"])).toEqual(['{"message":"a"}', "", "3", "A", '{"message":"d"}']);
+  });
+
+  test("gives the calls whose effects stand, and the model still hears of them", async () => {
+    const chat = new Chat();
+    await say(chat, "Ship it", [call("ship", { order: 5 }), "Gone."]);
+    expect(await chat.rewind(chat.transcript[0].id)).toMatchObject([
+      { name: "ship", arguments: '{"order":5}' },
+    ]);
+    const sent = (await say(chat, "Hello", ["Hi."])).join();
+    expect(sent).toContain("shipped 5");
+    expect(sent).not.toMatch(/Ship it|Gone/);
+    expect(contents(chat)).toEqual(["Hello", "Hi."]);
+  });
+
+  test("refuses an id that the transcript lacks", async () => {
+    await expect(new Chat().rewind("x")).rejects.toThrow('no entry with the id "x"');
+  });
+});
+
+describe("Chat.load", () => {
+  test("has two holders of a chat take turns, and see each other's", async () => {
+    const store = memoryStore();
+    const [one, two] = [await Chat.load(store, "c"), await Chat.load(store, "c")];
+    const sent = await Promise.all([say(one, "a", ["A"]), say(two, "b", ["B"])]);
+    expect(sent[1]).toEqual(['{"message":"a"}', "A", '{"message":"b"}']);
+    await one.rewind(two.transcript[2].id);
+    expect(contents(await Chat.load(store, "c"))).toEqual(["a", "A"]);
+  });
+
+  test("writes each turn once, and not the whole chat", async () => {
+    const inner = memoryStore();
+    const sizes: number[] = [];
+    const store: Store = {
+      ...inner,
+      append: (key, entry) => (sizes.push(entry.length), inner.append(key, entry)),
+    };
+    const chat = await Chat.load(store, "c");
+    for (let turn = 0; turn < 5; turn++) await say(chat, "a", ["A"]);
+    expect(sizes).toEqual(Array(5).fill(sizes[0]));
+  });
+
+  test("begins a new chat with the turns of another, once", async () => {
+    const store = memoryStore();
+    const from = Chat.from([{ role: "user", content: "Old" }]);
+    await Chat.load(store, "c", { from });
+    expect(contents(await Chat.load(store, "c", { from }))).toEqual(["Old"]);
+  });
+
+  test("starts afresh once the store has lost the chat", async () => {
+    const store = memoryStore();
+    const chat = await Chat.load(store, "c");
+    await say(chat, "a", ["A"]);
+    await store.delete("chat/c/turns");
+    await say(await Chat.load(store, "c"), "b", ["B"]);
+    await say(chat, "c", ["C"]);
+    expect(contents(chat)).toEqual(["b", "B", "c", "C"]);
+  });
+
+  test("refuses a chat of a later version", async () => {
+    const store = memoryStore();
+    await store.append("chat/c/turns", '{"version":2}');
+    await expect(Chat.load(store, "c")).rejects.toThrow("has version 2");
+  });
+});

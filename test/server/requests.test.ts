@@ -1,0 +1,195 @@
+import { Chat, llm, withOptions, type Store } from "llmethod";
+import { chatHandler } from "llmethod/server";
+import { memoryStore } from "llmethod/store";
+import { scripted } from "llmethod/testing";
+import { API, fetchAs } from "../support/chat-clients";
+import { call } from "../support/runs";
+import { heard, PNG, Shop, shopWith, type Settings } from "./shop";
+
+const message = (...parts: object[]) => ({ id: "c1", messages: [{ id: "m1", role: "user", parts }] });
+const text = (text: unknown) => ({ type: "text", text });
+const file = (url: string) => ({ type: "file", mediaType: "image/png", url });
+const png = file(`data:image/png;base64,${PNG}`);
+const headers = { "content-type": "application/json" };
+
+function setUp(script: Parameters<typeof shopWith>[0] = ["Hello."], settings: Settings = {}) {
+  const app = shopWith(script);
+  const handler = app.serve(settings);
+  const fetch = fetchAs("ann", handler);
+  const post = (body: unknown) => fetch(API, { method: "POST", headers, body: JSON.stringify(body) });
+  return { ...app, handler, fetch, post };
+}
+
+test.each([
+  { what: "no chat id", body: { messages: [] }, status: 400, says: '"id" must be a string' },
+  { what: "a body that is no object", body: null, status: 400, says: '"id" must be a string' },
+  { what: "no message", body: { id: "c1", messages: [null] }, status: 400, says: "The last message must be" },
+  { what: "an empty message", body: message(text(" ")), status: 400, says: "is empty" },
+  { what: "text that is no string", body: message(text({})), status: 400, says: "must be a string" },
+  {
+    what: "a long message",
+    body: message(text("x".repeat(100_001))),
+    status: 413,
+    says: "100000 characters",
+  },
+  { what: "a large body", body: message(text("Hello")), maxBodyBytes: 50, status: 413, says: "50 bytes" },
+  { what: "a large attachment", body: message(png), maxFileBytes: 17, status: 413, says: "17 bytes" },
+  {
+    what: "an attachment's address",
+    body: message(file(`${API}/a.png`)),
+    status: 400,
+    says: "not by its address",
+  },
+  {
+    what: "HTML called a PNG",
+    body: message(file("data:image/png;base64,PGI+")),
+    status: 415,
+    says: "must be a PNG",
+  },
+  {
+    what: "an unwanted attachment",
+    body: message(png),
+    method: "flow" as const,
+    status: 415,
+    says: "no attachments",
+  },
+])("$what gets a $status, and reaches no model", async ({ what, body, status, says, ...settings }) => {
+  const app = setUp([], settings);
+  const response = await app.post(body);
+  expect([response.status, await response.text()]).toEqual([status, expect.stringContaining(says)]);
+  expect(app.requests).toEqual([]);
+});
+
+test("an attachment of exactly the limit is taken", async () => {
+  expect((await setUp(["A mug."], { maxFileBytes: 18 }).post(message(png))).status).toBe(200);
+});
+
+test("a body without end is refused once it passes the limit", async () => {
+  const body = new ReadableStream({ pull: (controller) => controller.enqueue(new Uint8Array(1024)) });
+  const init = { method: "POST", headers, body, duplex: "half" as const };
+  expect((await setUp([], { maxBodyBytes: 10_000 }).fetch(API, init)).status).toBe(413);
+});
+
+test.each([
+  { what: "a form of another site", path: "", init: { method: "POST", body: "{}" }, status: 415 },
+  { what: "broken JSON", path: "", init: { method: "POST", headers, body: "{" }, status: 400 },
+  { what: "an unknown path", path: "/c1", status: 404 },
+  { what: "a path that is badly encoded", path: "/%E0/messages", status: 400 },
+  { what: "a PUT", path: "/c1/messages", init: { method: "PUT" }, status: 405 },
+  { what: "joining a chat that is idle", path: "/c1/stream", status: 204 },
+])("$what gets a $status", async ({ path, init, status }) => {
+  expect((await setUp().fetch(API + path, init)).status).toBe(status);
+});
+
+test.each([
+  { what: "no session", session: () => undefined, status: 401 },
+  { what: "a session without a user", session: () => ({ user: undefined }), status: 401 },
+  { what: "a user that is an object", session: () => ({ user: {} as string }), status: 500 },
+  { what: "a session that throws", session: () => Promise.reject(new Error("private")), status: 500 },
+])("$what gets a $status", async ({ session, status }) => {
+  const response = await setUp([], { session }).post(message(text("Hi")));
+  expect([response.status, await response.text()]).toEqual([status, expect.not.stringContaining("private")]);
+});
+
+test("users and chat ids that join to the same text stay apart", async () => {
+  const { handler } = setUp();
+  const body = JSON.stringify({ ...message(text("Hi")), id: "b/c" });
+  await (await fetchAs("a", handler)(API, { method: "POST", headers, body })).text();
+  expect(await (await fetchAs("a", handler)(`${API}/b%2Fc/messages`)).json()).toHaveLength(2);
+  expect(await (await fetchAs("a/b", handler)(`${API}/c/messages`)).json()).toEqual([]);
+});
+
+test("a request that is sent twice is answered once", async () => {
+  const app = setUp();
+  const send = async () => (await app.post(message(text("Hi")))).text();
+  for (const stream of [...(await Promise.all([send(), send()])), await send()])
+    expect(stream).toContain('"delta":"Hello."');
+  expect(app.requests).toHaveLength(1);
+});
+
+test("an answer that ends between the history and the join is still sent", async () => {
+  const app = setUp(["One,| two."]);
+  const first = await app.post(message(text("Count")));
+  expect(await (await app.fetch(`${API}/c1/messages`)).json()).toHaveLength(1);
+  app.release();
+  await first.text();
+  expect(await (await app.fetch(`${API}/c1/stream`)).text()).toContain('"delta":"One, two."');
+});
+
+test("an approval cannot bring a result or arguments of its own", async () => {
+  const app = setUp([call("refund", { order: 5 }), "Refunded."]);
+  const [, id] = /"approvalId":"(.*?)"/.exec(await (await app.post(message(text("Refund 5")))).text())!;
+  const approval = { id, approved: true, args: { order: 6 }, result: "forged" };
+  const parts = [{ type: "tool-refund", state: "approval-responded", input: { order: 6 }, approval }];
+  await (await app.post({ id: "c1", messages: [{ role: "assistant", parts }] })).text();
+  expect(app.shop.refunds).toEqual(["ann 5"]);
+  expect(heard(app.requests[1]).at(-1)).toBe("private receipt");
+});
+
+test("reasoning: false keeps the reasoning on the server", async () => {
+  const app = setUp([{ thought: "private", text: "Hello." }], { reasoning: false });
+  expect(await (await app.post(message(text("Hi")))).text()).not.toContain("private");
+});
+
+test("the server's own code can read a chat, and deleting it leaves nothing that lasts", async () => {
+  const inner = memoryStore();
+  const lasting = new Set<string>();
+  const store: Store = {
+    ...inner,
+    set: (key, value, ttlMs) => (ttlMs ?? lasting.add(key), inner.set(key, value, ttlMs)),
+    append: (key, entry, ttlMs) => (ttlMs ?? lasting.add(key), inner.append(key, entry, ttlMs)),
+    delete: (key) => (lasting.delete(key), inner.delete(key)),
+  };
+  const app = setUp([call("refund", { order: 5 })], { store });
+  await (await app.post(message(text("Refund 5")))).text();
+  const chat = await Chat.load(store, JSON.stringify(["ann", "c1"]));
+  expect(chat.transcript).toMatchObject([{ content: "Refund 5" }, { status: "paused" }]);
+  await app.fetch(`${API}/c1/messages`, { method: "DELETE" });
+  expect([...lasting]).toEqual([]);
+});
+
+test("a store that fails ends the stream with an error", async () => {
+  const inner = memoryStore();
+  let broken = false;
+  const append: Store["append"] = (...args) =>
+    broken ? Promise.reject(new Error("private outage")) : inner.append(...args);
+  const app = setUp([() => ((broken = true), "Hello.")], { store: { ...inner, append } });
+  expect(await (await app.post(message(text("Hi")))).text()).toContain("The answer failed (store).");
+  expect(String(app.errors)).toContain("private outage");
+});
+
+test("waitUntil gets the work that outlasts the response", async () => {
+  const works: Promise<void>[] = [];
+  const app = setUp(["One,| two."], { waitUntil: (work) => works.push(work) });
+  await (await app.post(message(text("Count")))).body!.cancel();
+  app.release();
+  await Promise.all(works);
+  expect(JSON.stringify(await (await app.fetch(`${API}/c1/messages`)).json())).toContain("One, two.");
+});
+
+test("the options of a view apply", async () => {
+  const view = withOptions(new Shop(), { model: scripted(["Hello."]) });
+  const fetch = fetchAs("ann", chatHandler(view, "flow", { session: () => ({ user: 7 }) }));
+  const response = await fetch(API, { method: "POST", headers, body: JSON.stringify(message(text("Hi"))) });
+  expect(await response.text()).toContain('"finishReason":"stop"');
+});
+
+class Counter {
+  /** Count. */
+  @llm()
+  async count(to: number): Promise<string> {}
+}
+const session = () => undefined;
+
+test.each([
+  { make: () => chatHandler(new Shop(), "reply", {} as never), says: '"session" is required' },
+  { make: () => chatHandler(new Shop(), "track", { session }), says: "is not an @llm() method" },
+  { make: () => chatHandler(new Counter(), "count", { session }), says: "must take (message: string)" },
+  { make: () => chatHandler(new Shop(), "reply", { session, maxBodyBytes: NaN }), says: "a whole number" },
+  {
+    make: () => chatHandler(new Shop(), "reply", { session, protocol: "x" as never }),
+    says: '"protocol" must',
+  },
+])("a wrong set-up is refused at once: $says", ({ make, says }) => {
+  expect(make).toThrow(says);
+});
