@@ -87,10 +87,11 @@ program
 
 program
   .command("trace")
-  .description("make an HTML page of saved events or a score report")
+  .description("make an HTML page of saved events, a score report or a comparison")
   .argument("<file>")
+  .argument("[later]", "a second score report, to compare with the first")
   .option("-o, --output <path>", "where to write it (default: beside the file, as .html)")
-  .action((file, options) => require("./trace").trace(file, options));
+  .action((file, later, options) => require("./trace").trace(file, later, options));
 
 // A command reports a failure by throwing, or by setting process.exitCode.
 program.parseAsync().catch((error: unknown) => {

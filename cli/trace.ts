@@ -1,9 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import fs from "node:fs";
 import path from "node:path";
+import { compare } from "../lib/evals/compare";
+import type { Report } from "../lib/evals/report";
 import { decodeText } from "../lib/text";
 import { page } from "./trace/page";
-import { readTrace } from "./trace/read";
+import { readTrace, type Trace } from "./trace/read";
 
 /** Above any page that a browser opens in comfort, and well below the longest string. */
 const MAX_BYTES = 100 * 2 ** 20;
@@ -15,8 +17,7 @@ function withoutCutCharacters(bytes: Buffer): Buffer {
   return Buffer.from(bytes.toString("latin1").replace(lastOfLine, ifWhole), "latin1");
 }
 
-/** Writes one HTML page for a file of events or a score report, and prints its path. */
-export function trace(file: string, { output = `${file.replace(/\.(jsonl?|ndjson)$/i, "")}.html` }): void {
+function open(file: string, output: string): Trace {
   const stats = fs.statSync(file, { throwIfNoEntry: false });
   if (!stats || stats.isDirectory())
     throw new Error(`${file} is not a file. Give one that saveEvents wrote, or a score report.`);
@@ -24,8 +25,22 @@ export function trace(file: string, { output = `${file.replace(/\.(jsonl?|ndjson
     throw new Error(`${file} is larger than ${MAX_BYTES / 2 ** 20} MB. Split it by lines.`);
   if (path.resolve(output) === path.resolve(file))
     throw new Error(`The page would replace ${file}. Give another --output.`);
-  const read = readTrace(file, decodeText(withoutCutCharacters(fs.readFileSync(file)), file));
-  const html = page(path.basename(file), read);
+  return readTrace(file, decodeText(withoutCutCharacters(fs.readFileSync(file)), file));
+}
+
+function openReport(file: string, output: string): Report {
+  const read = open(file, output);
+  if ("report" in read) return read.report;
+  throw new Error(`${file} is not a score report. Only two of those can be compared.`);
+}
+
+const stem = (file: string): string => file.replace(/\.(jsonl?|ndjson)$/i, "");
+
+/** Writes one HTML page for a file, or for the comparison of two score reports, and prints its path. */
+export function trace(file: string, later: string | undefined, options: { output?: string }): void {
+  const { output = later ? `${stem(later)}.comparison.html` : `${stem(file)}.html` } = options;
+  const read = later ? { comparison: compare(openReport(file, output), openReport(later, output)) } : open(file, output);
+  const html = page(later ? `${path.basename(file)} → ${path.basename(later)}` : path.basename(file), read);
   fs.mkdirSync(path.dirname(output), { recursive: true });
   fs.writeFileSync(output, html, { mode: 0o600 });
   if ("warning" in read && read.warning) console.error(`llmethod: ${read.warning}`);

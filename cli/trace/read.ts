@@ -1,11 +1,12 @@
 import { checkVersion, messageOf } from "../../lib/errors";
-import { Report, REPORT_VERSION, type CaseResult } from "../../lib/evals/report";
+import { Comparison, COMPARISON_VERSION } from "../../lib/evals/compare";
+import { Report } from "../../lib/evals/report";
 import { EVENTS_VERSION } from "../../lib/evals/save-events";
 import { printable } from "../../lib/printable";
 import type { RunEvent } from "../../lib/run/events";
 import { isObject, type Fields } from "../../lib/schema/json";
 
-export type Trace = { report: Report } | { events: RunEvent[]; warning?: string };
+export type Trace = { report: Report } | { comparison: Comparison } | { events: RunEvent[]; warning?: string };
 
 class Broken {
   constructor(readonly reason: string) {}
@@ -60,19 +61,13 @@ function toEvent(given: unknown, place: string): RunEvent {
   return event;
 }
 
-function toReport(given: Fields, file: string): Report {
-  checkVersion(given, REPORT_VERSION, file);
-  check(given, { method: "string", results: "list" }, file, "a score report");
-  const results = (given.results as CaseResult[]).map((result, index) => {
-    const place = `${file}: result ${index + 1}`;
-    check(result, { index: "number", score: "number", events: "list", ...ENDING }, place, "a case");
-    return {
-      ...result,
-      events: result.events.map((event, at) => toEvent(event, `${place}, event ${at + 1},`)),
-    };
-  });
-  if (results.length === 0) throw new Error(`${file} has no cases.`);
-  return new Report(given.method as string, results);
+function toReport(given: unknown, file: string): Report {
+  const report = Report.from(Object(given) as object, file);
+  for (const [index, { events, metricEvents = [] }] of report.results.entries()) {
+    for (const [at, event] of events.concat(metricEvents).entries())
+      toEvent(event, `${file}: result ${index + 1}, event ${at + 1},`);
+  }
+  return report;
 }
 
 function parse(text: string): unknown {
@@ -89,10 +84,14 @@ function notJson(place: string, { reason }: Broken): Error {
   );
 }
 
-/** Reads JSON Lines of events, a JSON list of them, or a score report. */
+/** Reads JSON Lines of events, a JSON list of them, a score report or a comparison. */
 export function readTrace(file: string, text: string): Trace {
   const whole = parse(text);
   if (isObject(whole) && "results" in whole) return { report: toReport(whole, file) };
+  if (isObject(whole) && "a" in whole && "b" in whole) {
+    checkVersion(whole, COMPARISON_VERSION, file);
+    return { comparison: new Comparison(toReport(whole.a, `${file}: a`), toReport(whole.b, `${file}: b`)) };
+  }
   const events: RunEvent[] = [];
   const broken: number[] = [];
   if (!(whole instanceof Broken)) {

@@ -102,7 +102,7 @@ function modelRow({ start, end, earlier, thought, text }: ModelSpan): Row {
     tone: "model",
     badge: "model",
     name: end?.model ?? start.model,
-    line: "",
+    line: start.purpose ?? "",
     outcome: !end ? UNFINISHED : failed ? end.finish : calls ? `calls ${calls}` : brief(message.content),
     failed,
     from: start.time,
@@ -120,7 +120,7 @@ function modelRow({ start, end, earlier, thought, text }: ModelSpan): Row {
       tools?.length === 0 && earlier > 0 && field("tools", "none"),
       result && folded("schema", "of the result", markup`<pre>${JSON.stringify(result, null, 2)}</pre>`),
       earlier > 0 &&
-        markup`<p>The request above (${earlier} ${earlier === 1 ? "message" : "messages"}), and then:</p>`,
+        markup`<p>${start.kept === undefined ? "The" : "The start of the"} request above (${earlier} ${earlier === 1 ? "message" : "messages"}), and then:</p>`,
       messages.map((each) => said(each)),
       field("thought", thought),
       said(message, "reply"),
@@ -155,7 +155,14 @@ function aboutMark(event: Mark["start"]): [name: string | undefined, about: unkn
       return [undefined, formatIssues(event.issues).replace(/^- /gm, "")];
     case "confirm":
       return [event.name, event.args];
+    case "progress":
+      return [event.name, event.data];
+    case "learned":
+      return [undefined, JSON.stringify(event.value)];
+    case "source":
+      return [undefined, event.url];
     case "prompt":
+    case "warning":
       return [undefined, event.message];
     case "message":
       return [undefined, event.text];

@@ -58,6 +58,23 @@ pre { max-height: 420px; margin: 0; padding: 3px 10px; overflow: auto; border-le
   background: var(--well); font: var(--mono); white-space: pre-wrap; overflow-wrap: anywhere; }
 .reply > pre { border-color: var(--tone); }
 .bad > pre { border-color: var(--bad); }
+.heads.pairs, .pair > summary { grid-template-columns: 58px minmax(0, 4fr) repeat(3, minmax(0, 2fr)); }
+.pair.same { --tone: var(--faint); }
+.pair > summary bdi { white-space: normal; overflow-wrap: anywhere; }
+.wrong { color: var(--bad); }
+.sides { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 16px; align-items: start; }
+.sides .heads, .sides .row > summary { grid-template-columns: minmax(0, 1fr) auto auto; }
+.sides .scale, .sides .track { display: none; }
+h2 { margin: 8px 0; color: var(--faint); font-size: 12px; font-weight: 400; }
+.table { max-height: 70vh; padding: 4px 14px 12px; overflow: auto; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th { color: var(--faint); font-size: 12px; font-weight: 400; white-space: nowrap; }
+th, td { padding: 3px 12px; text-align: right; }
+.confusion th, .confusion td { min-width: 26px; padding: 2px 6px; }
+.confusion thead th + th { text-align: left; writing-mode: vertical-rl; rotate: 180deg; }
+.confusion td { border: 1px solid var(--rule); font-size: 12px; text-align: center; --tone: var(--tool);
+  background: color-mix(in srgb, var(--tone) var(--share, 0%), transparent); }
+.confusion td.confused { --tone: var(--bad); }
 @media (max-width: 760px) {
   body { padding: 12px; }
   .heads, .row > summary { grid-template-columns: minmax(0, 1fr) auto auto; gap: 4px 12px; }

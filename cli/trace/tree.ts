@@ -34,7 +34,18 @@ export interface ToolSpan {
 
 export interface Mark {
   kind: "mark";
-  start: EventOf<"repair" | "confirm" | "prompt" | "message" | "compact" | "handoff">;
+  start: EventOf<
+    | "repair"
+    | "confirm"
+    | "prompt"
+    | "message"
+    | "compact"
+    | "handoff"
+    | "learned"
+    | "warning"
+    | "progress"
+    | "source"
+  >;
 }
 
 export type Span = RunSpan | ModelSpan | ToolSpan | Mark;
@@ -83,12 +94,13 @@ function add(run: Open, event: RunEvent): void {
     case "runEnd":
       span.end = event;
       break;
-    case "modelStart":
-      span.children.push(
-        (run.request = { kind: "model", start: event, earlier: run.messages, thought: "", text: "" }),
-      );
-      run.messages += event.messages.length;
+    case "modelStart": {
+      // A request that middleware makes for itself, such as a summary's, is shown whole.
+      const earlier = event.purpose ? 0 : (event.kept ?? run.messages);
+      span.children.push((run.request = { kind: "model", start: event, earlier, thought: "", text: "" }));
+      if (!event.purpose) run.messages = earlier + event.messages.length;
       break;
+    }
     case "text":
     case "thought":
       if (request) request[event.type] += event.text;
@@ -113,6 +125,10 @@ function add(run: Open, event: RunEvent): void {
     case "message":
     case "compact":
     case "handoff":
+    case "learned":
+    case "warning":
+    case "progress":
+    case "source":
       span.children.push({ kind: "mark", start: event });
   }
 }

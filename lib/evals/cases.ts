@@ -1,11 +1,7 @@
-import { compiled } from "../decorators/compiled";
-import type { Member } from "../decorators/store";
 import { refuse } from "../errors";
-import { positional } from "../fewshot/methods";
-import { accepted } from "../accepted";
-import type { Codec } from "../schema/codec/codec";
-import { asJson } from "../schema/json";
 import type { Encoded, Json } from "../schema/types";
+import { openRows, type RowSettings } from "./rows";
+import { shown, type Subject } from "./subject";
 
 export interface Case<Args = unknown[], Value = unknown> {
   args: Args;
@@ -13,54 +9,47 @@ export interface Case<Args = unknown[], Value = unknown> {
   expected?: Value;
 }
 
-/** A case that fits the method. */
+/** A row of a file, whose columns are named for the parameters and for `expected`. */
+export type CaseRow = Record<string, unknown> & { args?: undefined };
+
+export type Cases<Each> = Iterable<Each> | AsyncIterable<Each>;
+
+/** A case that fits the subject. */
 export interface Prepared {
   given: Case;
-  /** As the method takes them. */
+  /** As the subject takes them. */
   values: unknown[];
   args: Encoded;
   expected?: Json;
-}
-
-/** For the report alone. A metric's `expected` may be a function, or anything else that JSON cannot hold. */
-function shown(expected: unknown): Json | undefined {
-  try {
-    return asJson(expected);
-  } catch {
-    return undefined;
-  }
-}
-
-/** Cases often come from a JSON file, where a Date is a string. `json` is the value read in that way. */
-function fit<T>(codec: Codec<T>, given: T, json: unknown, what: string): { value: T; encoded: Encoded } {
-  const direct = codec.encode(given);
-  if (direct.ok) return { value: given, encoded: direct.value };
-  const restored = codec.restore({ json: json as Json });
-  const value = restored.ok ? restored.value : given;
-  return { value, encoded: accepted(codec.encode(value), what) };
+  /** `expected` is a cell of a file, and no declared type has said what its text stands for. */
+  untyped?: boolean;
 }
 
 /** A case that no model could pass would lower the figure silently, so it is refused. */
-export function prepare(member: Member, given: Case, hasMetric: boolean, place: string): Prepared {
-  const { callArguments, reply } = compiled(member.signature);
-  if (!Array.isArray(given?.args)) refuse(place, "write it as { args: [...], expected }.");
-  const list = positional(member, given.args);
-  const named = member.signature.parameters
-    .map(({ name, rest }, index) => [name, rest ? list.slice(index) : list[index]])
-    .filter(([, value]) => value !== undefined);
-  const { value: values, encoded: args } = fit(
-    callArguments,
-    list,
-    Object.fromEntries(named),
-    `${place}: the arguments`,
-  );
-  const { expected } = given;
-  if (hasMetric) return { given, values, args, expected: shown(expected) };
-  if (!("expected" in given)) refuse(place, 'it has no "expected". Add that, or give a "metric".');
-  return {
-    given,
-    values,
-    args,
-    expected: fit(reply.value, expected, expected, `${place}: "expected"`).encoded.json,
-  };
+export async function prepareCases(
+  subject: Subject,
+  cases: Cases<unknown>,
+  settings: RowSettings & { caller: string; noun: string },
+): Promise<Prepared[]> {
+  const { caller, noun, hasMetric, column } = settings;
+  const prepared: Prepared[] = [];
+  if (typeof cases === "object" && (Symbol.iterator in Object(cases) || Symbol.asyncIterator in Object(cases))) {
+    const { items, caseOf } = await openRows(subject, cases, settings);
+    for await (const item of items) {
+      const place = `${caller}: ${noun} ${prepared.length + 1}`;
+      if (typeof item !== "object" || item === null || Array.isArray(item))
+        refuse(place, "write it as { args: [...], expected }.");
+      const isRow = !Array.isArray((item as Case).args);
+      const given = isRow ? await caseOf(item as CaseRow, place) : (item as Case);
+      const fitted = subject.fitArguments(given.args, place);
+      if (!hasMetric && !("expected" in given)) {
+        const fix = isRow ? 'Name its column in the option "expected"' : "Add that";
+        refuse(place, `it has no "${isRow ? column : "expected"}". ${fix}, or give a "metric".`);
+      }
+      const expected = hasMetric ? shown(given.expected) : subject.fitExpected(given.expected, place);
+      prepared.push({ given, ...fitted, expected, untyped: isRow && !subject.signature });
+    }
+  }
+  if (prepared.length === 0) refuse(caller, `give a list of at least one ${noun}.`);
+  return prepared;
 }

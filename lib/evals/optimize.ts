@@ -1,5 +1,4 @@
-import { jobName } from "../decorators/method";
-import { LlmethodError, refuse } from "../errors";
+import { refuse } from "../errors";
 import { FewShot, type Embed } from "../fewshot";
 import { FEWSHOT_VERSION, type StoredExample } from "../fewshot/example";
 import type { ArgsOf, MethodName, ValueOf } from "../fewshot/methods";
@@ -8,16 +7,19 @@ import { digest } from "../hash";
 import { checkOptions } from "../options/table";
 import type { Options } from "../options/options";
 import { checkCounts } from "../settings";
-import type { Case, Prepared } from "./cases";
+import type { Case, CaseRow, Cases, Prepared } from "./cases";
+import { pairedDifference } from "./compare";
 import { Report, type CaseResult } from "./report";
-import { Scorer, type ScoreOptions } from "./score";
+import type { Graded, RowCase, ScoreOptions } from "./score";
+import { Scorer } from "./scorer";
+import { methodSubject } from "./subject";
 
 export interface OptimizeOptions<Value = unknown, Given = Case> extends Omit<
   ScoreOptions<Value, Given>,
-  "context"
+  "context" | "trials" | "baseline"
 > {
   /** The cases on which candidates are compared. By default, a third of the others is held out. */
-  validation?: Iterable<Given>;
+  validation?: Cases<Given | CaseRow>;
   /** The most calls of the method, all told. Default 300. */
   maxCalls?: number;
   /** The most examples that one call gets. Default 8. */
@@ -50,6 +52,8 @@ interface Candidate<T extends object> {
 const FIXED_SETS = 3;
 const FINALISTS = 2;
 const LEAST_CALLS = 20;
+/** One-sided 90%. A stricter test would miss real gains on the few dozen cases that a budget allows. */
+const LEAD_Z = 1.28;
 
 /** The same order for the same seed, on any machine. */
 function shuffled<T>(items: readonly T[], seed: number | string): T[] {
@@ -74,37 +78,32 @@ function varied(examples: StoredExample[], count: number): StoredExample[] {
 const total = ({ results }: { results: CaseResult[] }): number =>
   results.reduce((sum, { score }) => sum + score, 0);
 
-/** With no key, no server or nobody to approve a call, "no examples help" would be a false finding. */
-function requireAnswers(stage: string, results: CaseResult[]): void {
-  const broken = ["setup", "model", "timeout", "paused", "metric", "handler"];
-  if (!results.every(({ error }) => error && broken.includes(error.code))) return;
-  const { code, message } = results[0]!.error!;
-  throw new LlmethodError(
-    code === "model" ? code : "setup",
-    `optimize: in the ${stage}, every call failed. ${message}`,
-  );
-}
-
 /**
  * Makes examples of `cases`, compares sets of them and `nearest` on validation cases, and gives the best, or
- * undefined if none beats the method without examples.
+ * undefined if none beats the method without examples by more than chance explains.
  */
 export function optimize<T extends object, K extends MethodName<T>, Given>(
   instance: T,
   method: K,
-  cases: Iterable<{ args: ArgsOf<T, K> } & Given>,
-  options: OptimizeOptions<ValueOf<T, K>, { args: ArgsOf<T, K> } & Given> & { metric: unknown },
+  cases: Cases<{ args: ArgsOf<T, K> } & Given>,
+  options: OptimizeOptions<ValueOf<T, K>, { args: ArgsOf<T, K> } & Given> & Graded,
 ): Promise<FewShot<T> | undefined>;
 export function optimize<T extends object, K extends MethodName<T>>(
   instance: T,
   method: K,
-  cases: Iterable<Case<ArgsOf<T, K>, ValueOf<T, K>>>,
+  cases: Cases<Case<ArgsOf<T, K>, ValueOf<T, K>>>,
   options?: OptimizeOptions<ValueOf<T, K>, Case<ArgsOf<T, K>, ValueOf<T, K>>>,
+): Promise<FewShot<T> | undefined>;
+export function optimize<T extends object, K extends MethodName<T>>(
+  instance: T,
+  method: K,
+  rows: Cases<CaseRow>,
+  options?: OptimizeOptions<ValueOf<T, K>, RowCase<ArgsOf<T, K>>>,
 ): Promise<FewShot<T> | undefined>;
 export async function optimize<T extends object>(
   instance: T,
   method: string,
-  cases: Iterable<Case>,
+  cases: Cases<unknown>,
   options: object = {},
 ): Promise<FewShot<T> | undefined> {
   const {
@@ -120,10 +119,10 @@ export async function optimize<T extends object>(
   if (!(maxCalls >= LEAST_CALLS)) refuse("optimize", `"maxCalls" must be at least ${LEAST_CALLS}.`);
   if (k !== Infinity) checkCounts("optimize", { k });
   checkOptions(teacher ?? {}, "optimize: teacher");
-  const scorer = new Scorer("optimize", instance, method, scoring);
-  const given = shuffled(scorer.prepare(cases), seed);
+  const scorer = new Scorer("optimize", (run) => methodSubject(instance, method, run, "optimize"), scoring);
+  const given = shuffled(await scorer.prepare(cases), seed);
   const held = validation
-    ? shuffled(scorer.prepare(validation, "validation case"), seed)
+    ? shuffled(await scorer.prepare(validation, "validation case"), seed)
     : given.slice(0, Math.min(Math.ceil(given.length / 3), maxCalls));
   // An example that is also a validation case would give its answer away.
   const heldArgs = new Set(held.map(({ args }) => JSON.stringify(args)));
@@ -133,19 +132,17 @@ export async function optimize<T extends object>(
 
   let left = maxCalls;
   const tell = (stage: Trial["stage"], name: string, results: CaseResult[]): void =>
-    onTrial?.({ stage, name, report: new Report(jobName(scorer.member), [...results]) });
-  const run = (name: string, some: Prepared[], layer: Options): Promise<CaseResult[]> => {
+    onTrial?.({ stage, name, report: new Report(scorer.subject.name, [...results]) });
+  const run = (stage: string, label: string, some: Prepared[], layer: Options): Promise<CaseResult[]> => {
     left -= some.length;
-    return scorer.run(some, name, layer);
+    return scorer.run(some, { label, stage: stage === "heat" ? "heats" : stage, layer });
   };
   const advance = async (stage: Trial["stage"], candidate: Candidate<T>, count: number): Promise<void> => {
     const { name, shots, results } = candidate;
     if (count <= results.length) return;
-    const further = await run(name, held.slice(results.length, count), { context: shots ?? [] });
+    const further = await run(stage, name, held.slice(results.length, count), { context: shots ?? [] });
     for (const result of further) results.push({ ...result, index: results.length });
     tell(stage, name, results);
-    // One candidate may fail its heat through its own fault, as when its examples overflow the context.
-    if (stage !== "heat") requireAnswers(stage, further);
   };
 
   // Each entrant's heat gets an equal part of about half the budget.
@@ -158,11 +155,10 @@ export async function optimize<T extends object>(
   const offersTools = zeroShot.results.some(({ events }) =>
     events.some((event) => event.type === "modelStart" && event.tools?.length),
   );
-  if (offersTools || scoring.metric) {
+  if (offersTools || scorer.hasMetric) {
     const some = train.slice(0, Math.floor(maxCalls / 4));
-    const results = await run("bootstrap", some, { context: [], ...teacher });
+    const results = await run("bootstrap", "bootstrap", some, { context: [], ...teacher });
     tell("bootstrap", "bootstrap", results);
-    requireAnswers("bootstrap", results);
     pool = results.flatMap(({ score, events }) => (score === 1 ? examplesIn(instance, events) : []));
   } else {
     // A run that passed could be nothing but the case itself, so all of them serve, at no cost.
@@ -177,16 +173,13 @@ export async function optimize<T extends object>(
 
   const candidates = candidatesOf(instance, pool, { k, embed, seed });
   for (const candidate of candidates) await advance("heat", candidate, heat);
-  requireAnswers(
-    "heats",
-    candidates.flatMap(({ results }) => results),
-  );
   const best = (among: Candidate<T>[]): Candidate<T>[] => [...among].sort((a, b) => total(b) - total(a));
   const finalists = [zeroShot, ...best(candidates).slice(0, FINALISTS)];
   const final = Math.min(held.length, heat + Math.floor(left / finalists.length));
   for (const finalist of finalists) await advance("final", finalist, final);
-  // The sort is stable, so zero-shot wins a tie.
-  return best(finalists)[0]!.shots;
+  const winner = best(finalists)[0]!;
+  const leads = winner.results.map(({ score }, at) => score - zeroShot.results[at]!.score);
+  return pairedDifference(leads, LEAD_Z).verdict === "better" ? winner.shots : undefined;
 }
 
 /** Fixed sets come first, and so win ties: a provider can cache them. */

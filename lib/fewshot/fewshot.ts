@@ -11,7 +11,7 @@ import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import { Example, FEWSHOT_VERSION, outcomeOf, withMedia } from "./example";
 import type { StoredCall, StoredExample, StoredFewShot } from "./example";
-import { memberOf, positional, type ArgsOf, type MethodName, type ValueOf } from "./methods";
+import { checkArgumentCount, memberOf, positional, type ArgsOf, type MethodName, type ValueOf } from "./methods";
 import { examplesIn, observed } from "./record";
 import { runTool } from "./run-tool";
 import { highest, textOf, wordIndex, type Index } from "../word-index";
@@ -263,7 +263,9 @@ export class FewShot<T extends object> implements ContextSource {
 
   #spread(name: string, kind: "llm" | "tool", args: unknown, place: string): unknown[] {
     const member = memberOf(this.#target, name, kind, place);
-    return Array.isArray(args) ? positional(member, args) : refuse(place, "the arguments must be a list.");
+    if (!Array.isArray(args)) refuse(place, "the arguments must be a list.");
+    checkArgumentCount(member, args, place);
+    return positional(member, args);
   }
 
   /** Outside a group, a call is a group of one. */

@@ -59,3 +59,11 @@ export function positional({ signature }: Member, args: readonly unknown[]): unk
   }
   return spread;
 }
+
+/** A direct call may pass more, as `items.map(method)` does. In written data, a surplus argument is a mistake. */
+export function checkArgumentCount({ signature }: Member, args: readonly unknown[], place: string): void {
+  const visible = signature.parameters.filter(({ schema }) => schema);
+  if (visible.at(-1)?.rest || args.slice(visible.length).every((arg) => arg === undefined)) return;
+  const names = visible.map(({ name }) => name).join(", ");
+  refuse(place, `it has ${args.length} arguments, and the method takes ${visible.length} (${names}).`);
+}

@@ -16,7 +16,20 @@ const CLEARED_WITH = {
 
 /** What `configure` has set, weakest first. */
 export function configured(): readonly Layer[] {
-  return layers;
+  return temporary.size === 0 ? layers : [...temporary.keys(), ...layers];
+}
+
+/** Layers that the library adds for a while, each with the number of its users. */
+const temporary = new Map<Layer, number>();
+
+/** Puts a layer beneath those of `configure`, until the function that it returns is called. */
+export function addLayer(layer: Layer): () => void {
+  temporary.set(layer, (temporary.get(layer) ?? 0) + 1);
+  return () => {
+    const users = temporary.get(layer)! - 1;
+    if (users > 0) temporary.set(layer, users);
+    else temporary.delete(layer);
+  };
 }
 
 /**

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { llm, tool, ToolError, withOptions } from "llmethod";
-import { saveEvents, score } from "llmethod/evals";
+import { compare, saveEvents, score } from "llmethod/evals";
 import { scripted } from "llmethod/testing";
 import type { Browser, Page } from "playwright-core";
 import { launchBrowser } from "../support/browser";
@@ -37,12 +37,12 @@ const folder = mkdtempSync(join(tmpdir(), "llmethod-trace-"));
 const events = join(folder, "events.jsonl");
 let browser: Browser;
 
-const trace = (file: string) =>
-  spawnSync(process.execPath, ["dist/cli/main.js", "trace", file], { encoding: "utf8" });
+const trace = (...files: string[]) =>
+  spawnSync(process.execPath, ["dist/cli/main.js", "trace", ...files], { encoding: "utf8" });
 
 /** Opens the file's page, which must load nothing else and have no element that came from its text. */
-async function open(file: string): Promise<Page> {
-  const { stdout, stderr } = trace(file);
+async function open(...files: string[]): Promise<Page> {
+  const { stdout, stderr } = trace(...files);
   expect(stderr).toBe("");
   const page = await browser.newPage();
   const requests: string[] = [];
@@ -122,6 +122,26 @@ test("a score report has its failures first", async () => {
   await page.locator(".case > summary").nth(1).click();
   expect(await page.locator(".case[open] > .body > .bad pre:visible").textContent()).toContain(MARKUP);
   expect(await page.locator(".row:visible").count()).toBe(2);
+});
+
+test("two reports of labels are shown side by side, with their confusion tables", async () => {
+  const cases = ["a", "a", "b", MARKUP.slice(0, 40)].map((expected, at) => ({ args: [at] as [number], expected }));
+  const answers = { before: ["a", "b", "b", "a"], after: ["b", "a", "b", "a"] };
+  const files = [];
+  for (const [name, labels] of Object.entries(answers)) {
+    files.push(join(folder, `${name}.json`));
+    const metrics = { right: (label: string, { expected }) => ({ score: label === expected, reason: MARKUP }) };
+    writeFileSync(files.at(-1)!, JSON.stringify(await score((at: number) => labels[at], cases, { metrics })));
+  }
+  const saved = join(folder, "comparison.json");
+  writeFileSync(saved, JSON.stringify(compare(readFileSync(files[0], "utf8"), readFileSync(files[1], "utf8"))));
+  for (const page of [await open(...files), await open(saved)]) {
+    expect(await page.locator(".pair .badge").allInnerTexts()).toEqual(["fell", "rose", "same", "same"]);
+    expect(await page.locator(".pair").first().locator("bdi").allInnerTexts()).toEqual(["[0]", '"a"', '"a"', '"b"']);
+    const [before, after] = await page.locator(".confusion").all();
+    expect((await before.boundingBox())!.y).toBe((await after.boundingBox())!.y);
+    expect(await after.locator("td").allInnerTexts()).toEqual(["", "1", "", "", "1", "1", "", "", "1"]);
+  }
 });
 
 test("a wrong object shows the parts that differ", async () => {

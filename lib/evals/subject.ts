@@ -1,0 +1,117 @@
+import { isDeepStrictEqual } from "node:util";
+import { accepted } from "../accepted";
+import { compiled } from "../decorators/compiled";
+import { jobName } from "../decorators/method";
+import { collect } from "../decorators/tools";
+import { refuse } from "../errors";
+import { checkArgumentCount, memberOf, positional } from "../fewshot/methods";
+import { observed } from "../fewshot/record";
+import { configured } from "../options/configure";
+import type { Options } from "../options/options";
+import { checkOptions, mergeOptions } from "../options/table";
+import { unwrap, withOptions } from "../options/with-options";
+import type { RunEvent } from "../run/events";
+import { resultType, valueCodec } from "../schema";
+import type { Codec } from "../schema/codec/codec";
+import { asJson } from "../schema/json";
+import type { Signature } from "../schema/signature";
+import type { Encoded, Json } from "../schema/types";
+import { observing } from "./observe";
+
+/** What is scored: an `@llm` method, or any function. `place` names a case in an error. */
+export interface Subject {
+  readonly name: string;
+  readonly signature?: Signature;
+  readonly signal: AbortSignal | undefined;
+  /** The arguments as the subject takes them, and as a report shows them. */
+  fitArguments(args: unknown[], place: string): { values: unknown[]; args: Encoded };
+  fitExpected(expected: unknown, place: string): Json | undefined;
+  /** Gives the whole result, and adds the events of its runs to `events`. */
+  call(values: unknown[], options: Options, events: RunEvent[]): Promise<unknown>;
+  encode(value: unknown): Json | undefined;
+  equals(value: unknown, expected: { given: unknown; json: Json | undefined }): boolean;
+}
+
+/** For the report alone. It is undefined for a function, or anything else that JSON cannot hold. */
+export function shown(value: unknown): Json | undefined {
+  try {
+    return asJson(value);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Cases often come from a JSON file, where a Date is a string. `json` is the value read in that way. */
+function fit<T>(codec: Codec<T>, given: T, json: unknown, what: string): { value: T; encoded: Encoded } {
+  const direct = codec.encode(given);
+  if (direct.ok) return { value: given, encoded: direct.value };
+  const restored = codec.restore({ json: json as Json });
+  const value = restored.ok ? restored.value : given;
+  return { value, encoded: accepted(codec.encode(value), what) };
+}
+
+export function methodSubject(instance: object, method: string, options: Options, caller: string): Subject {
+  const member = memberOf(instance, method, "llm", caller);
+  const { signature } = member;
+  const { callArguments, reply } = compiled(signature);
+  const target = withOptions(instance, checkOptions(options, caller));
+  const { chat, signal } = mergeOptions([...configured(), member.llm!, ...unwrap(target).layers]);
+  if (chat) refuse(caller, 'cases cannot share a "chat", in which each would see the others.');
+  // The result type without its classes, whose private state would make or hide a difference.
+  const plain = valueCodec({ schema: resultType(signature).schema });
+  const encode = (value: unknown): Json => accepted(reply.value.encode(value), "the result").json;
+  return {
+    name: jobName(member),
+    signature,
+    signal,
+    fitArguments(args, place) {
+      checkArgumentCount(member, args, place);
+      const list = positional(member, args);
+      const named = signature.parameters
+        .map(({ name, rest }, index) => [name, rest ? list.slice(index) : list[index]])
+        .filter(([, value]) => value !== undefined);
+      const { value, encoded } = fit(callArguments, list, Object.fromEntries(named), `${place}: the arguments`);
+      return { values: value, args: encoded };
+    },
+    fitExpected: (expected, place) => fit(reply.value, expected, expected, `${place}: "expected"`).encoded.json,
+    async call(values, layer, events) {
+      const view = observed(withOptions(target, layer), events) as Record<string, (...args: unknown[]) => unknown>;
+      const result = view[member.name]!(...values);
+      const { delivery } = signature;
+      return delivery === "text" || delivery === "items" ? collect(result as AsyncIterable<unknown>, delivery) : result;
+    },
+    encode,
+    // As values of the declared type: a literal equals an instance, and the order of a Set does not count.
+    equals: (value, { json }) => isDeepStrictEqual(plain.restore({ json: encode(value) }), plain.restore({ json: json! })),
+  };
+}
+
+export function functionSubject(work: (...args: unknown[]) => unknown, { signal, ...others }: Options, caller: string): Subject {
+  const [option] = Object.keys(checkOptions(others, caller));
+  if (option) refuse(caller, `"${option}" cannot reach the calls that a function makes. Give it to them with withOptions.`);
+  return {
+    name: work.name || "function",
+    signal,
+    fitArguments: (values) => ({ values, args: { json: values.map((value) => shown(value) ?? null) } }),
+    fitExpected: shown,
+    call: (values, _, events) => observing(events, async () => whole(await work(...values))),
+    encode: shown,
+    // An `expected` that is plain JSON, as from a file, is compared with the result's JSON.
+    equals: (value, { given, json }) =>
+      isDeepStrictEqual(value, given) || (isJson(given) && isDeepStrictEqual(shown(value), json)),
+  };
+}
+
+function isJson(value: unknown): boolean {
+  if (typeof value !== "object") return ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
+  if (value === null) return true;
+  const isPlain = Array.isArray(value) || Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
+  return isPlain && Object.values(value).every(isJson);
+}
+
+/** A function declares no type, so a stream of strings is taken for text. */
+async function whole(result: unknown): Promise<unknown> {
+  if (!(Symbol.asyncIterator in Object(result))) return result;
+  const pieces = (await collect(result as AsyncIterable<unknown>, "items")) as unknown[];
+  return pieces.length > 0 && pieces.every((piece) => typeof piece === "string") ? pieces.join("") : pieces;
+}
