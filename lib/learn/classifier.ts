@@ -1,9 +1,13 @@
 import { BUCKETS, type Input } from "./features";
 
 const EPOCHS = 5;
-const LEARNING_RATE = 3;
+const LEARNING_RATE = 4;
 /** Training goes on until the right label leads the others by about this much. */
 const MARGIN = 6;
+/** Each label's weights begin as the centroid of its examples, at this length. It helps while examples are few. */
+const CENTROID_LENGTH = 15;
+/** A common label must lead by less than a rare one, which would otherwise be crowded out (logit adjustment). */
+const BALANCE = 1.5;
 /** A step skips the labels whose gradient is smaller, which is most of them. */
 const LEAST_GRADIENT = 0.005;
 /** 8 MB of weights. Past it, the rarest features are left out. */
@@ -59,20 +63,25 @@ export class Classifier {
   /** Trains by stochastic gradient descent. It yields the work of each step, so that the caller can spread it out. */
   static *train(examples: readonly Labelled[]): Generator<number, Classifier> {
     const counts = new Uint16Array(BUCKETS);
-    let labels = 2;
+    const sizes = [0, 0];
     for (const { features, label } of examples) {
       for (const bucket of features) counts[bucket]!++;
-      labels = Math.max(labels, label + 1);
+      while (sizes.length <= label) sizes.push(0);
+      sizes[label]!++;
       yield features.length + 100;
     }
-    const classifier = new Classifier(counts, examples, labels);
+    const classifier = new Classifier(counts, examples, sizes.length);
+    yield* classifier.#startAtCentroids(examples);
+    const handicaps = sizes.map((size) => BALANCE * Math.log(size + 1));
+    // An embedding makes the input longer, and the step with it.
+    const rate = LEARNING_RATE / (examples[0]!.vector ? 1 + EMBEDDING_WEIGHT ** 2 : 1);
     const order = [...examples];
     const steps = EPOCHS * order.length;
     for (let step = 0; step < steps; step++) {
       const at = step % order.length;
       const other = at + Math.floor(Math.random() * (order.length - at));
       [order[at], order[other]] = [order[other]!, order[at]!];
-      classifier.#step(order[at]!, LEARNING_RATE * (1 - step / steps));
+      classifier.#step(order[at]!, rate * (1 - step / steps), handicaps);
       yield classifier.workOf(order[at]!);
     }
     return classifier;
@@ -127,10 +136,27 @@ export class Classifier {
     return scores;
   }
 
-  #step(example: Labelled, rate: number): void {
+  *#startAtCentroids(examples: readonly Labelled[]): Generator<number, void> {
+    const [weights, { labels }] = [this.#weights, this];
+    for (const example of examples) {
+      const { rows, values } = this.#sparse(example);
+      rows.forEach((row, at) => (weights[row * labels + example.label]! += values[at]!));
+      yield 40 * rows.length;
+    }
+    for (let label = 0; label < labels; label++) {
+      let squares = 0;
+      for (let at = label; at < weights.length; at += labels) squares += weights[at]! ** 2;
+      const scale = CENTROID_LENGTH / (Math.sqrt(squares) || 1);
+      for (let at = label; at < weights.length; at += labels) weights[at]! *= scale;
+      yield (4 * weights.length) / labels;
+    }
+  }
+
+  #step(example: Labelled, rate: number, handicaps: number[]): void {
     const [weights, { labels }] = [this.#weights, this];
     const { rows, values } = this.#sparse(example);
     const scores = this.#score({ rows, values });
+    for (let label = 0; label < labels; label++) scores[label]! += handicaps[label]!;
     scores[example.label]! -= MARGIN;
     const highest = Math.max(...scores);
     let total = 0;

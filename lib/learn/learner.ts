@@ -6,7 +6,7 @@ import { nextTurn } from "./turns";
 const MAX_TRAINING = 10_000;
 const MAX_BYTES = 64 * 2 ** 20;
 /** Training starts again once this share of the examples is new. */
-const RETRAIN_SHARE = 0.12;
+const RETRAIN_SHARE = 0.08;
 const RETRAIN_LEAST = 20;
 /** About 5 ms of training, in the units that `Classifier.train` yields. */
 const WORK_PER_TURN = 2_000_000;
