@@ -39,7 +39,9 @@ const stem = (file: string): string => file.replace(/\.(jsonl?|ndjson)$/i, "");
 /** Writes one HTML page for a file, or for the comparison of two score reports, and prints its path. */
 export function trace(file: string, later: string | undefined, options: { output?: string }): void {
   const { output = later ? `${stem(later)}.comparison.html` : `${stem(file)}.html` } = options;
-  const read = later ? { comparison: compare(openReport(file, output), openReport(later, output)) } : open(file, output);
+  const read = later
+    ? { comparison: compare(openReport(file, output), openReport(later, output)) }
+    : open(file, output);
   const html = page(later ? `${path.basename(file)} → ${path.basename(later)}` : path.basename(file), read);
   fs.mkdirSync(path.dirname(output), { recursive: true });
   fs.writeFileSync(output, html, { mode: 0o600 });

@@ -17,7 +17,9 @@ function totals({ a, b, metrics }: Comparison): Html {
     markup`<tr><th scope="row">${name}</th><td>${of(a)}</td><td>${of(b)}</td><td class="${change?.verdict === "worse" && "wrong"}">${change && `${points(change.difference)} (${intervalText(change)})`}</td></tr>`;
   const rows = [
     row("accuracy", ({ accuracy }) => percent(accuracy)),
-    Object.entries(metrics).map(([name, change]) => row(name, (report) => percent(report.metrics![name]!.accuracy), change)),
+    Object.entries(metrics).map(([name, change]) =>
+      row(name, (report) => percent(report.metrics![name]!.accuracy), change),
+    ),
     row("passed", ({ passed, total }) => `${count(passed)} of ${count(total)}`),
     row("tokens in → out", ({ usage }) => tokens(usage)),
     (a.usage.cost ?? b.usage.cost) !== undefined && row("cost", ({ usage }) => costText(usage) || "unknown"),
@@ -33,7 +35,8 @@ function outcomes(trials: CaseResult[]): Html {
 }
 
 function pairView({ args, expected, a, b, difference }: Pair): Html {
-  const [tone, badge] = difference < 0 ? ["failed", "fell"] : difference > 0 ? ["", "rose"] : ["same", "same"];
+  const [tone, badge] =
+    difference < 0 ? ["failed", "fell"] : difference > 0 ? ["", "rose"] : ["same", "same"];
   return markup`<details class="case pair ${tone}"><summary><span class="badge">${badge}</span>
 <bdi>${brief(args)}</bdi><bdi>${brief(JSON.stringify(expected))}</bdi>${outcomes(a)}${outcomes(b)}</summary>
 <div class="body">${field("arguments", args)}${field("expected", expected)}${sides(a.map(resultBody), b.map(resultBody))}</div></details>\n`;

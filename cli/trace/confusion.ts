@@ -24,7 +24,8 @@ export function confusionTable(results: CaseResult[]): Html | undefined {
   }
   const labels = [...rows.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
   const columns = [...new Set([...labels, ...answers])];
-  const recur = labels.length < new Set(results.map(({ index }) => index)).size || answers.size < labels.length;
+  const recur =
+    labels.length < new Set(results.map(({ index }) => index)).size || answers.size < labels.length;
   // With a metric, `expected` may be something other than an answer.
   if (!recur || columns.length > MAX_LABELS || !labels.some((label) => answers.has(label))) return undefined;
 

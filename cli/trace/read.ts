@@ -6,7 +6,8 @@ import { printable } from "../../lib/printable";
 import type { RunEvent } from "../../lib/run/events";
 import { isObject, type Fields } from "../../lib/schema/json";
 
-export type Trace = { report: Report } | { comparison: Comparison } | { events: RunEvent[]; warning?: string };
+export type Trace =
+  { report: Report } | { comparison: Comparison } | { events: RunEvent[]; warning?: string };
 
 class Broken {
   constructor(readonly reason: string) {}

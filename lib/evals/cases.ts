@@ -33,7 +33,10 @@ export async function prepareCases(
 ): Promise<Prepared[]> {
   const { caller, noun, hasMetric, column } = settings;
   const prepared: Prepared[] = [];
-  if (typeof cases === "object" && (Symbol.iterator in Object(cases) || Symbol.asyncIterator in Object(cases))) {
+  if (
+    typeof cases === "object" &&
+    (Symbol.iterator in Object(cases) || Symbol.asyncIterator in Object(cases))
+  ) {
     const { items, caseOf } = await openRows(subject, cases, settings);
     for await (const item of items) {
       const place = `${caller}: ${noun} ${prepared.length + 1}`;

@@ -100,24 +100,40 @@ export class Comparison implements Difference {
       const pair = { args: trials[0]!.args, expected: trials[0]!.expected, a: before.get(key)!, b: trials };
       return [{ ...pair, difference: gain(pair, ({ score }) => score) }];
     });
-    if (pairs.length === 0) refuse("compare", 'the reports have no case with the same arguments and "expected".');
-    const [namesOfA, namesOfB] = [a, b].map(({ metrics }) => Object.keys(metrics ?? {})) as [string[], string[]];
+    if (pairs.length === 0)
+      refuse("compare", 'the reports have no case with the same arguments and "expected".');
+    const [namesOfA, namesOfB] = [a, b].map(({ metrics }) => Object.keys(metrics ?? {})) as [
+      string[],
+      string[],
+    ];
     const names = namesOfB.filter((name) => namesOfA.includes(name));
-    const scoreOn = (some: string[]) => (result: CaseResult) => mean(some.map((name) => result.metrics?.[name]?.score ?? 0));
+    const scoreOn = (some: string[]) => (result: CaseResult) =>
+      mean(some.map((name) => result.metrics?.[name]?.score ?? 0));
     // A metric that only one report has would move the mean, though no answer had changed.
     if (names.length > 0 && names.length < Math.max(namesOfA.length, namesOfB.length))
       for (const pair of pairs) pair.difference = gain(pair, scoreOn(names));
     // Each further test is another chance of a false alarm. This widening is at least Bonferroni's.
     const z = Math.sqrt(Z_95 ** 2 + 2 * Math.log(names.length > 1 ? names.length + 1 : 1));
-    const overall = pairedDifference(pairs.map(({ difference }) => difference), z);
+    const overall = pairedDifference(
+      pairs.map(({ difference }) => difference),
+      z,
+    );
 
     Object.defineProperties(this, { a: { value: a }, b: { value: b }, pairs: { value: pairs } });
     this.difference = overall.difference;
     this.interval = overall.interval;
     this.metrics = Object.fromEntries(
-      names.map((name) => [name, pairedDifference(pairs.map((pair) => gain(pair, scoreOn([name]))), z)]),
+      names.map((name) => [
+        name,
+        pairedDifference(
+          pairs.map((pair) => gain(pair, scoreOn([name]))),
+          z,
+        ),
+      ]),
     );
-    this.verdict = Object.values(this.metrics).some(({ verdict }) => verdict === "worse") ? "worse" : overall.verdict;
+    this.verdict = Object.values(this.metrics).some(({ verdict }) => verdict === "worse")
+      ? "worse"
+      : overall.verdict;
     this.paired = pairs.length;
     this.unpaired = before.size + after.size - 2 * pairs.length;
     this.usage = { a: a.usage, b: b.usage };
@@ -126,14 +142,17 @@ export class Comparison implements Difference {
 
   /** The cases whose score changed, the largest drop first. */
   get changed(): Pair[] {
-    return this.pairs.filter(({ difference }) => difference !== 0).sort((a, b) => a.difference - b.difference);
+    return this.pairs
+      .filter(({ difference }) => difference !== 0)
+      .sort((a, b) => a.difference - b.difference);
   }
 
   toString(): string {
     const { a, b, changed, paired, unpaired, verdict } = this;
     const dropped = changed.filter(({ difference }) => difference < 0);
     const finding = verdict === "unclear" ? "no difference that chance does not explain" : verdict;
-    const brief = (value: unknown): string => printable(String(JSON.stringify(value)).slice(0, MAX_LISTED_CHARS));
+    const brief = (value: unknown): string =>
+      printable(String(JSON.stringify(value)).slice(0, MAX_LISTED_CHARS));
     const worst = (trials: CaseResult[]): CaseResult => trials.reduce((x, y) => (y.score < x.score ? y : x));
     const outcome = ({ error, value }: CaseResult): string => brief(error?.message ?? value);
     return [
@@ -142,7 +161,11 @@ export class Comparison implements Difference {
         (unpaired > 0 ? ` ${unpaired} more are in one report only.` : ""),
       ...Object.entries(this.metrics).map(([name, each]) => `${name}: ${each.verdict}, ${describe(each)}`),
       `Before: ${spentText(a.usage)}. After: ${spentText(b.usage)}.`,
-      ...dropped.slice(0, MAX_LISTED).map((pair) => `  ${brief(pair.args)} gave ${outcome(pair.a[0]!)}, and now ${outcome(worst(pair.b))}`),
+      ...dropped
+        .slice(0, MAX_LISTED)
+        .map(
+          (pair) => `  ${brief(pair.args)} gave ${outcome(pair.a[0]!)}, and now ${outcome(worst(pair.b))}`,
+        ),
     ].join("\n");
   }
 
@@ -153,7 +176,10 @@ export class Comparison implements Difference {
 
 /** Compares two reports case by case. A positive difference means that `b` scored higher. */
 export function compare(a: ReportSource, b: ReportSource): Comparison {
-  return new Comparison(Report.from(a, "compare: the first report"), Report.from(b, "compare: the second report"));
+  return new Comparison(
+    Report.from(a, "compare: the first report"),
+    Report.from(b, "compare: the second report"),
+  );
 }
 
 /** `score` was given a `baseline`, and fell below it by more than chance explains. */

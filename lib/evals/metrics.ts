@@ -17,7 +17,11 @@ export interface CaseRun {
   durationMs: number;
 }
 
-export type Metric<Value = unknown, Given = Case> = (value: Value, given: Given, run: CaseRun) => Verdict | Promise<Verdict>;
+export type Metric<Value = unknown, Given = Case> = (
+  value: Value,
+  given: Given,
+  run: CaseRun,
+) => Verdict | Promise<Verdict>;
 
 export function checkMetrics(caller: string, metric: unknown, metrics: unknown): void {
   if (metric !== undefined && typeof metric !== "function")
@@ -30,7 +34,10 @@ export function checkMetrics(caller: string, metric: unknown, metrics: unknown):
 }
 
 export function gradeOf(verdict: unknown): Grade {
-  const { score, reason } = (typeof verdict === "object" && verdict ? verdict : { score: verdict }) as Record<string, unknown>;
+  const { score, reason } = (typeof verdict === "object" && verdict ? verdict : { score: verdict }) as Record<
+    string,
+    unknown
+  >;
   if (typeof score !== "boolean" && !(typeof score === "number" && score >= 0 && score <= 1)) {
     throw new Error(
       `The metric must answer true, false, a number from 0 to 1, or { score, reason } with one of these, and not ${String(score)}.`,
@@ -43,7 +50,8 @@ export function toolCallsIn(events: RunEvent[]): CaseRun["toolCalls"] {
   const calls = new Map<string, CaseRun["toolCalls"][number]>();
   for (const event of events) {
     if (event.type === "toolStart") calls.set(event.callId, { name: event.name, args: event.args });
-    if (event.type === "toolEnd") Object.assign(calls.get(event.callId) ?? {}, { result: event.result, isError: event.isError });
+    if (event.type === "toolEnd")
+      Object.assign(calls.get(event.callId) ?? {}, { result: event.result, isError: event.isError });
   }
   return [...calls.values()];
 }

@@ -16,7 +16,9 @@ function ownErrorsIn(error: unknown): LlmethodError[] {
 
 /** The key, the quota, the server or the setup is at fault, and not the case. */
 function isOutage({ code, transient, status = 0 }: LlmethodError): boolean {
-  return code === "setup" || transient === true || (code === "model" && [401, 402, 403, 404, 429].includes(status));
+  return (
+    code === "setup" || transient === true || (code === "model" && [401, 402, 403, 404, 429].includes(status))
+  );
 }
 
 /** Tells an outage, which says nothing of a method's quality, from the failure of a case. */
@@ -45,7 +47,10 @@ export class OutageDetector {
     const { code, message } = results[0]!.error!;
     const ofModel = code === "model" || code === "timeout";
     if (ofModel || results.length > 1)
-      this.error ??= new LlmethodError(ofModel ? code : "setup", `${this.place} every call failed. ${message}`);
+      this.error ??= new LlmethodError(
+        ofModel ? code : "setup",
+        `${this.place} every call failed. ${message}`,
+      );
   }
 
   #found(finding: string, cause: LlmethodError): void {

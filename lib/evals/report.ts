@@ -41,7 +41,8 @@ export interface CaseResult extends Grade {
 /** A report, or its JSON as text or parsed. */
 export type ReportSource = Report | string | object;
 
-export const mean = (values: number[]): number => values.reduce((sum, value) => sum + value, 0) / values.length;
+export const mean = (values: number[]): number =>
+  values.reduce((sum, value) => sum + value, 0) / values.length;
 
 function totalUsage(spent: readonly Usage[]): Usage {
   return spent.reduce(addUsage, noUsage());
@@ -131,7 +132,9 @@ export class Report {
     if (typeof method !== "string" || !Array.isArray(results)) return fail('it needs "method" and "results"');
     if (results.length === 0) fail("it has no cases");
     for (const [at, result] of results.entries()) {
-      const lacking = Object.entries(RESULT_FIELDS).find(([key, test]) => !test(result?.[key as keyof CaseResult]));
+      const lacking = Object.entries(RESULT_FIELDS).find(
+        ([key, test]) => !test(result?.[key as keyof CaseResult]),
+      );
       if (lacking) fail(`result ${at + 1} needs "${lacking[0]}"`);
     }
     return new Report(method, results);

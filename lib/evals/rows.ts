@@ -25,7 +25,8 @@ export async function openRows(
   { column, hasMetric }: RowSettings,
 ): Promise<OpenRows> {
   const inputs = signature && new RowReader(signature);
-  const result = signature && new RowReader({ ...signature, parameters: [{ name: column, schema: signature.result }] });
+  const result =
+    signature && new RowReader({ ...signature, parameters: [{ name: column, schema: signature.result }] });
   const rows = cases instanceof Rows ? cases.expecting([...(inputs?.columns ?? []), column]) : undefined;
   const layout = await rows?.layout();
   const format = { cellsAreText: !rows || layout !== undefined, decimalComma: layout?.delimiter === ";" };

@@ -21,7 +21,8 @@ export interface FunctionScoreOptions<Value = unknown, Given = Case> extends Sco
 }
 
 /** The options of a run apply to each case. */
-export interface ScoreOptions<Value = unknown, Given = Case> extends FunctionScoreOptions<Value, Given>, Options {}
+export interface ScoreOptions<Value = unknown, Given = Case>
+  extends FunctionScoreOptions<Value, Given>, Options {}
 
 export type Graded = { metric: unknown } | { metrics: unknown };
 /** A row as a metric gets it. */
@@ -62,12 +63,19 @@ export function score<Row extends CaseRow, Value>(
 ): Promise<Report>;
 export async function score(target: object, ...rest: unknown[]): Promise<Report> {
   const isFunction = typeof target === "function" && typeof rest[0] !== "string";
-  const [method, cases, options = {}] = (isFunction ? [undefined, ...rest] : rest) as [string, Cases<unknown>, ScoreOptions?];
+  const [method, cases, options = {}] = (isFunction ? [undefined, ...rest] : rest) as [
+    string,
+    Cases<unknown>,
+    ScoreOptions?,
+  ];
   const { trials = 1, baseline, ...scoring } = options;
   checkCounts("score", { trials });
   const scorer = new Scorer(
     "score",
-    (run) => (isFunction ? functionSubject(target as () => unknown, run, "score") : methodSubject(target, method, run, "score")),
+    (run) =>
+      isFunction
+        ? functionSubject(target as () => unknown, run, "score")
+        : methodSubject(target, method, run, "score"),
     scoring,
   );
   const before = baseline === undefined ? undefined : readBaseline(baseline);
@@ -93,7 +101,10 @@ function readBaseline(baseline: ReportSource | URL): Report {
   try {
     bytes = readFileSync(baseline as string);
   } catch (error) {
-    refuse("score", `the baseline cannot be read (${messageOf(error)}). To make one, run without "baseline", and save JSON.stringify(report).`);
+    refuse(
+      "score",
+      `the baseline cannot be read (${messageOf(error)}). To make one, run without "baseline", and save JSON.stringify(report).`,
+    );
   }
   return Report.from(decodeText(bytes, String(baseline)), String(baseline));
 }

@@ -39,7 +39,14 @@ export class Scorer {
     subjectFor: (options: Options) => Subject,
     options: ScorerOptions & Options,
   ) {
-    const { metric, metrics, expected = "expected", concurrency = DEFAULT_CONCURRENCY, progress, ...others } = options;
+    const {
+      metric,
+      metrics,
+      expected = "expected",
+      concurrency = DEFAULT_CONCURRENCY,
+      progress,
+      ...others
+    } = options;
     if (concurrency !== Infinity) checkCounts(caller, { concurrency });
     if (typeof expected !== "string") refuse(caller, '"expected" must be the name of a column.');
     checkMetrics(caller, metric, metrics);
@@ -56,7 +63,12 @@ export class Scorer {
   /** It rejects if there is an outage, once the calls under way have ended. `stage` then says where that was. */
   async run(
     cases: Prepared[],
-    { label, stage, layer = {}, trials = 1 }: { label: string; stage?: string; layer?: Options; trials?: number },
+    {
+      label,
+      stage,
+      layer = {},
+      trials = 1,
+    }: { label: string; stage?: string; layer?: Options; trials?: number },
   ): Promise<CaseResult[]> {
     const { signal } = this.subject;
     const total = cases.length * trials;
@@ -82,7 +94,10 @@ export class Scorer {
     return results;
   }
 
-  async #runCase(prepared: Prepared, layer: Options): Promise<{ result: Omit<CaseResult, "index">; thrown: unknown }> {
+  async #runCase(
+    prepared: Prepared,
+    layer: Options,
+  ): Promise<{ result: Omit<CaseResult, "index">; thrown: unknown }> {
     const events: RunEvent[] = [];
     const metricEvents: RunEvent[] = [];
     const outcome: Outcome = { score: 0 };
@@ -94,7 +109,8 @@ export class Scorer {
       durationMs = performance.now() - began;
       outcome.value = this.subject.encode(value);
       const run = { toolCalls: toolCallsIn(events), events, usage: usageOf(events), durationMs };
-      if (this.hasMetric) await observing(metricEvents, () => this.#grade(outcome, value, prepared.given, run));
+      if (this.hasMetric)
+        await observing(metricEvents, () => this.#grade(outcome, value, prepared.given, run));
       else outcome.score = Number(this.#isExpected(value, prepared));
     } catch (error) {
       thrown = error;

@@ -70,25 +70,45 @@ export function methodSubject(instance: object, method: string, options: Options
       const named = signature.parameters
         .map(({ name, rest }, index) => [name, rest ? list.slice(index) : list[index]])
         .filter(([, value]) => value !== undefined);
-      const { value, encoded } = fit(callArguments, list, Object.fromEntries(named), `${place}: the arguments`);
+      const { value, encoded } = fit(
+        callArguments,
+        list,
+        Object.fromEntries(named),
+        `${place}: the arguments`,
+      );
       return { values: value, args: encoded };
     },
-    fitExpected: (expected, place) => fit(reply.value, expected, expected, `${place}: "expected"`).encoded.json,
+    fitExpected: (expected, place) =>
+      fit(reply.value, expected, expected, `${place}: "expected"`).encoded.json,
     async call(values, layer, events) {
-      const view = observed(withOptions(target, layer), events) as Record<string, (...args: unknown[]) => unknown>;
+      const view = observed(withOptions(target, layer), events) as Record<
+        string,
+        (...args: unknown[]) => unknown
+      >;
       const result = view[member.name]!(...values);
       const { delivery } = signature;
-      return delivery === "text" || delivery === "items" ? collect(result as AsyncIterable<unknown>, delivery) : result;
+      return delivery === "text" || delivery === "items"
+        ? collect(result as AsyncIterable<unknown>, delivery)
+        : result;
     },
     encode,
     // As values of the declared type: a literal equals an instance, and the order of a Set does not count.
-    equals: (value, { json }) => isDeepStrictEqual(plain.restore({ json: encode(value) }), plain.restore({ json: json! })),
+    equals: (value, { json }) =>
+      isDeepStrictEqual(plain.restore({ json: encode(value) }), plain.restore({ json: json! })),
   };
 }
 
-export function functionSubject(work: (...args: unknown[]) => unknown, { signal, ...others }: Options, caller: string): Subject {
+export function functionSubject(
+  work: (...args: unknown[]) => unknown,
+  { signal, ...others }: Options,
+  caller: string,
+): Subject {
   const [option] = Object.keys(checkOptions(others, caller));
-  if (option) refuse(caller, `"${option}" cannot reach the calls that a function makes. Give it to them with withOptions.`);
+  if (option)
+    refuse(
+      caller,
+      `"${option}" cannot reach the calls that a function makes. Give it to them with withOptions.`,
+    );
   return {
     name: work.name || "function",
     signal,
@@ -103,9 +123,11 @@ export function functionSubject(work: (...args: unknown[]) => unknown, { signal,
 }
 
 function isJson(value: unknown): boolean {
-  if (typeof value !== "object") return ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
+  if (typeof value !== "object")
+    return ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
   if (value === null) return true;
-  const isPlain = Array.isArray(value) || Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
+  const isPlain =
+    Array.isArray(value) || Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
   return isPlain && Object.values(value).every(isJson);
 }
 

@@ -11,7 +11,14 @@ import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import { Example, FEWSHOT_VERSION, outcomeOf, withMedia } from "./example";
 import type { StoredCall, StoredExample, StoredFewShot } from "./example";
-import { checkArgumentCount, memberOf, positional, type ArgsOf, type MethodName, type ValueOf } from "./methods";
+import {
+  checkArgumentCount,
+  memberOf,
+  positional,
+  type ArgsOf,
+  type MethodName,
+  type ValueOf,
+} from "./methods";
 import { examplesIn, observed } from "./record";
 import { runTool } from "./run-tool";
 import { highest, textOf, wordIndex, type Index } from "../word-index";

@@ -16,7 +16,7 @@ const WORK_PER_TURN = 2_000_000;
 const AUDITS = { most: 0.3, least: 0.02, decay: 7.5, kept: 100 };
 /** Evidence of drift at which audits go back to the most, and at which the classifier stops answering. */
 const SUSPICIOUS = 1;
-const DRIFTED = Math.log(100);
+const DRIFTED = Math.log(1000);
 /** Calls that are sure to go to the model save up to this many mistakes, which others spend at a higher rate. */
 const SPARE = { most: 100, factor: 1.2 };
 

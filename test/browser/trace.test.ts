@@ -125,19 +125,32 @@ test("a score report has its failures first", async () => {
 });
 
 test("two reports of labels are shown side by side, with their confusion tables", async () => {
-  const cases = ["a", "a", "b", MARKUP.slice(0, 40)].map((expected, at) => ({ args: [at] as [number], expected }));
+  const cases = ["a", "a", "b", MARKUP.slice(0, 40)].map((expected, at) => ({
+    args: [at] as [number],
+    expected,
+  }));
   const answers = { before: ["a", "b", "b", "a"], after: ["b", "a", "b", "a"] };
   const files = [];
   for (const [name, labels] of Object.entries(answers)) {
     files.push(join(folder, `${name}.json`));
-    const metrics = { right: (label: string, { expected }) => ({ score: label === expected, reason: MARKUP }) };
+    const metrics = {
+      right: (label: string, { expected }) => ({ score: label === expected, reason: MARKUP }),
+    };
     writeFileSync(files.at(-1)!, JSON.stringify(await score((at: number) => labels[at], cases, { metrics })));
   }
   const saved = join(folder, "comparison.json");
-  writeFileSync(saved, JSON.stringify(compare(readFileSync(files[0], "utf8"), readFileSync(files[1], "utf8"))));
+  writeFileSync(
+    saved,
+    JSON.stringify(compare(readFileSync(files[0], "utf8"), readFileSync(files[1], "utf8"))),
+  );
   for (const page of [await open(...files), await open(saved)]) {
     expect(await page.locator(".pair .badge").allInnerTexts()).toEqual(["fell", "rose", "same", "same"]);
-    expect(await page.locator(".pair").first().locator("bdi").allInnerTexts()).toEqual(["[0]", '"a"', '"a"', '"b"']);
+    expect(await page.locator(".pair").first().locator("bdi").allInnerTexts()).toEqual([
+      "[0]",
+      '"a"',
+      '"a"',
+      '"b"',
+    ]);
     const [before, after] = await page.locator(".confusion").all();
     expect((await before.boundingBox())!.y).toBe((await after.boundingBox())!.y);
     expect(await after.locator("td").allInnerTexts()).toEqual(["", "1", "", "", "1", "1", "", "", "1"]);

@@ -19,13 +19,23 @@ describe("compare", () => {
     // Bonett and Price's interval for 12 gains and 2 losses among 100 pairs.
     expect(comparison.interval).toEqual([expect.closeTo(0.0236, 4), expect.closeTo(0.1725, 4)]);
     expect(comparison.changed).toHaveLength(14);
-    expect(comparison.changed[0]).toMatchObject({ args: [22], difference: -1, a: [{ value: "right" }], b: [{ value: "wrong" }] });
-    expect(String(comparison)).toMatch(/better. 78.0% to 88.0%, \+10.0 points.*\nOf 100 cases, 12 rose and 2 fell/);
+    expect(comparison.changed[0]).toMatchObject({
+      args: [22],
+      difference: -1,
+      a: [{ value: "right" }],
+      b: [{ value: "wrong" }],
+    });
+    expect(String(comparison)).toMatch(
+      /better. 78.0% to 88.0%, \+10.0 points.*\nOf 100 cases, 12 rose and 2 fell/,
+    );
   });
 
   test("pairs cases by their content, whatever was added, removed or moved", async () => {
     const answer = wrongOn((at) => at % 3 === 0);
-    const comparison = compare(await score(answer, cases.slice(0, 90)), await score(answer, cases.slice(5).reverse()));
+    const comparison = compare(
+      await score(answer, cases.slice(0, 90)),
+      await score(answer, cases.slice(5).reverse()),
+    );
     expect(comparison).toMatchObject({ difference: 0, paired: 85, unpaired: 15, changed: [] });
   });
 
@@ -37,7 +47,11 @@ describe("compare", () => {
 
   test("opens a report of the first release", () => {
     const text = readFileSync(join(__dirname, "../formats/v1/report.json"), "utf8");
-    expect(compare(text, JSON.parse(text))).toMatchObject({ difference: 0, verdict: "unclear", paired: JSON.parse(text).total });
+    expect(compare(text, JSON.parse(text))).toMatchObject({
+      difference: 0,
+      verdict: "unclear",
+      paired: JSON.parse(text).total,
+    });
   });
 
   test("a metric that only one report has moves nothing", async () => {
@@ -51,7 +65,10 @@ describe("compare", () => {
 describe("baseline", () => {
   test("rejects a drop that chance does not explain, with the report", async () => {
     const baseline = join(folder, "baseline.json");
-    writeFileSync(baseline, `\uFEFF${JSON.stringify(await scoreOf((at) => at < 10), null, 2).replaceAll("\n", "\r\n")}`);
+    writeFileSync(
+      baseline,
+      `\uFEFF${JSON.stringify(await scoreOf((at) => at < 10), null, 2).replaceAll("\n", "\r\n")}`,
+    );
     expect(await scoreOf((at) => at < 13, { baseline })).toMatchObject({ passed: 87 });
     const error = await failure<RegressionError>(scoreOf((at) => at < 20, { baseline }));
     expect(error).toBeInstanceOf(RegressionError);
@@ -64,20 +81,30 @@ describe("baseline", () => {
     const noisy = () => (state = (state * 48271) % 2147483647) % 5 === 0;
     const reports = [];
     for (let run = 0; run < 20; run++) reports.push(await scoreOf(noisy));
-    const verdicts = reports.flatMap((a, at, all) => all.filter((b) => b !== a).map((b) => compare(a, b).verdict));
+    const verdicts = reports.flatMap((a, at, all) =>
+      all.filter((b) => b !== a).map((b) => compare(a, b).verdict),
+    );
     expect(verdicts.filter((verdict) => verdict === "worse").length / verdicts.length).toBeLessThan(0.05);
   });
 
   test("rejects a drop in one metric that a rise in another hides", async () => {
-    const metrics = { right: (value: string) => value === "right", wrong: (value: string) => value === "wrong" };
+    const metrics = {
+      right: (value: string) => value === "right",
+      wrong: (value: string) => value === "wrong",
+    };
     const baseline = stored(await scoreOf(() => false, { metrics }));
     const { comparison } = await failure<RegressionError>(scoreOf((at) => at < 20, { metrics, baseline }));
-    expect(comparison).toMatchObject({ difference: 0, metrics: { right: { verdict: "worse" }, wrong: { verdict: "better" } } });
+    expect(comparison).toMatchObject({
+      difference: 0,
+      metrics: { right: { verdict: "worse" }, wrong: { verdict: "better" } },
+    });
   });
 
   test("that is missing, or of other cases, is refused before any call", async () => {
     const work = jest.fn((at: number) => "right");
-    await expect(score(work, cases, { baseline: join(folder, "none.json") })).rejects.toThrow(/baseline cannot be read/);
+    await expect(score(work, cases, { baseline: join(folder, "none.json") })).rejects.toThrow(
+      /baseline cannot be read/,
+    );
     const baseline = await score(String, [{ args: ["x"], expected: "x" }]);
     await expect(score(work, cases, { baseline })).rejects.toThrow(/has none of these cases/);
     expect(work).not.toHaveBeenCalled();

@@ -24,7 +24,8 @@ const shop = new Shop();
 const folder = mkdtempSync(join(tmpdir(), "llmethod-subjects-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const argsOf = ({ messages }: ModelRequest) => JSON.parse(messages.findLast(({ role }) => role === "user")!.content);
+const argsOf = ({ messages }: ModelRequest) =>
+  JSON.parse(messages.findLast(({ role }) => role === "user")!.content);
 const clerk = () =>
   scripted(async (request) => {
     const { item, count } = argsOf(request);
@@ -36,7 +37,10 @@ const cases = [1, 2, 3].map((count) => ({ args: ["tea", count] as [string, numbe
 describe("a function", () => {
   test("is scored, and each case has the usage of the runs that it started", async () => {
     const view = withOptions(shop, { model: clerk() });
-    const twice = async (item: string, count: number) => (await view.total(item, count), view.total(item, count));
+    const twice = async (item: string, count: number) => (
+      await view.total(item, count),
+      view.total(item, count)
+    );
     const [report] = await Promise.all([score(twice, cases), view.total("not a case", 4)]);
     expect(report).toMatchObject({ method: "twice", accuracy: 1, usage: { inputTokens: 12, cost: 3 } });
     expect(report.results.map(({ usage }) => usage.inputTokens)).toEqual([2, 4, 6]);
@@ -49,39 +53,66 @@ describe("a function", () => {
       yield* word;
     }
     expect((await score(spell, [{ args: ["tea"], expected: "tea" }])).passed).toBe(1);
-    const dated = [0, 1].map((time) => ({ args: [time] as [number], expected: { at: new Date(0).toJSON() } }));
-    expect((await score((time: number) => ({ at: new Date(time) }), dated)).results.map(({ score }) => score)).toEqual([1, 0]);
+    const dated = [0, 1].map((time) => ({
+      args: [time] as [number],
+      expected: { at: new Date(0).toJSON() },
+    }));
+    expect(
+      (await score((time: number) => ({ at: new Date(time) }), dated)).results.map(({ score }) => score),
+    ).toEqual([1, 0]);
   });
 
   test("is refused options that could not reach its calls", async () => {
-    await expect(score(String, cases as never[], { model: "openai:x" } as object)).rejects.toThrow(/"model" cannot reach/);
+    await expect(score(String, cases as never[], { model: "openai:x" } as object)).rejects.toThrow(
+      /"model" cannot reach/,
+    );
   });
 });
 
 describe("metrics", () => {
   test("have names, give reasons and see the tool calls", async () => {
     const model = scripted(({ messages }) =>
-      messages.length === 1 && messages[0].content.includes("1") ? call("price", { item: "tea" }) : { result: 3 },
+      messages.length === 1 && messages[0].content.includes("1")
+        ? call("price", { item: "tea" })
+        : { result: 3 },
     );
     const seen: unknown[] = [];
     const report = await score(shop, "total", cases.slice(0, 2), {
       model,
       metrics: {
         positive: (total) => total > 0,
-        lookedUp: (_, __, { toolCalls }) => (seen.push(...toolCalls), toolCalls.length > 0 || { score: 0, reason: "It guessed." }),
+        lookedUp: (_, __, { toolCalls }) => (
+          seen.push(...toolCalls),
+          toolCalls.length > 0 || { score: 0, reason: "It guessed." }
+        ),
       },
     });
     expect(seen).toEqual([{ name: "price", args: { item: "tea" }, result: "3", isError: false }]);
-    expect(report).toMatchObject({ accuracy: 0.75, passed: 1, metrics: { positive: { accuracy: 1 }, lookedUp: { accuracy: 0.5 } } });
-    expect(report.failures[0].metrics).toEqual({ positive: { score: 1 }, lookedUp: { score: 0, reason: "It guessed." } });
+    expect(report).toMatchObject({
+      accuracy: 0.75,
+      passed: 1,
+      metrics: { positive: { accuracy: 1 }, lookedUp: { accuracy: 0.5 } },
+    });
+    expect(report.failures[0].metrics).toEqual({
+      positive: { score: 1 },
+      lookedUp: { score: 0, reason: "It guessed." },
+    });
   });
 
   test("a judge's tokens and cost count, apart from the method's events", async () => {
-    const judge = withOptions(shop, { model: scripted(() => ({ result: true, usage: { inputTokens: 100, cost: 1 } })) });
-    const report = await score(shop, "total", cases, { model: clerk(), metric: (total) => judge.fair(total) });
+    const judge = withOptions(shop, {
+      model: scripted(() => ({ result: true, usage: { inputTokens: 100, cost: 1 } })),
+    });
+    const report = await score(shop, "total", cases, {
+      model: clerk(),
+      metric: (total) => judge.fair(total),
+    });
     expect(report.usage).toMatchObject({ inputTokens: 306, cost: 4.5 });
     const methods = (events: { method: string }[] = []) => [...new Set(events.map(({ method }) => method))];
-    expect([report.results[0].events, report.results[0].metricEvents].map(methods)).toEqual([["Shop.total"], ["Shop.fair"]]);
+    expect([report.results[0].events, report.results[0].metricEvents].map(methods)).toEqual([
+      ["Shop.total"],
+      ["Shop.fair"],
+    ]);
   });
 });
 
@@ -95,7 +126,10 @@ test("trials ask afresh in spite of a cache, and do not narrow the interval as f
 });
 
 describe("rows of a file", () => {
-  const rowsOf = (name: string, text: string) => (writeFileSync(join(folder, name), text), readRows(join(folder, name)));
+  const rowsOf = (name: string, text: string) => (
+    writeFileSync(join(folder, name), text),
+    readRows(join(folder, name))
+  );
 
   test.each([
     { name: "clean.csv", text: "item,count,expected\ntea,2,6\njam,1,4\n" },
@@ -120,7 +154,9 @@ describe("rows of a file", () => {
     { text: "item,count,sum\ntea,2,6", message: /case 1: it has no "expected". Name its column/ },
     { text: "item,count,expected\ntea,2,6\ntea,2,six", message: /case 2: the row must fit/ },
   ])("are refused before any call: $message", async ({ text, message }) => {
-    await expect(score(shop, "total", rowsOf("bad.csv", text), { model: scripted([]) })).rejects.toThrow(message);
+    await expect(score(shop, "total", rowsOf("bad.csv", text), { model: scripted([]) })).rejects.toThrow(
+      message,
+    );
   });
 });
 
@@ -142,15 +178,24 @@ describe("an outage rejects", () => {
   });
 
   test("when it hits the judge, or a function wraps its error", async () => {
-    const judge = withOptions(shop, { model: scripted((_, index) => (index ? down({ transient: true }) : { result: true })) });
-    await expect(score(shop, "total", cases, { model: clerk(), metric: (total) => judge.fair(total) })).rejects.toThrow(/is down/);
-    const wrapping = (item: string, count: number) => judge.fair(count).catch((cause) => Promise.reject(new Error("No luck.", { cause })));
+    const judge = withOptions(shop, {
+      model: scripted((_, index) => (index ? down({ transient: true }) : { result: true })),
+    });
+    await expect(
+      score(shop, "total", cases, { model: clerk(), metric: (total) => judge.fair(total) }),
+    ).rejects.toThrow(/is down/);
+    const wrapping = (item: string, count: number) =>
+      judge.fair(count).catch((cause) => Promise.reject(new Error("No luck.", { cause })));
     await expect(score(wrapping, cases.slice(0, 1))).rejects.toThrow(/is down/);
   });
 
   test("but a request that the server refuses for its content fails only its case", async () => {
-    const model = scripted((_, index) => (index < 5 ? down({ transient: false, status: 400 }) : { result: 3 }));
-    expect((await score(shop, "total", many, { model })).results.filter(({ error }) => error)).toHaveLength(5);
+    const model = scripted((_, index) =>
+      index < 5 ? down({ transient: false, status: 400 }) : { result: 3 },
+    );
+    expect((await score(shop, "total", many, { model })).results.filter(({ error }) => error)).toHaveLength(
+      5,
+    );
   });
 });
 
@@ -166,6 +211,10 @@ test("a surplus argument is refused by score, optimize and FewShot", async () =>
 test("optimize gives no examples for a lead that chance explains", async () => {
   const counts = Array.from({ length: 30 }, (_, at) => ({ args: [at] as [number], expected: true }));
   // Examples mend one validation case of the ten.
-  const model = scripted((request) => ({ result: argsOf(request).total !== 0 || request.messages.length > 1 }));
-  expect(await optimize(shop, "fair", counts, { model, validation: counts.slice(0, 10), maxCalls: 120 })).toBeUndefined();
+  const model = scripted((request) => ({
+    result: argsOf(request).total !== 0 || request.messages.length > 1,
+  }));
+  expect(
+    await optimize(shop, "fair", counts, { model, validation: counts.slice(0, 10), maxCalls: 120 }),
+  ).toBeUndefined();
 });
