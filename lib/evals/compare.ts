@@ -71,6 +71,8 @@ const describe = ({ difference, interval }: Difference): string =>
 
 /** What `compare` found. `JSON.stringify` gives a file for `llmethod trace`. */
 export class Comparison implements Difference {
+  /** On the cases and metrics that both reports have. */
+  readonly accuracy: { a: number; b: number };
   readonly difference: number;
   readonly interval: [low: number, high: number];
   /** `worse` too if any named metric is. */
@@ -97,8 +99,8 @@ export class Comparison implements Difference {
     };
     const pairs = [...after].flatMap(([key, trials]): Pair[] => {
       if (!before.has(key)) return [];
-      const pair = { args: trials[0]!.args, expected: trials[0]!.expected, a: before.get(key)!, b: trials };
-      return [{ ...pair, difference: gain(pair, ({ score }) => score) }];
+      const { args, expected } = trials[0]!;
+      return [{ args, expected, a: before.get(key)!, b: trials, difference: 0 }];
     });
     if (pairs.length === 0)
       refuse("compare", 'the reports have no case with the same arguments and "expected".');
@@ -110,8 +112,9 @@ export class Comparison implements Difference {
     const scoreOn = (some: string[]) => (result: CaseResult) =>
       mean(some.map((name) => result.metrics?.[name]?.score ?? 0));
     // A metric that only one report has would move the mean, though no answer had changed.
-    if (names.length > 0 && names.length < Math.max(namesOfA.length, namesOfB.length))
-      for (const pair of pairs) pair.difference = gain(pair, scoreOn(names));
+    const scoreOf = names.length > 0 ? scoreOn(names) : ({ score }: CaseResult): number => score;
+    for (const pair of pairs) pair.difference = gain(pair, scoreOf);
+    const accuracyOf = (side: "a" | "b"): number => mean(pairs.map((pair) => mean(pair[side].map(scoreOf))));
     // Each further test is another chance of a false alarm. This widening is at least Bonferroni's.
     const z = Math.sqrt(Z_95 ** 2 + 2 * Math.log(names.length > 1 ? names.length + 1 : 1));
     const overall = pairedDifference(
@@ -120,6 +123,7 @@ export class Comparison implements Difference {
     );
 
     Object.defineProperties(this, { a: { value: a }, b: { value: b }, pairs: { value: pairs } });
+    this.accuracy = { a: accuracyOf("a"), b: accuracyOf("b") };
     this.difference = overall.difference;
     this.interval = overall.interval;
     this.metrics = Object.fromEntries(
@@ -156,7 +160,7 @@ export class Comparison implements Difference {
     const worst = (trials: CaseResult[]): CaseResult => trials.reduce((x, y) => (y.score < x.score ? y : x));
     const outcome = ({ error, value }: CaseResult): string => brief(error?.message ?? value);
     return [
-      `${b.method}: ${finding}. ${percent(a.accuracy)} to ${percent(b.accuracy)}, ${describe(this)}`,
+      `${b.method}: ${finding}. ${percent(this.accuracy.a)} to ${percent(this.accuracy.b)}, ${describe(this)}`,
       `Of ${paired} cases, ${changed.length - dropped.length} rose and ${dropped.length} fell.` +
         (unpaired > 0 ? ` ${unpaired} more are in one report only.` : ""),
       ...Object.entries(this.metrics).map(([name, each]) => `${name}: ${each.verdict}, ${describe(each)}`),

@@ -58,7 +58,11 @@ describe("compare", () => {
     const right = (value: string) => value === "right";
     const before = await scoreOf(() => false, { metrics: { right } });
     const after = await scoreOf(() => false, { metrics: { right, brief: () => false } });
-    expect(compare(before, after)).toMatchObject({ difference: 0, verdict: "unclear" });
+    expect(compare(before, after)).toMatchObject({
+      accuracy: { a: 1, b: 1 },
+      difference: 0,
+      verdict: "unclear",
+    });
   });
 });
 

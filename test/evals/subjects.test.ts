@@ -24,8 +24,7 @@ const shop = new Shop();
 const folder = mkdtempSync(join(tmpdir(), "llmethod-subjects-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const argsOf = ({ messages }: ModelRequest) =>
-  JSON.parse(messages.findLast(({ role }) => role === "user")!.content);
+const argsOf = ({ messages }: ModelRequest) => JSON.parse(messages.at(-1)!.content);
 const clerk = () =>
   scripted(async (request) => {
     const { item, count } = argsOf(request);

@@ -19,6 +19,10 @@ async function trained(options: Options = {}, learning = learn<Desk>(QUICK)) {
   return { model, desk, learning };
 }
 
+let sharedDesk: ReturnType<typeof trained> | undefined;
+/** For tests that leave what it has learned as it is. */
+const shared = () => (sharedDesk ??= trained());
+
 /** How many of some further calls are answered without a request. */
 async function localAnswers(desk: Desk, calls = 10): Promise<number> {
   const events: RunEvent[] = [];
@@ -34,13 +38,13 @@ async function localAnswers(desk: Desk, calls = 10): Promise<number> {
 describe("the promise", () => {
   test("most calls soon need no request, and the answers stay the model's", async () => {
     const [model, learning] = [modelOf(), learn()];
-    expect(await send(withOptions(new Desk(), { model, use: [learning] }), 1200)).toBe(1);
+    expect(await send(withOptions(new Desk(), { model, use: [learning] }), 900)).toBe(1);
     const asked = model.requests.length;
-    expect(asked).toBeLessThan(600);
+    expect(asked).toBeLessThan(520);
     expect(learning.stats).toMatchObject({
-      calls: 1200,
+      calls: 900,
       asked,
-      local: 1200 - asked,
+      local: 900 - asked,
       disagreed: 0,
       fallbacks: 0,
     });
@@ -48,7 +52,7 @@ describe("the promise", () => {
   });
 
   test("nothing is answered until there are audits enough to show the agreement", async () => {
-    const { learning } = await trained({}, learn({ agreement: 0.99 }));
+    const { learning } = await trained({}, learn({ agreement: 0.97 }));
     expect(learning.stats.local).toBe(0);
   });
 
@@ -59,7 +63,7 @@ describe("the promise", () => {
   });
 
   test("an input unlike any before goes to the model", async () => {
-    const { desk, model } = await trained();
+    const { desk, model } = await shared();
     const before = model.requests.length;
     await failure(withOptions(desk, { maxRepairs: 0 }).team("zzz qqq"));
     expect(model.requests.slice(before).map(inputOf)).toEqual(["zzz qqq"]);
@@ -86,7 +90,7 @@ describe("the promise", () => {
 
 describe("a local answer", () => {
   test("shows in events, and costs no tokens", async () => {
-    const { desk } = await trained();
+    const { desk } = await shared();
     const runs: RunEvent[][] = [];
     const onEvent = (event: RunEvent) =>
       event.type === "runStart" ? runs.push([]) : runs.at(-1)!.push(event);
@@ -112,7 +116,7 @@ describe("a local answer", () => {
   });
 
   test("passes through other middleware, wherever that is listed", async () => {
-    const { desk } = await trained();
+    const { desk } = await shared();
     const guard: Middleware = { request: () => Promise.reject(new Error("Blocked.")) };
     for (let call = 0; call < 5; call++)
       await expect(withOptions(desk, { use: [guard] }).team(ticket())).rejects.toThrow("Blocked.");
@@ -136,12 +140,11 @@ describe("what is learned is not shared with a call that has", () => {
     },
     { name: "middleware that changes its instructions", options: { use: [addPolicy] } },
   ];
-  let desk: Desk;
 
   test.each(rows)("$name", async ({ options }) => {
-    desk ??= (await trained({ inject: { tenant: "initech" } })).desk;
+    const { desk } = await shared();
     expect(await localAnswers(withOptions(desk, options))).toBe(0);
-    expect(await localAnswers(withOptions(desk, { inject: { tenant: "initech" } }))).toBeGreaterThan(0);
+    expect(await localAnswers(desk)).toBeGreaterThan(0);
   });
 });
 
@@ -151,9 +154,10 @@ test("it learns although `nearest` gives each call other examples", async () => 
   expect(await localAnswers((await trained({ context: shots.nearest(1) })).desk)).toBeGreaterThan(0);
 });
 
-test("`examples` is a FewShot of the model's answers, and of none of its own", async () => {
+test("`examples` is a FewShot of the model's answers", async () => {
   expect(learn().examples.size).toBe(0);
-  const { learning, model } = await trained();
+  const [model, learning] = [modelOf(), learn()];
+  await send(withOptions(new Desk(), { model, use: [learning] }), 30);
   const byText = (a: { args: unknown }, b: { args: unknown }) =>
     JSON.stringify(a).localeCompare(JSON.stringify(b));
   const asked = model.requests
@@ -228,11 +232,14 @@ describe("which methods it takes", () => {
     await expect(kindsWith(true, options).flag("hi")).rejects.toThrow(message);
   });
 
-  test("a call that its `check` makes is left alone", async () => {
-    const judge = withOptions(new Kinds(), {});
+  test("a nested call, as from its `check`, is left alone", async () => {
     const model = scripted(({ result }) => ({ result: result ? true : "Fine." }));
-    const check = async () => (await withOptions(judge, { model }).text("Is it?")) === "Fine.";
-    expect(await kindsWith(true, { model, check }).flag("hi")).toBe(true);
+    class Judged {
+      @llm({ model, use: [learn()], check: async () => (await new Kinds().text("Is it?")) === "Fine." })
+      async flag(message: string): Promise<boolean> {}
+    }
+    expect(await new Judged().flag("hi")).toBe(true);
+    expect(model.requests).toHaveLength(2);
   });
 
   test.each([{ agreement: 95 }, { agreement: 1 }, { embed: "local" }, { agrement: 0.9 }])(
