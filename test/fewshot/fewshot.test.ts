@@ -200,7 +200,7 @@ describe("building", () => {
     // @ts-expect-error -- a number for a string
     expect(() => sum().toolResult("divide", [1], 0.5)).toThrow(/the result must fit/);
     // @ts-expect-error -- the ToolContext is left out
-    await expect(sum().toolCall("divide", 1, {} as ToolContext<never>, 2)).rejects.toThrow(/must fit/);
+    await expect(sum().toolCall("divide", 1, {} as ToolContext<never>, 2)).rejects.toThrow(/3 arguments/);
   });
 });
 
