@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { configure } from "llmethod";
 
 const root = join(__dirname, "../..");
 const pages = [
@@ -67,4 +68,25 @@ test("every link within the project leads somewhere", () => {
       .map(([link]) => `${basename(page)} ${link}`),
   );
   expect(broken).toEqual([]);
+});
+
+test("llms.txt is shipped, and lists every page of the manual once", () => {
+  const listed = [...readFileSync(join(root, "llms.txt"), "utf8").matchAll(/^- \[.*?\]\((.*?)\): /gm)];
+  const manual = pages.filter((page) => basename(page) !== "README.md");
+  expect(listed.map(([, path]) => join(root, path)).sort()).toEqual(manual.sort());
+  expect(JSON.parse(readFileSync(join(root, "package.json"), "utf8")).files).toContain("llms.txt");
+});
+
+test("the table of options in methods.md names exactly the options that exist", () => {
+  const text = readFileSync(join(root, "docs/reference/methods.md"), "utf8");
+  const section = /^## Options\n([^]*?)^#/m.exec(text)![1];
+  const firstCells = section.match(/^\| .*? \|/gm)!.join("");
+  const documented = [...firstCells.matchAll(/`(\w+)`/g)].map(([, name]) => name);
+  let existing: string[] = [];
+  try {
+    configure({ unknownOption: true } as never);
+  } catch (error) {
+    existing = /The options are (.*)\./.exec((error as Error).message)![1].split(", ");
+  }
+  expect(documented.sort()).toEqual(existing.sort());
 });
