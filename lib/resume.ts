@@ -60,7 +60,7 @@ export function resumeRun<T>(
           "setup",
           `this state is of a ${state.kind}. Import llmethod/${state.kind} before you resume it.`,
         );
-      placed = place(revive(receiver?.instance ?? target, state, layers), receiver);
+      placed = place(revive(receiver?.instance ?? target, state, layers), receiver, true);
     } catch (error) {
       return failed(error);
     }

@@ -2,7 +2,7 @@
 import { LlmethodError, noUsage } from "./errors";
 import { digest, newId } from "./hash";
 import type { Layer } from "./options/options";
-import { hasView, resolvedOf, ResolvedOptions } from "./options/resolve";
+import { hasView, keptWhenDetached, resolvedOf, ResolvedOptions } from "./options/resolve";
 import { namesModel } from "./options/table";
 import { ActiveRun, Controls, type Frame, type Job as AnyJob } from "./run/context";
 import { executeRun, FAILED } from "./run/job";
@@ -19,10 +19,12 @@ export interface Placed {
   frame?: Frame;
   /** The run that cannot go on before this one ends, if it is not the parent. */
   waiter?: object;
+  seemsInside?: Frame;
+  origin?: object;
 }
 
 /** What the object that a call was made on says of the run that it belongs to. */
-type Origin = Pick<Receiver<Layer, Frame>, "frame" | "expired">;
+type Origin = Pick<Receiver<Layer, Frame>, "frame" | "expired" | "lent">;
 
 export interface Resumption {
   /** Saved state, which the run now owns. */
@@ -47,7 +49,7 @@ export function currentFrame(): Frame | undefined {
  * Finds the run that a job is nested in. `receiver` is what the object that it was called on says of that. Failing
  * that, the async context may adopt a call only where there is no tenant to confuse; elsewhere it refuses the call.
  */
-export function place(job: Job, receiver: Origin = {}): Placed {
+export function place(job: Job, receiver: Origin = {}, detached = false): Placed {
   const frame = (takeNesting() as Frame | undefined) ?? receiver.frame;
   const around = ambient();
   const refuse = (problem: string): Placed => ({
@@ -58,17 +60,22 @@ export function place(job: Job, receiver: Origin = {}): Placed {
       "it was called on a `this` that was kept after its method or tool had settled, and so has lost that call's options. Await the call inside the method, or make it on a withOptions view of the instance itself.",
     );
   }
-  if (!frame && !around) return { job };
+  const origin = receiver.lent?.origin;
+  if (!frame && !around) return { job, origin };
   const waiter = around?.waiter;
-  if (
-    job.kind === FAILED ||
-    [job.declared, ...job.layers].findLast((layer) => layer?.detached !== undefined)?.detached
-  )
-    return { job, waiter };
+  const open = currentFrame();
+  const apart = { job, waiter, origin, seemsInside: open };
+  if (job.kind === FAILED) return apart;
+  if (detached || [job.declared, ...job.layers].findLast((layer) => layer?.detached !== undefined)?.detached)
+    return frame
+      ? { ...apart, job: { ...job, layers: [...keptWhenDetached(frame.run, job), ...job.layers] } }
+      : apart;
   if (frame) return { job, frame, waiter };
+  // A method's `this` is used in a tool or check of a run that the same call has started, so there is one caller.
+  if (origin && open?.run.root.origin === origin)
+    return { job: { ...job, layers: receiver.lent!.own }, frame: open, waiter };
 
   const viewed = hasView(job);
-  const open = currentFrame();
   const outer = open && resolvedOf(open.run);
   const FIX =
     "To join that run, call it on `this` or on context.nest(…). To make it a run of its own, give it the option detached: true.";
@@ -77,7 +84,7 @@ export function place(job: Job, receiver: Origin = {}): Placed {
       "it was called without a view while a call through a view of the same instance seems to be under way, so it may have lost that view's options. Call it on `this` in a method of a decorated class, on a view, or inside a tool on context.nest(…). If it is meant to have no options, give it the option detached: true.",
     );
   }
-  if (!outer) return { job, waiter };
+  if (!outer) return apart;
   if (!viewed && !outer.throughView) return { job, frame: open, waiter };
   if (!viewed)
     return refuse(
@@ -87,7 +94,7 @@ export function place(job: Job, receiver: Origin = {}): Placed {
     return refuse(
       `it names no model or key, and was seemingly called inside ${open.run.method}, which has its own. ${FIX}`,
     );
-  return { job, waiter };
+  return apart;
 }
 
 /** A tool's body runs again after a resume, and the runs that it starts then get the ids that they had. */
@@ -123,7 +130,7 @@ function newState({ kind, name, args }: Job, id: string, setup: ResolvedOptions)
 
 /** Begins a run, and gives its outcome. */
 export function launch(
-  { job, frame, waiter }: Placed,
+  { job, frame, ...placed }: Placed,
   controls?: Controls,
   resumption?: Resumption,
 ): Promise<unknown> {
@@ -148,7 +155,7 @@ export function launch(
   const run = new ActiveRun(job, setup, state, {
     frame,
     controls,
-    waiter,
+    ...placed,
     resumed: saved !== undefined,
     subAgent,
   });

@@ -6,6 +6,7 @@ import { TOOL_OPTIONS, type ToolOptions } from "../tool/tool";
 import { SIGNATURE_VERSION, type Signature } from "../schema/signature";
 import { checkSettings } from "../settings";
 import { modelBodies } from "../views/classes";
+import { installHelpers } from "../views/helpers";
 import { invoke } from "./method";
 import { declare, type Declaration } from "./store";
 
@@ -144,6 +145,9 @@ function neverRuns(): never {
     "llm.body() stands only as the whole body of an @llm() or @human() method.",
   );
 }
+
+// A static field may call a method before any decorator has run, so this cannot wait for the first of those.
+installHelpers();
 
 /** Lets the `@llm` methods of the same instance call this method. */
 export const tool = factory("tool", (options, place) =>

@@ -26,10 +26,11 @@ export function chainFor(options: Merged, users: Chain, run: { outermost: boolea
     ...builtIn(...users.map(({ middleware }) => middleware.outermost && middleware)),
     ...builtIn(
       secrets,
-      run.outermost && (run.claims || options.store !== undefined) && persistence,
       handoff,
       limits,
       options.chat && chatTurns,
+      // Inside the chat, so that a resumption which joins another still adds the turn.
+      run.outermost && (run.claims || options.store !== undefined) && persistence,
       options.canDecline && decline,
       // Before compaction, which must measure only the tools that are sent.
       options.toolSearch !== false && toolSearch,

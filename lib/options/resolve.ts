@@ -34,7 +34,6 @@ export class ResolvedOptions implements Setup {
   readonly listeners: Setup["listeners"];
   readonly guarded: boolean;
   readonly modelNamed: boolean;
-  /** It, or a run round it, was called through a view. */
   readonly throughView: boolean;
   readonly modelFromView: boolean;
   readonly #parent: ResolvedOptions | undefined;
@@ -140,6 +139,13 @@ export class ResolvedOptions implements Setup {
 
 export function resolvedOf(run: ActiveRun): ResolvedOptions {
   return run.setup as ResolvedOptions;
+}
+
+/** What a call keeps of the run whose `this` it was made on, though it is detached: a tenant's key above all. */
+export function keptWhenDetached(run: ActiveRun, job: Job): Layer[] {
+  const callers = run.lineage.reverse().flatMap((each) => each.job.layers as readonly Layer[]);
+  const models = callers.filter(namesModel).map(({ model, baseURL, apiKey }) => ({ model, baseURL, apiKey }));
+  return job.owner === run.job.owner ? [...models, inheritable(optionsOf(run))] : models;
 }
 
 export function optionsOf(run: ActiveRun): Merged {

@@ -4,7 +4,7 @@ import { digest } from "../hash";
 import { parseObject } from "../models/calls";
 import type { Call, ToolMessage } from "../models/model";
 import { formatIssues } from "../schema";
-import { asJson } from "../schema/json";
+import { asJson, copyJson } from "../schema/json";
 import type { Encoded, Json, JsonObject } from "../schema/types";
 import { encodeAnything, toolContent, type Tool, type ToolContext } from "../tool/tool";
 import type { ToolSet } from "../tool/toolset";
@@ -27,6 +27,7 @@ class CallInProgress implements OpenCall {
   pending: Pending[] | undefined;
   result: Encoded | undefined;
   note: string | undefined;
+  replays: boolean;
   /** The newest check that passed, and its arguments as text, which shows any later change. */
   #checked: (CheckedCall & { text: string }) | undefined;
   #began: number | undefined;
@@ -43,6 +44,7 @@ class CallInProgress implements OpenCall {
     const mark = run.parent ? `-${digest(call.name + call.arguments)}` : "";
     this.id = `${run.id}-${key}${mark}`;
     this.record = run.record(key);
+    this.replays = this.record.output !== undefined;
     this.cancel = new CancelScope().follow(run.cancel);
   }
 
@@ -69,6 +71,7 @@ class CallInProgress implements OpenCall {
       run.calls.set(this.id, this);
       const outcome = await this.#outcome();
       delete record.child;
+      delete record.output;
       const result = (record.result = { role: "tool", callId: call.id, name: call.name, ...outcome });
       await run.save();
       if (run.listeners.length > 0) {
@@ -168,6 +171,12 @@ class CallInProgress implements OpenCall {
     this.cancel.check();
     if (run.listeners.length > 0 && this.#began === undefined) await run.race(this.#start(args));
     this.cancel.check();
+    const hooked = run.setup.chain.some(({ user, middleware }) => user && middleware.tool);
+    const mark = hooked ? digest(JSON.stringify([tool.name, args])) : "";
+    const earlier = this.replays && this.record.output?.call === mark ? this.record.output : undefined;
+    this.replays = false;
+    delete this.record.output;
+    if (earlier) return (this.result = (this.record.output = earlier).value)?.json;
     const { timeoutMs, delegate } = tool.parts;
     const deadline = timeoutMs === undefined ? undefined : new CancelScope();
     deadline?.expire(timeoutMs!, `the tool "${tool.name}"`);
@@ -182,7 +191,13 @@ class CallInProgress implements OpenCall {
         throw new Error(`its result does not fit the declared type:\n${formatIssues(encoded.issues)}`);
       this.result = encoded.value;
       delete this.record.child;
-      return value === undefined && encoded.value.json === null ? undefined : encoded.value.json;
+      const given = value === undefined && encoded.value.json === null ? undefined : encoded.value;
+      if (hooked) {
+        // A hook may yet fail, and the tool must not run again for that.
+        this.record.output = copyJson({ call: mark, value: given });
+        await run.save();
+      }
+      return given?.json;
     } catch (thrown) {
       if (cancel.stopped) await frame.nested;
       run.cancel.check();

@@ -95,6 +95,11 @@ export class CancelScope {
     });
   }
 
+  onEnd(listener: () => void): void {
+    if (this.ended) listener();
+    else this.#releases.push(listener);
+  }
+
   /** Leaves no timer or listener behind. */
   end(): void {
     this.ended = true;

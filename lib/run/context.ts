@@ -48,6 +48,8 @@ export interface Setup {
   model(): Model;
   /** The caller chose a model, so saved state may move to it. */
   readonly modelNamed: boolean;
+  /** It, or a run round it, was called through a view. */
+  readonly throughView: boolean;
 }
 
 /** User code that a run has called, such as a tool. Calls that it makes while `open` are nested in that run. */
@@ -106,6 +108,9 @@ export class ActiveRun implements RunContext {
   readonly asTool: string | undefined;
   readonly frame: Frame | undefined;
   readonly waiter: ActiveRun | undefined;
+  readonly seemsInside: Frame | undefined;
+  /** The caller's call through a view that this run stems from, if a method started it. */
+  readonly origin: object | undefined;
   readonly cancel: CancelScope;
   readonly listeners: Listener[];
   readonly sinks: StreamSink[];
@@ -128,7 +133,15 @@ export class ActiveRun implements RunContext {
     readonly job: Job,
     public setup: Setup,
     readonly liveState: State,
-    place: { frame?: Frame; controls?: Controls; waiter?: object; resumed: boolean; subAgent: boolean },
+    place: {
+      frame?: Frame;
+      controls?: Controls;
+      waiter?: object;
+      seemsInside?: Frame;
+      origin?: object;
+      resumed: boolean;
+      subAgent: boolean;
+    },
   ) {
     const { frame, controls = new Controls() } = place;
     const parent = frame?.run;
@@ -139,6 +152,8 @@ export class ActiveRun implements RunContext {
     this.depth = parent ? parent.depth + 1 : 0;
     this.resumed = place.resumed;
     this.asTool = place.subAgent ? frame!.call!.name : undefined;
+    this.seemsInside = place.seemsInside;
+    this.origin = place.origin;
     this.waiter = parent ?? (place.waiter as ActiveRun | undefined);
     this.controlled = place.controls !== undefined;
     ({ cancel: this.cancel, listeners: this.listeners, sinks: this.sinks, inbox: this.inbox } = controls);

@@ -5,6 +5,7 @@ import { outside } from "../views/ambient";
 import { callChain } from "./chain";
 import { Pause, type ActiveRun } from "./context";
 import type { EventBody } from "./events";
+import { keepInbox } from "./loop";
 import { history } from "./state";
 
 const MAX_DEPTH = 16;
@@ -84,6 +85,7 @@ function performer(run: ActiveRun): (values: unknown[]) => Promise<unknown> {
       cancel.check();
       return await job.perform(run, values, args);
     } catch (error) {
+      keepInbox(run);
       throw cancel.stopped ? cancel.reason : error;
     } finally {
       busy = false;

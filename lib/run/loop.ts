@@ -46,7 +46,7 @@ export async function runLoop(run: ActiveRun, plan: Plan): Promise<unknown> {
     if (saves && !(first && run.resumed)) await run.save();
     run.cancel.check();
     if (run.cancel.ended) throw new LlmethodError("aborted", "a run hook did not wait for next().");
-    if (run.inbox.length > 0) (state.inbox ??= []).push(...run.inbox.splice(0));
+    keepInbox(run);
     const last = state.messages.at(-1);
     let done: { value: unknown } | undefined;
     if (last?.role === "assistant" && last.calls?.length) {
@@ -95,10 +95,18 @@ function begin(run: ActiveRun, plan: Plan): void {
   run.askAgain = false;
 }
 
+/** Moves what `run.send` has given into the state, so that it outlasts a pause. */
+export function keepInbox({ inbox, liveState }: ActiveRun): void {
+  if (inbox.length > 0) (liveState.inbox ??= []).push(...inbox.splice(0));
+}
+
 async function takeInbox(run: ActiveRun): Promise<void> {
   const { liveState: state } = run;
   const texts = state.inbox!;
   delete state.inbox;
+  // An answer that a message overtakes is never judged, so it must not pass for one that was.
+  if (run.guarded && state.messages.at(-1)?.role === "assistant")
+    (state.rejected ??= []).push(state.messages.length - 1);
   for (const content of texts) state.messages.push({ role: "user", content });
   for (const text of texts) await run.emit({ type: "message", text });
 }

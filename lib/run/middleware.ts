@@ -97,6 +97,8 @@ export interface RunContext<O = object> {
   readonly lineage: RunContext<O>[];
   /** The runs that cannot end before this one does, as when it was started by their tool or handler. */
   readonly waiting: RunContext<O>[];
+  /** The tool or callback of another run that the async context says has made this call. It may be wrong. */
+  readonly seemsInside: { readonly open: boolean; readonly run: RunContext<O> } | undefined;
   /** For a sub-agent, the name of the tool that it is. Its state is part of its parent's, so a pause can travel up. */
   readonly asTool: string | undefined;
   /** The state itself, and not a copy. Its messages are append-only. */
@@ -148,6 +150,8 @@ export interface OpenCall {
   readonly record: CallRecord;
   /** Aborted when the call is no longer wanted. */
   readonly signal: AbortSignal;
+  /** The tool had finished before the run was resumed, so `next` will give its result and not run it. */
+  readonly replays: boolean;
   /** The newest unexpected error of the tool itself. */
   readonly failure?: { error: unknown };
   /** What the call waits for. Once this is set, the call pauses, whatever a hook does with the error. */

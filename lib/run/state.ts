@@ -71,6 +71,8 @@ export interface CallRecord {
   answer?: Encoded;
   /** The sub-agent that the call started. */
   child?: State;
+  /** What the tool gave, and a digest of the call, until the hooks round it have finished too. */
+  output?: { call: string; value?: Encoded };
   result?: ToolMessage;
 }
 

@@ -19,8 +19,16 @@ export interface Holder {
   stop(error: unknown): void;
 }
 
-/** Waits until `key` is free, takes it, and keeps it until it is released. */
-export async function holdClaim(store: Store, key: string, holder: Holder): Promise<Claim> {
+/**
+ * Waits until `key` is free, takes it, and keeps it until it is released. If this process stalls, the claim lapses,
+ * and another may take it and release it again. `untouched` is then asked whether the work is still as it was left.
+ */
+export async function holdClaim(
+  store: Store,
+  key: string,
+  holder: Holder,
+  untouched = async (): Promise<boolean> => true,
+): Promise<Claim> {
   const owner = newId();
   for (let wait = 5; !(await store.claim(key, owner, CLAIM_MS)); wait = Math.min(wait * 2, LONGEST_WAIT_MS))
     await holder.race(new Promise((resolve) => setTimeout(resolve, wait)));
@@ -30,7 +38,9 @@ export async function holdClaim(store: Store, key: string, holder: Holder): Prom
   async function renew(): Promise<void> {
     const now = Date.now();
     if (now - renewedAt < CLAIM_MS / 5) return;
-    if (await store.claim(key, owner, CLAIM_MS)) return void (renewedAt = now);
+    const lapsed = now - renewedAt >= CLAIM_MS;
+    if ((await store.claim(key, owner, CLAIM_MS)) && (!lapsed || (await untouched())))
+      return void (renewedAt = now);
     const error = new LlmethodError(
       "aborted",
       "this process was silent for too long, and another has taken its work over.",

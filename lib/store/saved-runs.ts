@@ -9,7 +9,7 @@ import type { Store } from "./store";
 /** The `version` of its state is the version of a saved run. */
 export interface SavedRun {
   state?: State;
-  /** Present once the run has finished. Its state then has no conversation. */
+  /** Present once the run has finished. Its state then has only the run's own messages. */
   value?: Encoded;
 }
 

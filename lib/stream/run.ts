@@ -5,6 +5,7 @@ import type { Controls } from "../run/context";
 import type { RunEvent } from "../run/events";
 import type { State } from "../run/state";
 import type { DeepPartial } from "../schema/types";
+import { runEndings } from "../views/settling";
 import { Channel } from "./channel";
 import { partials } from "./partials";
 import { respond } from "./response";
@@ -41,6 +42,7 @@ export function runHandle<T>(controls: Controls, outcome: Promise<unknown>, id?:
     outcome.catch(() => undefined);
     controls.cancel.stop(aborted(reason));
   };
+  runEndings.set(outcome, (listener) => controls.cancel.onEnd(listener));
   Object.defineProperties(outcome, {
     id: { get: () => id ?? controls.run!.id },
     usage: { get: () => controls.run?.usage ?? noUsage() },

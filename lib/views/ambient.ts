@@ -7,9 +7,14 @@ export interface Open {
   readonly open: boolean;
 }
 
+/** A tool, `check` or option function of a run. */
+export interface OpenFrame extends Open {
+  readonly run: { readonly setup: { readonly throughView: boolean } };
+}
+
 export interface Ambient {
   /** The tool, `check` or option function that is running. */
-  readonly frame?: Open;
+  readonly frame?: OpenFrame;
   readonly viewCalls?: readonly (Open & { readonly instance: object })[];
   /** The run that is waiting for this `confirm` or `prompt` handler. */
   readonly waiter?: object;

@@ -1,8 +1,17 @@
 // A view is a proxy of an instance that carries options. Inside a method that was called through one, `this` is
 // a view too, so options follow the receiver. They never travel in the async context.
 import { LlmethodError, messageOf } from "../errors";
-import { ambient, enter, type Open } from "./ambient";
-import { descriptorOf, isDecorated, modelBodies, needsInstance } from "./classes";
+import { ambient, enter, type OpenFrame } from "./ambient";
+import {
+  descriptorOf,
+  ignoresThis,
+  isClass,
+  isDecorated,
+  modelBodies,
+  needsInstance,
+  wouldLoseOptions,
+} from "./classes";
+import { endWhenSettled } from "./settling";
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
 
@@ -11,17 +20,21 @@ interface Loan {
   open: boolean;
   readonly instance: object;
   readonly layers: readonly object[];
-  readonly frame: Open | undefined;
+  readonly frame: OpenFrame | undefined;
+  /** The same object for all the loans that stem from one call by a caller. */
+  readonly origin: object;
 }
 
 /** Whom a call is made on, and with what. */
-export interface Receiver<Layer = object, Frame = Open> {
+export interface Receiver<Layer = object, Frame = OpenFrame> {
   instance: object;
   /** Options, weakest first. */
   layers: readonly Layer[];
   frame?: Frame;
   /** The call that lent this view its options has settled. */
   expired?: boolean;
+  /** For `this` in a method: the caller's call that it stems from, and the layers that were added since. */
+  lent?: { origin: object; own: readonly Layer[] };
 }
 
 const handlers = new WeakMap<object, ViewHandler>();
@@ -72,8 +85,25 @@ class ViewHandler implements ProxyHandler<object> {
     const getter = descriptorOf(instance, key)?.get;
     const self = getter && needsInstance(getter) ? instance : undefined;
     const value: unknown = getter ? this.run(read, [], key, self, false) : Reflect.get(instance, key);
-    if (key === "constructor") return value;
-    if (typeof value !== "function" || originals.has(value) || isDecorated(value)) return this.member(value);
+    return key === "constructor" ? value : this.member(value, key);
+  }
+
+  /** No caller's options are at stake: it is `this` in a tool of a run that came through no view. */
+  get bare(): boolean {
+    return this.layers.length === 0 && this.loan?.frame?.run.setup.throughView === false;
+  }
+
+  /** A property's value as this view hands it out. `own` is for a private method: the object that has it. */
+  member(value: unknown, key: string | symbol, own?: unknown): unknown {
+    if (Object(value) !== value) return value;
+    const { instance, loan } = this;
+    const kept = handlers.get(value as object);
+    // A view of the same instance that is kept in a field adds to the caller's options.
+    if (kept?.instance === instance) return withLayers(this.view, ...kept.own);
+    // Within a tool, a decorated object that is a property of `this` joins the run.
+    if (loan?.frame && isDecorated(value)) return nest(value, loan.frame);
+    if (typeof value !== "function" || originals.has(value) || isDecorated(value)) return value;
+    if (isClass(value) || (loan && ignoresThis(value))) return value;
     const method = new Proxy(value as Method, {
       // Inside a method, `this.other.call(object)` means what it says. A caller's view binds its methods.
       apply: (target, given, args) =>
@@ -81,17 +111,11 @@ class ViewHandler implements ProxyHandler<object> {
           target,
           args,
           key,
-          this.loan && Object(given) === given && instanceOf(given) !== instance ? given : undefined,
+          this.loan && Object(given) === given && instanceOf(given) !== instance ? given : own,
         ),
     });
     originals.set(method, value as Method);
     return method;
-  }
-
-  /** Within a tool, a decorated object that is a property of `this` joins the run. */
-  member(value: unknown): unknown {
-    const { loan } = this;
-    return loan?.frame && isDecorated(value) ? nest(value, loan.frame) : value;
   }
 
   /**
@@ -101,10 +125,14 @@ class ViewHandler implements ProxyHandler<object> {
   run(method: Method, args: unknown[], key: string | symbol, self?: unknown, lasting = true): unknown {
     const { instance, layers, loan: outer } = this;
     if (modelBodies.has(method)) return method.apply(self ?? this.view, args);
-    if (!isDecorated(instance) || needsInstance(method)) self ??= instance;
-    if (layers.length === 0 || (outer && !isOpen(outer))) return handOver(this.view, key, method, self, args);
+    if (layers.length > 0 && wouldLoseOptions(instance, method)) return Promise.reject(unseen(key));
+    if (!isDecorated(instance) || needsInstance(method) || this.bare) self ??= instance;
+    // A call on `this` shares the caller's loan, unless it is async and so may outlive that.
+    const shares =
+      outer && (!isOpen(outer) || (this.own.length === 0 && method.constructor.name !== "AsyncFunction"));
+    if (shares || layers.length === 0) return handOver(this.view, key, method, self, args);
 
-    const loan: Loan = { open: true, instance, layers, frame: outer?.frame };
+    const loan: Loan = { open: true, instance, layers, frame: outer?.frame, origin: outer?.origin ?? {} };
     const { view } = new ViewHandler(instance, [], loan);
     const around = ambient();
     const inside = { ...around, viewCalls: [...(around?.viewCalls?.filter(({ open }) => open) ?? []), loan] };
@@ -125,27 +153,8 @@ class ViewHandler implements ProxyHandler<object> {
     } catch (error) {
       return failed(error);
     }
-    const tag =
-      lasting && !handlers.has(result as object) && (result as Promise<unknown>)?.[Symbol.toStringTag];
-    // A `Run` has taken its options already.
-    if (tag === "Promise" && !("partials" in (result as object))) {
-      const promise = result as Promise<unknown>;
-      // A plain promise is replaced, so that a rejection which nobody handles is still reported.
-      if (Object.keys(promise).length === 0) return promise.then(returned, failed);
-      promise.then(close, close);
-    } else if (tag === "Generator" || tag === "AsyncGenerator") {
-      const generator = result as Record<string, Method>;
-      for (const name of ["next", "return", "throw"]) {
-        const advance = generator[name]!;
-        const value: Method = (...given) => {
-          const step = enter(inside, () => advance.apply(generator, given));
-          Promise.resolve(step as IteratorResult<unknown>).then(({ done }) => done && close(), close);
-          return step;
-        };
-        Object.defineProperty(generator, name, { value, configurable: true, writable: true });
-      }
-    } else return returned(result);
-    return result;
+    const lasts = lasting && !handlers.has(result as object);
+    return lasts ? endWhenSettled(result, inside, { close, returned, failed }) : returned(result);
   }
 
   set(_: object, key: string | symbol, value: unknown): boolean {
@@ -218,10 +227,14 @@ function explained(error: unknown, key: string | symbol): unknown {
   const needsOriginal = /private (member|method|field)|Receiver must be an instance|incompatible receiver/;
   if ((error as Error | undefined)?.name !== "TypeError" || !needsOriginal.test(messageOf(error)))
     return error;
+  return unseen(key, error);
+}
+
+function unseen(key: string | symbol, cause?: unknown): LlmethodError {
   return new LlmethodError(
     "setup",
-    `${String(key)} was called through a view, and uses a #private member or a built-in's method in code that llmethod's transformer has not seen. Give that class a @tool() or @llm() method and compile it again, or use the "private" modifier.`,
-    { cause: error },
+    `${String(key)} was called through a view, but it is an arrow function or uses a #private member, in a class that llmethod's transformer has not adapted. Give that class a @tool() or @llm() method and compile it again, or use an ordinary method and the "private" modifier.`,
+    { cause },
   );
 }
 
@@ -233,8 +246,9 @@ export function instanceOf<T>(target: T): T {
 export function receiverOf(target: object): Receiver {
   const handler = handlers.get(target);
   if (!handler) return { instance: target, layers: [] };
-  const { instance, layers, loan } = handler;
-  return { instance, layers, frame: loan?.frame, expired: loan && !isOpen(loan) };
+  const { instance, layers, loan, own } = handler;
+  if (!loan) return { instance, layers };
+  return { instance, layers, frame: loan.frame, expired: !isOpen(loan), lent: { origin: loan.origin, own } };
 }
 
 /** A view with further options. */
@@ -252,10 +266,10 @@ export function lend<T extends object, R>(view: T, work: (lent: T) => R): R {
 }
 
 /** The frame that a function from `nest` is passing on at this instant. */
-let nesting: Open | undefined;
+let nesting: OpenFrame | undefined;
 
 /** A view whose calls are nested in `frame`. For a function that starts a run, such as `task`, that run is. */
-export function nest<T extends object>(target: T, frame: Open): T {
+export function nest<T extends object>(target: T, frame: OpenFrame): T {
   if (typeof target === "function" && !isDecorated(target)) {
     return ((...args: unknown[]): unknown => {
       nesting = frame;
@@ -269,10 +283,10 @@ export function nest<T extends object>(target: T, frame: Open): T {
   const { own = [], loan } = handlers.get(target) ?? {};
   const instance = instanceOf(target);
   const layers = loan && isOpen(loan) ? loan.layers : [];
-  return new ViewHandler(instance, own, { open: true, instance, layers, frame }).view as T;
+  return new ViewHandler(instance, own, { open: true, instance, layers, frame, origin: frame }).view as T;
 }
 
-export function takeNesting(): Open | undefined {
+export function takeNesting(): OpenFrame | undefined {
   const frame = nesting;
   nesting = undefined;
   return frame;
@@ -286,41 +300,27 @@ export function storable(value: unknown): unknown {
   return handler.own.length > 0 ? new ViewHandler(handler.instance, handler.own).view : handler.instance;
 }
 
-/** The value of a `#private` field, as the view `self` hands it out. */
-function memberOf(self: unknown, value: unknown): unknown {
-  return handlers.get(self as object)?.member(value) ?? value;
+/** The value of a `#private` member, as the view `self` hands it out. `own` is the object that has the member. */
+export function memberOf(self: unknown, own: unknown, value: unknown, name: string): unknown {
+  const handler = self === own ? undefined : handlers.get(self as object);
+  return handler ? handler.member(value, name, own === handler.instance ? undefined : own) : value;
+}
+
+/** `this` as it is passed to other code, which gets the instance itself unless that would lose a caller's options. */
+export function passed(self: unknown): unknown {
+  const handler = handlers.get(self as object);
+  return handler?.bare ? handler.instance : self;
+}
+
+export function isView(value: unknown): boolean {
+  return handlers.has(value as object);
 }
 
 /** A `#private` or `super` method that is about to be called. `own` is the object that has the private members. */
-function methodOf(self: unknown, own: unknown, method: unknown, name: string): unknown {
+export function methodOf(self: unknown, own: unknown, method: unknown, name: string): unknown {
   const handler = handlers.get(self as object);
   if (typeof method !== "function") return method;
   if (!handler) return method.bind(self);
   return (...args: unknown[]) =>
     handler.run(method as Method, args, name, own === handler.instance ? undefined : own);
 }
-
-/**
- * What the code that transformer/analyser/receivers.ts writes calls. Compiled libraries depend on these names.
- * It is global because that code can import nothing of its own.
- */
-export const receiverHelpers = { capture, instanceOf, memberOf, methodOf, storable };
-type Helpers = typeof receiverHelpers;
-
-// Another copy of llmethod may be loaded too, and each knows only its own views.
-const scope = globalThis as { __llmethod?: Helpers };
-const other = scope.__llmethod;
-const known = (value: unknown): Helpers =>
-  other && !handlers.has(value as object) ? other : receiverHelpers;
-Object.defineProperty(scope, "__llmethod", {
-  configurable: true,
-  value: !other
-    ? receiverHelpers
-    : ({
-        capture: (self, name) => capture(other.capture(self, name), name),
-        instanceOf: (target) => known(target).instanceOf(target),
-        memberOf: (self, value) => known(self).memberOf(self, value),
-        methodOf: (self, ...rest) => known(self).methodOf(self, ...rest),
-        storable: (value) => storable(other.storable(value)),
-      } satisfies Helpers),
-});

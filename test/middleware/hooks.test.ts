@@ -342,7 +342,7 @@ test("a sensitive answer that is a boolean stays out of events", async () => {
   const model = scripted([call("ill"), "ok"]);
   await withOptions(shop(model), { prompt: () => true, ...heard(events) }).serve("?");
   expect(toolResults(model.requests[1])).toEqual(["true"]);
-  expect(JSON.stringify(events).replace('"sensitive":true', "")).not.toContain("true");
+  expect(JSON.stringify(events).replace(/"(sensitive|stream)":true/g, "")).not.toContain("true");
 });
 
 test("a call that needed a repair is free the second time", async () => {

@@ -1,4 +1,4 @@
-import { defineTool, llm, resume, task, tool, withOptions } from "llmethod";
+import { Chat, defineTool, human, llm, resume, task, tool, withOptions } from "llmethod";
 import type { ConfirmRequest, Options, PausedError, Run, Store } from "llmethod";
 import { memoryStore } from "llmethod/store";
 import { scripted } from "llmethod/testing";
@@ -154,4 +154,80 @@ test("a paused run survives a change of types that keeps its stored values valid
   }
   const { state, pending } = await paused(withOptions(before(), { model }).go({ id: 1, note: "" }));
   expect(await resume(new Till(), stored(state), { [pending[0].id]: true }, { model })).toBe("done");
+});
+
+test("each of two resumptions adds the finished turn to its own copy of the chat", async () => {
+  const [view, chat] = [shop(), new Chat()];
+  const { state, pending } = await paused(withOptions(view, { chat }).go());
+  const copies = [Chat.from(stored(chat)), Chat.from(stored(chat))];
+  await Promise.all(copies.map((copy) => resume(view, state, { [pending[0].id]: true }, { chat: copy })));
+  expect([view.charges, copies[1].messages[2].content]).toEqual([1, "receipt 77"]);
+  expect(copies[1].messages).toEqual(copies[0].messages);
+});
+
+test("a process that stalled stops if another has carried its run on meanwhile", async () => {
+  const [store, mail] = [memoryStore(), jest.fn()];
+  const model = scripted(
+    ({ messages }) => [call("stall"), call("mail")][(messages.length - 1) / 2] ?? { result: done },
+  );
+  const tools = (stall: () => unknown) => [
+    defineTool({ name: "stall", run: stall }),
+    defineTool({ name: "mail", run: mail }),
+  ];
+  const later = Date.now() + 60_000;
+  const run: Run<unknown> = shop({
+    store,
+    model,
+    tools: tools(
+      () => (
+        jest.spyOn(Date, "now").mockReturnValue(later),
+        resume(new Shop(), run.id, {}, { store, model, tools: tools(() => 1) })
+      ),
+    ),
+  }).go();
+  const error = await failure(run);
+  jest.restoreAllMocks();
+  expect([error.code, mail.mock.calls.length]).toEqual(["aborted", 1]);
+});
+
+test("a tool that finished does not run again because a hook failed after it", async () => {
+  let down = true;
+  const confirm = jest.fn(() => true);
+  const view = shop({
+    store: memoryStore(),
+    confirm,
+    use: [
+      {
+        tool: (given, next) =>
+          next(given).then((value) => (down ? Promise.reject(new Error("outage")) : value)),
+      },
+    ],
+  });
+  const run = view.go();
+  await failure(run);
+  down = false;
+  expect([await resume(view, run.id), view.charges, confirm.mock.calls.length]).toEqual([done, 1, 1]);
+});
+
+test("a sensitive answer that goes to no model is not stored", async () => {
+  class Bank {
+    @human({ sensitive: true })
+    async pin(): Promise<string> {}
+  }
+  const store = memoryStore();
+  const writes = [jest.spyOn(store, "append"), jest.spyOn(store, "set")];
+  const { state, pending } = await paused(withOptions(new Bank(), { store }).pin());
+  expect(await resume(new Bank(), state, { [pending[0].id]: "hunter2" }, { store })).toBe("hunter2");
+  expect(JSON.stringify(writes.map(({ mock }) => mock.calls))).not.toContain("hunter2");
+});
+
+test("a message that is sent just before a pause is kept for the resumed run", async () => {
+  const model = scripted([call("charge"), { result: done }]);
+  const run: Run<unknown> = shop({
+    model,
+    onEvent: ({ type }) => type === "confirm" && run.send("Hurry."),
+  }).go();
+  const { state, pending } = await paused(run);
+  await resume(shop({ model }), state, { [pending[0].id]: true });
+  expect(model.requests[1].messages.at(-1)!.content).toBe("Hurry.");
 });

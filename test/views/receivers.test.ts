@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import { inspect } from "node:util";
-import { configure, FewShot, llm, tool, withOptions } from "llmethod";
+import { Chat, configure, FewShot, llm, tool, withOptions, type Run, type RunEvent } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { call, failure, gather, tick } from "../support/runs";
 
@@ -191,4 +191,82 @@ test("a loop that starts each turn from inside a view does not pile its options 
   // With a layer for each turn, this would take minutes.
   expect(await new Promise((done) => withOptions(new Loop(), { model }).turn(50_000, done))).toBe("tenant");
   expect(model.requests[0].temperature).toBe(1);
+});
+
+describe("a caller's options survive", () => {
+  class Bot {
+    cheap: Bot = withOptions(this, { temperature: 0 });
+    job = (async () => (await tick(), this.ask())) as () => Promise<string>;
+    #one = async () => (await tick(), this.ask());
+
+    @llm({ tools: [] })
+    async ask(): Promise<string> {}
+    @llm({ tools: [] })
+    watch(): Run<string> {}
+    @llm()
+    async delegate(): Promise<string> {}
+    @tool()
+    apart() {
+      return withOptions(this, { detached: true }).ask();
+    }
+
+    viaField() {
+      return this.cheap.ask();
+    }
+    viaQueue() {
+      return { add: <T>(job: () => T) => job() }.add(this.job);
+    }
+    async viaMap() {
+      return (await Promise.all([1].map(this.#one)))[0];
+    }
+    checked(): Run<string> {
+      return withOptions(this, { check: async () => (await this.ask()) === "tenant" }).watch();
+    }
+  }
+
+  test.each(["viaField", "viaQueue", "viaMap", "checked"] as const)("in %s", async (name) => {
+    expect(await tenant(new Bot())[name]()).toBe("tenant");
+  });
+
+  test("in a detached call on a tool's `this`", async () => {
+    const model = scripted([call("apart"), "inner", "outer"]);
+    expect(await withOptions(new Bot(), { model }).delegate()).toBe("outer");
+  });
+
+  test("in a method's own check, which is nested and so does not wait for the chat", async () => {
+    const events: RunEvent[] = [];
+    const view = withOptions(tenant(new Bot()), { chat: new Chat(), onEvent: (event) => events.push(event) });
+    expect(await view.checked()).toBe("tenant");
+    expect(events.find(({ method }) => method === "Bot.ask")!.parentId).toBe(events[0].runId);
+  });
+});
+
+test("classes in fields, WeakMap keys, helpers and lazy promises are left as they are", async () => {
+  const notes = new WeakMap<object, string>();
+  const noteOf = (key: object) => notes.get(key);
+  class Lazy extends Promise<void> {
+    override then(): never {
+      throw new Error("It was started.");
+    }
+  }
+  class Entity {}
+  class Repository {
+    entity = Entity;
+    @tool()
+    look(): unknown[] {
+      return [noteOf(this), noteOf(this.entity)];
+    }
+    fragment() {
+      return new Lazy(() => {});
+    }
+    @llm({ model: scripted(({ messages }) => messages[2]?.content ?? call("look")) })
+    async go(): Promise<string> {}
+  }
+  const repository = new Repository();
+  notes.set(repository, "mine").set(Entity, "table");
+  expect(await repository.go()).toBe('["mine","table"]');
+  expect([tenant(repository).entity === Entity, tenant(repository).fragment() instanceof Lazy]).toEqual([
+    true,
+    true,
+  ]);
 });

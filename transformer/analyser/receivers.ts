@@ -12,6 +12,7 @@ import type { Rewrite } from "./analysis";
 
 /** Methods that keep or compare their arguments, which must therefore be the instance's own, and not a view's. */
 const BY_IDENTITY = /^(get|set|has|delete|add|includes|indexOf|lastIndexOf)$/;
+const NEEDS_A_REAL_OBJECT = /^(structuredClone|(Object|Reflect)\.(define\w+|freeze|seal|preventExtensions))$/;
 const LISTENING = /^(on|once|off|(add|remove|prepend)(Event)?Listener)$/;
 
 const isThis = (node: ts.Node): boolean => node.kind === ts.SyntaxKind.ThisKeyword;
@@ -21,7 +22,7 @@ const isCallee = (node: ts.Node): boolean =>
   ts.isCallExpression(node.parent) && node.parent.expression === node;
 
 /** The changes to one decorated class, outermost first where they begin together. */
-export function receiverRewrites(node: ts.ClassLikeDeclaration): Rewrite[] {
+export function receiverRewrites(node: ts.ClassLikeDeclaration, checker: ts.TypeChecker): Rewrite[] {
   const rewrites: Rewrite[] = [];
   const rangeOf = (part: ts.Node): { start: number; end: number } => ({
     start: part.getStart(),
@@ -47,15 +48,16 @@ export function receiverRewrites(node: ts.ClassLikeDeclaration): Rewrite[] {
     if (isPrivateReceiver(part) && !(captured && isThis(part)) && canBeWrapped(part))
       wrap(part, "instanceOf");
     if (captured && isThis(part)) {
-      const own = isPrivateReceiver(part) || needsIdentity(part);
+      const own = isPrivateReceiver(part) || needsIdentity(part, checker);
+      if (!own && isArgument(part)) wrap(part, "passed");
       rewrites.push({ kind: "this", ...rangeOf(part), suffix: own ? "$own" : "$view" });
     } else if (captured && ts.isPropertyAccessExpression(part)) {
       const isOwnPrivate = isPrivateAccess(part) && isThis(part.expression);
       const key = JSON.stringify(part.name.text);
       if (isCallee(part) && (isOwnPrivate || part.expression.kind === ts.SyntaxKind.SuperKeyword))
         wrap(part, "methodOf", ["this$view", "this$own"], [key]);
-      else if (isOwnPrivate && ts.isPropertyAccessExpression(part.parent) && isCallee(part.parent))
-        wrap(part, "memberOf", ["this$view"]);
+      else if (isOwnPrivate && isRead(part) && !needsIdentity(part.expression, checker) && canBeWrapped(part))
+        wrap(part, "memberOf", ["this$view", "this$own"], [key]);
     }
     const inside = captured && !(ts.isFunctionLike(part) && !ts.isArrowFunction(part));
     ts.forEachChild(part, (child) => void pending.push({ part: child, captured: inside }));
@@ -68,7 +70,7 @@ export function receiverRewrites(node: ts.ClassLikeDeclaration): Rewrite[] {
 
 /** The name by which a view calls this function: a method, an accessor, or an arrow function that is a property. */
 function entryName(part: ts.Node, home: ts.Node): string | undefined {
-  const { parent } = part;
+  const { parent } = ts.isArrowFunction(part) ? withCasts(part) : part;
   const textOf = (name: ts.PropertyName): string =>
     ts.isComputedPropertyName(name) ? "[computed]" : name.text;
   if (ts.isMethodDeclaration(part) || ts.isAccessor(part))
@@ -79,6 +81,30 @@ function entryName(part: ts.Node, home: ts.Node): string | undefined {
     return undefined;
   const { left } = parent;
   return ts.isPropertyAccessExpression(left) && isThis(left.expression) ? left.name.text : undefined;
+}
+
+/** The outermost expression that is only `part`, in parentheses or with a type assertion. */
+function withCasts(part: ts.Node): ts.Node {
+  const { parent } = part;
+  const isCast =
+    ts.isParenthesizedExpression(parent) ||
+    ts.isAssertionExpression(parent) ||
+    ts.isSatisfiesExpression(parent) ||
+    ts.isNonNullExpression(parent);
+  return isCast ? withCasts(parent) : part;
+}
+
+function isArgument(part: ts.Node): boolean {
+  const outer = withCasts(part);
+  return ts.isCallExpression(outer.parent) && outer.parent.expression !== outer;
+}
+
+/** Whether the value is passed on, named, or has one of its own methods called. Other uses need no view. */
+function isRead(part: ts.Node): boolean {
+  const outer = withCasts(part);
+  const { parent } = outer;
+  if (ts.isPropertyAccessExpression(parent)) return isCallee(parent);
+  return isArgument(part) || (ts.isVariableDeclaration(parent) && parent.initializer === outer);
 }
 
 function usesThis(body: ts.Node): boolean {
@@ -111,18 +137,19 @@ function isStoredPrivately(part: ts.Node): boolean {
   return mayBeView && /^(\?\?|\|\||&&)?=$/.test(parent.operatorToken.getText());
 }
 
-/** `this` or `this.name` is compared, or is a key or a listener, as in `seen.has(this)`. */
-function needsIdentity(self: ts.Node): boolean {
+/** `this` or `this.name` is compared, kept by a new object, or is a key or a listener, as in `seen.has(this)`. */
+function needsIdentity(self: ts.Node, checker: ts.TypeChecker): boolean {
   const isMember = ts.isPropertyAccessExpression(self.parent) && self.parent.expression === self;
-  const value = isMember ? self.parent : self;
+  const value = withCasts(isMember ? self.parent : self);
   const { parent } = value;
   if (ts.isBinaryExpression(parent)) return /^[=!]==?$/.test(parent.operatorToken.getText());
-  if (
-    !ts.isCallExpression(parent) ||
-    parent.expression === value ||
-    !ts.isPropertyAccessExpression(parent.expression)
-  )
-    return false;
-  const method = parent.expression.name.text;
-  return BY_IDENTITY.test(method) || LISTENING.test(method);
+  if (ts.isNewExpression(parent)) return !isMember;
+  if (!ts.isCallExpression(parent) || parent.expression === value) return false;
+  const callee = parent.expression;
+  if (!isMember && NEEDS_A_REAL_OBJECT.test(callee.getText())) return true;
+  if (!ts.isPropertyAccessExpression(callee)) return false;
+  // A queue has `add` too, and the job that it is given must keep its view.
+  if (isMember && callee.name.text === "add")
+    return /^(Weak)?Set$/.test(checker.getTypeAtLocation(callee.expression).getSymbol()?.name ?? "");
+  return BY_IDENTITY.test(callee.name.text) || LISTENING.test(callee.name.text);
 }

@@ -53,7 +53,7 @@ async function decisionOn(
   const asked = digest(canonical([tool.name, args]));
   const idOf = (): string => (record.round ? `${call.id}-again-${record.round}` : call.id);
   // A sub-agent that has paused carries on from its state, so that is still the same execution.
-  const usedUp = record.begun && !record.child;
+  const usedUp = record.begun && !record.child && !(open.replays && record.asked === asked);
   const denied = record.decision?.accept === false || run.shared.answers[idOf()] === false;
   if (usedUp || (record.asked !== undefined && record.asked !== asked && !denied)) {
     if (usedUp) record.mayHaveRun = true;

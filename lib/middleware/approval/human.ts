@@ -79,6 +79,7 @@ export async function ask(run: Run, key: string, { message, answer, sensitive }:
     record.answer = accepted(await encodeAnswer(answer, given), "the answer", sensitive);
   }
   if (sensitive) hideAnswer(run, record.answer.json);
-  if (isNew) await run.save();
+  // A sensitive answer is stored only if it goes to the model.
+  if (isNew && (!sensitive || run.asTool !== undefined)) await run.save();
   return accepted(answer.restore(record.answer), "the stored answer", sensitive);
 }

@@ -27,6 +27,7 @@ interface Memory {
 const DEFAULT_MAX_CHARS = 400_000;
 /** A smaller `maxChars` leaves no room for a summary, so old turns are left out instead. */
 const MIN_SUMMARISED_CHARS = 4_000;
+const NESTED_AFTER_MS = 2_000;
 
 /** The turns that a run's conversation begins with, until its first request. */
 const earlierTurns = new WeakMap<object, { turns: StoredTurn[]; all: boolean }>();
@@ -78,19 +79,31 @@ export const chatTurns: Middleware<ChatOption & CompactOptions> = {
 
 async function openChat(run: Run): Promise<OpenChat> {
   const { chat } = run.options;
-  if (run.waiting.some((outer) => outer.options.chat === chat))
-    throw new LlmethodError(
+  const inSameChat = (runs: Run[]): boolean => runs.some((outer) => outer.options.chat === chat);
+  const nested = (): LlmethodError =>
+    new LlmethodError(
       "setup",
       "a nested call cannot join the chat whose turn it is part of. Give it another Chat, or none.",
     );
+  if (inSameChat(run.waiting)) throw nested();
+  // A tool that made this call waits for it for ever. One that only shares a queue with it soon ends.
+  const { seemsInside: tool } = run;
+  const timer =
+    tool && inSameChat(tool.run.lineage)
+      ? setTimeout(() => tool.open && run.stop(nested()), NESTED_AFTER_MS)
+      : undefined;
   const opening = chat!.open();
-  return run.race(opening).catch((error: unknown) => {
+  try {
+    return await run.race(opening);
+  } catch (error) {
     opening.then(
       ({ close }) => close(),
       () => undefined,
     );
     throw error;
-  });
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 async function begin(run: Run, open: OpenChat): Promise<void> {
