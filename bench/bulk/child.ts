@@ -39,7 +39,7 @@ async function burst(): Promise<object> {
   const call: (document: string) => Promise<{ id: number }> =
     name === "llmethod"
       ? (document) => reader.read(document)
-      : await (await import("./peers.mjs")).peers[name as "langchain"](baseURL, retries && Number(retries));
+      : await (await import("./peers.mjs")).peers[name](baseURL, retries ? Number(retries) : undefined);
   const began = performance.now();
   const right = await Promise.all(
     Array.from({ length: rows }, (_, n) =>

@@ -5,11 +5,13 @@ import type { Member } from "../decorators/store";
 import { collect, toolsOf } from "../decorators/tools";
 import { refuse } from "../errors";
 import { memberOf, positional } from "../fewshot/methods";
+import { resolveModel } from "../models";
 import { answerKey } from "../options/answer-key";
 import { configured } from "../options/configure";
-import type { Merged, Options } from "../options/options";
+import type { Layer, Merged, Options } from "../options/options";
 import { mergeOptions } from "../options/table";
 import { unwrap } from "../options/with-options";
+import { isRemoteLayer } from "../queue/marks";
 import type { Codec } from "../schema/codec/codec";
 import type { Encoded } from "../schema/types";
 import { RowReader } from "./arguments";
@@ -21,12 +23,14 @@ export class BulkMethod {
   readonly options: Merged;
   readonly reader: RowReader;
   readonly #instance: object;
+  readonly #layers: readonly Layer[];
 
   constructor(target: object, name: string, options: Options) {
     const { instance, layers } = unwrap(target);
     this.#instance = instance;
     this.member = memberOf(target, name, "llm", "map");
-    this.options = mergeOptions([...configured(), this.member.llm!, ...layers, options]);
+    this.#layers = [...configured(), this.member.llm!, ...layers, options];
+    this.options = mergeOptions(this.#layers);
     this.reader = new RowReader(this.member.signature);
     if (this.options.chat) refuse("map", 'rows cannot share a "chat", in which each would see the others.');
   }
@@ -43,7 +47,17 @@ export class BulkMethod {
   /** Changes with the signature, the doc comments, and the options that decide an answer. */
   fingerprint(): string {
     const { parameters, result, $defs, doc, classDoc } = this.member.signature;
-    return hashOf([this.name, parameters, result, $defs, doc, classDoc, answerKey(this.options)]);
+    // The environment may choose the model. Workers choose their own.
+    const model = this.#layers.some(isRemoteLayer) ? this.options.model : resolveModel(this.#layers);
+    return hashOf([
+      this.name,
+      parameters,
+      result,
+      $defs,
+      doc,
+      classDoc,
+      answerKey({ ...this.options, model }),
+    ]);
   }
 
   /** Throws if the arguments do not fit the parameters. */

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type * as IORedis from "ioredis";
-import { LlmethodError, messageOf, missingPeer } from "../errors";
+import { LlmethodError, messageOf, missingPeer, refuse } from "../errors";
 import { endOf, isForever, lifetimeOf } from "./arguments";
 import { checkConnection, isClient, unreachable, type RedisConnection } from "./connection";
 import type { Store } from "./store";
@@ -40,6 +40,9 @@ interface Client {
 }
 
 function sendThrough(client: Client): Send {
+  if (typeof client.defineCommand !== "function") {
+    refuse("redisStore", "this client cannot run our scripts. Pass an ioredis client, or a redis:// URL.");
+  }
   for (const [script, lua] of Object.entries(scripts)) {
     client.defineCommand(`llmethod_store_${script}`, { lua, numberOfKeys: 1 });
   }

@@ -50,7 +50,8 @@ export class Gate {
     attempt.signal?.throwIfAborted();
     if (this.#line.size === 0 && this.#waitMs(attempt, now) <= 0) return this.#send(attempt, ticket, now);
     const turn = this.#line.join(attempt, ticket, () => this.#advance());
-    if (this.#timer === undefined || !attempt.patient) this.#advance();
+    // This sets the timer afresh. An edge runtime drops the timers of a web request that has ended.
+    this.#advance();
     return turn;
   }
 
