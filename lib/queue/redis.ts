@@ -62,8 +62,9 @@ const scripts = {
     end
     redis.call("RPUSH", KEYS[1], string.format("%.0f", now + span) .. " " .. ARGV[1])
     if redis.call("HSETNX", KEYS[2], ARGV[1], tokens) == 1 then redis.call("HINCRBY", KEYS[2], "sum", tokens) end
-    redis.call("PEXPIRE", KEYS[1], span)
-    redis.call("PEXPIRE", KEYS[2], span)
+    local keep = math.max(span, redis.call("PTTL", KEYS[1]))
+    redis.call("PEXPIRE", KEYS[1], keep)
+    redis.call("PEXPIRE", KEYS[2], keep)
     return 0`,
   /** Keys: the hash of `book`. Replaces a request's estimated tokens, if it is still in the window. */
   correct: `
