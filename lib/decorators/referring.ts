@@ -1,3 +1,4 @@
+import { wholeEarlier } from "../middleware/timeline";
 import type { ReferringCall, References } from "../references";
 import type { ActiveRun } from "../run/context";
 import type { Tool } from "../tool/tool";
@@ -16,7 +17,7 @@ export function referencesFor(
 ): References | undefined {
   if (!call.signature?.refers?.result && !tools.some(({ parts }) => parts.refers)) return undefined;
   const { References, newMemory } = require("../references") as typeof import("../references");
-  const memory = run ? (run.liveState.memory[MEMORY] ??= newMemory(run.conversation.earlier)) : newMemory();
+  const memory = run ? (run.liveState.memory[MEMORY] ??= newMemory(wholeEarlier(run))) : newMemory();
   return new References({ ...call, tools, messages, memory: memory as ReferringCall["memory"] });
 }
 

@@ -41,6 +41,12 @@ export function keepInReach(state: State, conversation: readonly Message[]): voi
   wholeConversations.set(state, conversation);
 }
 
+/** The messages of all earlier turns, those that a summary stands for included. */
+export function wholeEarlier({ liveState, conversation }: RunContext): readonly Message[] {
+  const skipped = wholeConversations.get(liveState)?.slice(0, timelineOf(liveState).skipped) ?? [];
+  return [...skipped, ...conversation.earlier];
+}
+
 /** The position of each message of the state. A refused answer and its repair lie half way between their neighbours. */
 export function positionsOf(state: State): number[] {
   const { earlier, skipped } = timelineOf(state);

@@ -52,7 +52,7 @@ describe("tool search", () => {
 
   test("sends a tool that the question names, among many that match as well", async () => {
     const names = await firstTools("Turn a knob with gadget_177");
-    expect([names.length, names.includes("gadget_177")]).toEqual([27, true]);
+    expect([names.length, names.includes("gadget_177")]).toEqual([32, true]);
   });
 
   test.each([

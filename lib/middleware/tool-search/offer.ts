@@ -22,7 +22,7 @@ interface Amount {
   tokens: number;
 }
 
-const AT_FIRST: Amount = { least: 5, most: 25, tokens: 3_500 };
+const AT_FIRST: Amount = { least: 5, most: 30, tokens: 3_700 };
 const WHEN_ASKED: Amount = { least: 3, most: 8, tokens: 2_000 };
 /** A chat's turn keeps the tools of the last turn if they include this many of its best matches. */
 const MUST_HAVE = 3;
