@@ -63,7 +63,9 @@ export async function benchChat(): Promise<void> {
   const rows: Record<string, object> = {};
   for (const [name, contender] of Object.entries(CONTENDERS)) {
     const host: Host = new Host(WINDOW, ({ messages }) =>
-      /^(\{"message":")?Turn \d/.test(textOf(messages.at(-1)!)) ? prose(host.requests + TURNS, 1_000) : summaryFor(host),
+      /^(\{"message":")?Turn \d/.test(textOf(messages.at(-1)!))
+        ? prose(host.requests + TURNS, 1_000)
+        : summaryFor(host),
     );
     const say = contender(host);
     let turn = 0;

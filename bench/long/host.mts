@@ -5,7 +5,11 @@ import { createHash } from "node:crypto";
 import { billOf } from "../../test/support/servers/prompt-cache.js";
 
 export interface Body {
-  messages: { role: string; content: unknown; tool_calls?: { function: { name: string; arguments: string } }[] }[];
+  messages: {
+    role: string;
+    content: unknown;
+    tool_calls?: { function: { name: string; arguments: string } }[];
+  }[];
   tools?: { function: { name: string } }[];
   response_format?: unknown;
 }
@@ -82,7 +86,10 @@ export class Host {
       type: "function",
       function: { name: answer.name, arguments: JSON.stringify(answer.args) },
     };
-    const message = { role: "assistant", ...(call ? { content: null, tool_calls: [call] } : { content: answer }) };
+    const message = {
+      role: "assistant",
+      ...(call ? { content: null, tool_calls: [call] } : { content: answer }),
+    };
     return Response.json({
       id: `reply_${this.requests}`,
       model: CONNECTION.model,
@@ -100,7 +107,7 @@ const WORDS = (
 /** Text of about four characters a token. It is the same for the same seed. */
 export function prose(seed: number, chars: number): string {
   let text = "";
-  for (let state = seed + 1; text.length < chars; ) {
+  for (let state = seed + 1; text.length < chars;) {
     state = (Math.imul(state, 1_103_515_245) + 12_345) >>> 0;
     text += `${WORDS[(state >>> 16) % WORDS.length]} `;
   }

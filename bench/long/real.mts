@@ -1,6 +1,16 @@
 // npm run long:real -- MODEL.gguf: one small case of each feature on the embedded model, in a window of 1,024 tokens.
 // It prints what happened, and is no measure of accuracy.
-import { Chat, defineTool, llm, local, tool, withOptions, type Options, type Quote, type RunEvent } from "llmethod";
+import {
+  Chat,
+  defineTool,
+  llm,
+  local,
+  tool,
+  withOptions,
+  type Options,
+  type Quote,
+  type RunEvent,
+} from "llmethod";
 
 const model = local(process.argv[2], { contextSize: 1_024 });
 const FILLER = "The weather was mild, and nothing of note happened in the warehouse on that day. ";
@@ -24,7 +34,8 @@ class Desk {
   async amounts(contract: string): Promise<Quote[]> {}
 }
 
-const desk = (options: Options) => withOptions(new Desk(), { model, temperature: 0, maxTokens: 60, ...options });
+const desk = (options: Options) =>
+  withOptions(new Desk(), { model, temperature: 0, maxTokens: 300, ...options });
 
 const CASES: Record<string, (options: Options) => Promise<unknown>> = {
   async "a chat past the window"(options) {
@@ -36,17 +47,25 @@ const CASES: Record<string, (options: Options) => Promise<unknown>> = {
   "a result that is larger than the window"(options) {
     const run = () => `${FILLER.repeat(200)}The door code is 8052. ${FILLER.repeat(50)}`;
     const tools = [defineTool({ name: "read_log", description: "Gives the log.", run })];
-    return desk({ ...options, tools, toolChoice: "required", maxSteps: 4 }).ask("What is the door code in the log?");
+    return desk({ ...options, tools, toolChoice: "required", maxSteps: 4 }).ask(
+      "What is the door code in the log?",
+    );
   },
   "tool search among 201 tools"(options) {
     const tools = [
       ...Array.from({ length: 200 }, (_, n) => defineTool({ name: `valve_${n}`, run: () => "Opened." })),
-      defineTool({ name: "get_weather", description: "Gives today's weather.", run: () => "Hail, 3 degrees." }),
+      defineTool({
+        name: "get_weather",
+        description: "Gives today's weather.",
+        run: () => "Hail, 3 degrees.",
+      }),
     ];
     return desk({ ...options, tools, toolChoice: "required", maxSteps: 4 }).ask("How is the weather?");
   },
   "a hand-off": (options) =>
-    desk({ ...options, tools: ["billing"], toolChoice: "required" }).ask("I was charged twice for order 4711."),
+    desk({ ...options, tools: ["billing"], toolChoice: "required" }).ask(
+      "I was charged twice for order 4711.",
+    ),
   "a text in parts"(options) {
     const clauses = [120, 340, 560].map((euros) => `The fee is ${euros} euros.\n\n${FILLER.repeat(16)}`);
     return desk(options).amounts(clauses.join("\n\n"));
@@ -58,7 +77,8 @@ for (const [name, run] of Object.entries(CASES)) {
   console.log(`\n${name}`);
   function onEvent(event: RunEvent): void {
     if (event.type === "toolStart") console.log(`  call ${event.name} ${JSON.stringify(event.args)}`);
-    if (event.type === "compact") console.log(`  compact ${event.tokensBefore} → ${event.tokensAfter} ${event.text ?? ""}`);
+    if (event.type === "compact")
+      console.log(`  compact ${event.tokensBefore} → ${event.tokensAfter} ${event.text ?? ""}`);
     if (event.type === "handoff") console.log(`  handoff to ${event.name}`);
     if (event.type === "runStart" && event.parentId) console.log(`  nested run of ${event.method}`);
   }

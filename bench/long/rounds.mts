@@ -1,5 +1,12 @@
 // One run that reads a page of 8 KB in each round.
-import { generateText, isStepCount, mapToolResults, pruneMessages, tool as aiTool, type ModelMessage } from "ai";
+import {
+  generateText,
+  isStepCount,
+  mapToolResults,
+  pruneMessages,
+  tool as aiTool,
+  type ModelMessage,
+} from "ai";
 import {
   ClearToolUsesEdit,
   contextEditingMiddleware,
@@ -37,7 +44,11 @@ const llmethod =
   (host) =>
     withOptions(new Auditor(), { model: ours(host), maxSteps: Infinity, ...options }).audit(JOB);
 
-type Compact = (messages: ModelMessage[], tokens: number, host: Host) => ModelMessage[] | Promise<ModelMessage[]>;
+type Compact = (
+  messages: ModelMessage[],
+  tokens: number,
+  host: Host,
+) => ModelMessage[] | Promise<ModelMessage[]>;
 
 const withAiSdk =
   (compact?: Compact): Contender =>
@@ -71,7 +82,9 @@ const withLangChain =
 /** The peers keep two rounds whole, as llmethod does at this budget. */
 const PEERS: Record<string, Contender> = {
   "AI SDK, default": withAiSdk(),
-  "AI SDK, clearing at 30,000": withAiSdk((messages, tokens) => (tokens > BUDGET ? cleared(messages) : messages)),
+  "AI SDK, clearing at 30,000": withAiSdk((messages, tokens) =>
+    tokens > BUDGET ? cleared(messages) : messages,
+  ),
   "AI SDK, summarising at 30,000": withAiSdk((messages, tokens, host) =>
     tokens > BUDGET ? aiSdkSummary(host, messages) : messages,
   ),
@@ -84,7 +97,9 @@ const PEERS: Record<string, Contender> = {
   "LangChain, default": withLangChain(() => []),
   "LangChain, contextEditingMiddleware()": withLangChain(() => [contextEditingMiddleware()]),
   "LangChain, clearing at 30,000": withLangChain(() => [
-    contextEditingMiddleware({ edits: [new ClearToolUsesEdit({ trigger: { tokens: BUDGET }, keep: { messages: 2 } })] }),
+    contextEditingMiddleware({
+      edits: [new ClearToolUsesEdit({ trigger: { tokens: BUDGET }, keep: { messages: 2 } })],
+    }),
   ]),
   "LangChain, summarising at 30,000": withLangChain((host) => [
     summarizationMiddleware({ model: langChain(host), trigger: { tokens: BUDGET }, keep: { messages: 4 } }),
@@ -124,7 +139,12 @@ export async function benchRounds(): Promise<void> {
   const everything = await measure(llmethod({ compact: false }), 200, Infinity);
   const rows: Record<string, object> = { "Keeping everything, with no window": { bill: everything.bill } };
   for (const [name, contender] of Object.entries({ ...OURS, ...PEERS })) {
-    const { failure, bill, largest, recalled } = await measure(contender, 200, WINDOW, name in OURS ? 200 : 0);
+    const { failure, bill, largest, recalled } = await measure(
+      contender,
+      200,
+      WINDOW,
+      name in OURS ? 200 : 0,
+    );
     const share = `${((100 * bill) / everything.bill).toFixed(1)}%`;
     rows[name] = failure ? { bill: failure } : { bill, share, largest, recalled };
   }

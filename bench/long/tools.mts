@@ -17,7 +17,12 @@ interface Case {
   right: string;
 }
 
-const TYPES: Record<string, string | undefined> = { dict: "object", float: "number", tuple: "array", any: undefined };
+const TYPES: Record<string, string | undefined> = {
+  dict: "object",
+  float: "number",
+  tuple: "array",
+  any: undefined,
+};
 const legal = (name: string): string => name.replaceAll(".", "-");
 
 async function load(folder: string, sets: string[]): Promise<{ catalogue: Definition[]; cases: Case[] }> {
@@ -61,7 +66,10 @@ const withAiSdk =
       name,
       aiTool({ description, deferLoading, inputSchema: jsonSchema(parameters as object), execute: () => "" }),
     ]);
-    const tools = { ...Object.fromEntries(listed), ...(deferLoading && { search: toolSearch({ maxResults }) }) };
+    const tools = {
+      ...Object.fromEntries(listed),
+      ...(deferLoading && { search: toolSearch({ maxResults }) }),
+    };
     return (host, prompt) => generateText({ model: aiSdk(host), tools, prompt, stopWhen: isStepCount(2) });
   };
 
@@ -87,7 +95,8 @@ export async function benchTools(folder: string): Promise<void> {
         // A model that has only a search tool searches with the user's own words.
         const host = new Host(Infinity, ({ tools = [], messages }) => {
           const names = tools.map((each) => each.function.name);
-          if (names.join() === "search" && messages.length === 1) return { name: "search", args: { query: question } };
+          if (names.join() === "search" && messages.length === 1)
+            return { name: "search", args: { query: question } };
           if (names.includes(right)) found++;
           return "Done.";
         });

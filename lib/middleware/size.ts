@@ -12,7 +12,7 @@ const CHARS_PER_ATTACHMENT = 6_000;
 /** For a message's role and the markup round it. */
 const TOKENS_PER_MESSAGE = 4;
 
-export function charsOf(message: Message): number {
+export function charsOfMessage(message: Message): number {
   let chars = message.content.length;
   if (message.role !== "assistant") return chars + (message.media?.length ?? 0) * CHARS_PER_ATTACHMENT;
   for (const call of message.calls ?? []) chars += call.arguments.length;
@@ -25,7 +25,7 @@ export function tokensOfText(text: string): number {
 }
 
 export const tokensOfMessage: (message: Message) => number = memoMessage((message) => {
-  const besides = (charsOf(message) - message.content.length) / BYTES_PER_TOKEN;
+  const besides = (charsOfMessage(message) - message.content.length) / BYTES_PER_TOKEN;
   const calls = message.role === "assistant" ? (message.calls?.length ?? 0) : 0;
   return tokensOfText(message.content) + besides + TOKENS_PER_MESSAGE * (1 + calls);
 });

@@ -1,5 +1,5 @@
 import { Chat, defineTool, llm, resume, withOptions } from "llmethod";
-import type { Model, ModelRequest, Options, PausedError, Quote } from "llmethod";
+import type { Middleware, Model, ModelRequest, Options, PausedError, Quote } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { call, failure, gather, stored } from "../support/runs";
 import { strictModel } from "../support/strict-model";
@@ -144,6 +144,18 @@ describe("split", () => {
       contracts(strictModel({ window: 2_000 }, extract), { check }).terms("buyer", contractOf(DAYS)),
     );
     expect([error.code, error.issues]).toEqual(["invalid_output", [{ path: "", message: "There are 200." }]]);
+  });
+
+  test("reads the parts again when a run hook calls next with another text", async () => {
+    const others = DAYS.map((days) => days + 1_000);
+    const use: Middleware[] = [
+      { run: async (args, next) => (await next(args), next(["buyer", contractOf(others)])) },
+    ];
+    const terms = await contracts(strictModel({ window: 2_000 }, extract), { use }).terms(
+      "buyer",
+      contractOf(DAYS),
+    );
+    expect(terms.map(({ days }) => days)).toEqual(others);
   });
 
   test("yields the items of a stream, and is one turn of a chat", async () => {

@@ -160,3 +160,22 @@ describe("a secret", () => {
     expect(JSON.parse(message.calls![0].arguments)).toEqual({ pin: `${secret}!` });
   });
 });
+
+test("a result that was cut before there was a recall tool still matches, unless its length has changed", async () => {
+  const cut = (note: string, ...tools: object[]) => ({
+    tools: [{ name: "big", parameters: { type: "object" } }, ...tools],
+    messages: [{ role: "tool", callId: "1", name: "big", content: `abc\n[Cut off: ${note}]` }],
+  });
+  const recall = {
+    name: "recall",
+    description: "Reads or searches earlier results and messages.",
+    parameters: {},
+  };
+  const recorded = cut("this is the first 3 of 900 characters.");
+  expect(await matches(recorded, cut('900 characters in all. Use recall with handle "r2".', recall))).toBe(
+    true,
+  );
+  expect(await matches(recorded, cut('901 characters in all. Use recall with handle "r2".', recall))).toBe(
+    false,
+  );
+});

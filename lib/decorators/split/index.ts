@@ -92,10 +92,11 @@ async function judged(run: ActiveRun, { result, args }: Splittable, value: unkno
   }
   // For a chat, which keeps the call as one turn.
   const { liveState: state } = run;
-  if (state.messages.length === 0)
+  if (state.messages.at(-1)?.role !== "user")
     state.messages.push({ role: "user", content: JSON.stringify(state.args.json) });
   state.messages.push({ role: "assistant", content: written.value as string });
   run.conversation.answered = true;
+  run.askAgain = false;
   return value;
 }
 
@@ -112,9 +113,14 @@ class Splitter {
   ) {
     this.#cancel = new CancelScope();
     const { atTokens = Infinity } = settingsOf(optionsOf(run));
-    const { memory, messages } = run.liveState;
+    const { liveState: state, askAgain } = run;
+    // A run hook wants another answer, perhaps for another text, so no part's list can be used again.
+    if (askAgain) {
+      delete state.memory[MEMORY];
+      for (const key of Object.keys(state.slots)) if (key.startsWith("part-")) delete state.slots[key];
+    }
     // A resumed run keeps its parts, whatever the window is by now.
-    if (!memory[MEMORY] && messages.length === 0 && text.length > MIN_PART_CHARS) {
+    if (!state.memory[MEMORY] && (askAgain || state.messages.length === 0) && text.length > MIN_PART_CHARS) {
       const maxChars = this.#charsIn(Math.min(knownWindow(run.model) * TEXT_SHARE, atTokens), [
         0,
         text.length,

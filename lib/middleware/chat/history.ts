@@ -3,7 +3,7 @@ import type { Message } from "../../models/model";
 import type { State } from "../../run/state";
 import { copyJson } from "../../schema/json";
 import type { JsonObject } from "../../schema/types";
-import { charsOf, sum } from "../size";
+import { charsOfMessage, sum } from "../size";
 import type { StoredTurn } from "./chat";
 
 /** The middleware whose memory a chat carries on. Each one's memory is an object whose keys are never deleted. */
@@ -20,7 +20,7 @@ export const messagesOf = (turns: readonly StoredTurn[]): Message[] =>
  */
 export function newestTurns(turns: readonly StoredTurn[], maxChars: number): StoredTurn[] {
   const sized = turns
-    .map((turn) => ({ turn, chars: sum(turn.messages, charsOf) }))
+    .map((turn) => ({ turn, chars: sum(turn.messages, charsOfMessage) }))
     .filter(({ chars }) => chars <= maxChars);
   let [first, total] = [0, 0];
   for (const [index, { chars }] of sized.entries()) {

@@ -6,6 +6,7 @@ import { openResults, withoutOpaque, type CallRecord } from "../../run/state";
 import { marksOf, summarisedCount } from "../compact/marks";
 import type { CompactOptions } from "../compact/options";
 import { hide, storedSecrets } from "../secrets";
+import { isOverflow } from "../size";
 import { beginAfter, keepInReach } from "../timeline";
 import type { Chat, OpenChat, StoredTurn } from "./chat";
 import { carriedMemory, memoryChanges, messagesOf, newestTurns } from "./history";
@@ -51,7 +52,7 @@ export const chatTurns: Middleware<ChatOption & CompactOptions> = {
         error instanceof PausedError && error.state === undefined ? "paused" : "interrupted",
       );
       if (turn) await open.put(withMemory(turn, run, open));
-      else await keepMemory(run, open);
+      else if (!isOverflow(error, run)) await keepMemory(run, open);
       throw error;
     } finally {
       open.close();
@@ -150,7 +151,10 @@ function withMemory(turn: StoredTurn, run: Run, open: OpenChat): StoredTurn {
   return memory ? { ...turn, memory } : turn;
 }
 
-/** A turn that failed at its first reply is not kept, but a summary that it paid for is, with the turn before it. */
+/**
+ * A turn that failed at its first reply is not kept, but a summary that it paid for is, with the turn before it.
+ * That is not so for a message that was too long, which has had the history squeezed in vain.
+ */
 async function keepMemory(run: Run, open: OpenChat): Promise<void> {
   const { liveState: state } = run;
   const last = sendable(open.turns).at(-1);

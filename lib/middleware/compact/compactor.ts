@@ -9,7 +9,7 @@ import type { Tool } from "../../tool/tool";
 import { freeName } from "../../tool/toolset";
 import {
   BYTES_PER_TOKEN,
-  charsOf,
+  charsOfMessage,
   isOverflow,
   knownWindow,
   sum,
@@ -77,18 +77,20 @@ export async function sendCompacted(
     if (overflow) throw overflow;
     return next(compactor.compacted());
   }
-  for (let overflows = 0; ; overflows++) {
+  const { window, scale } = marksOf(run.liveState)!;
+  for (let overflows = 0; overflows <= MAX_OVERFLOWS; overflows++) {
     if (overflow) compactor.learnFrom(overflow);
     try {
-      const shrank = await compactor.shrink();
-      if (shrank || !overflow) return await compactor.send(compactor.compacted());
+      if (!(await compactor.shrink()) && overflow) break;
+      return await compactor.send(compactor.compacted());
     } catch (error) {
-      if (!isOverflow(error, run) || overflows === MAX_OVERFLOWS) throw error;
+      if (!isOverflow(error, run)) throw error;
       overflow = error;
-      continue;
     }
-    throw overflow;
   }
+  // Shorter requests did not help, so the length of the conversation was not the cause.
+  Object.assign(marksOf(run.liveState)!, { window, scale });
+  throw overflow;
 }
 
 /** Sizes here are in estimated tokens. Only `window` and `atTokens` are in the provider's. */
@@ -211,7 +213,7 @@ class Compactor {
     const { maxChars = Infinity } = timelineOf(this.run.liveState);
     const job = this.#jobPosition;
     const earlier = this.#movable.filter(({ position }) => position < job);
-    const chars = sum(earlier, ({ message }) => charsOf(message));
+    const chars = sum(earlier, ({ message }) => charsOfMessage(message));
     return chars > maxChars ? Math.min(room, (tokensOf(earlier) * maxChars) / chars) : room;
   }
 
@@ -236,7 +238,7 @@ class Compactor {
   /** Puts previews in the place of old results, and of any other old message that takes half of the room. */
   #clear(boundary: number, room: number): void {
     const old = this.#movable.filter(({ position, whole }) => whole && position < boundary);
-    if (old.some(({ message }) => message.role === "tool" && charsOf(message) > WORTH_CUTTING_CHARS))
+    if (old.some(({ message }) => message.role === "tool" && charsOfMessage(message) > WORTH_CUTTING_CHARS))
       this.#change({ cleared: boundary });
     const huge = old.filter(({ message }) => message.role !== "tool" && tokensOfMessage(message) > room / 2);
     this.#shorten(huge, PREVIEW_CHARS);
@@ -256,19 +258,18 @@ class Compactor {
     if (covered.length === 0) return;
     const tokens = clamp(room / 8, SUMMARY_TOKENS);
     const portionTokens = Math.max(room, Math.min(this.#budget, this.#window / 2)) - tokens;
-    const { portions, partial } = portionsOf(covered, boundary, portionTokens, run, request.secrets);
+    const { portions, partial } = portionsOf(covered, boundary, portionTokens, run);
     for (const { transcript, end } of portions) {
       const earlier = this.#marks.summary?.text;
       const about = {
-        job: request.messages[run.liveState.start]!,
         earlier,
         transcript,
         words: Math.ceil(tokens / 2),
       };
       const maxTokens = windowFor(run) < SMALL_WINDOW ? tokens : undefined;
-      const { message, finish } = await this.send({ ...summaryRequest(request, about), maxTokens });
+      const { message, finish } = await this.send({ ...summaryRequest(request, run, about), maxTokens });
       const written = finish === "refusal" ? "" : message.content.trim();
-      const text = written.slice(0, safeCut(written, 2 * tokens * BYTES_PER_TOKEN, request.secrets));
+      const text = written.slice(0, safeCut(written, 2 * tokens * BYTES_PER_TOKEN));
       const shortened = Object.entries(this.#marks.shortened ?? {}).filter(([at]) => Number(at) >= end);
       this.#change({
         summary: { text: text || (earlier ?? "(None was written.)"), end, ...(job < end && { job }) },
@@ -291,8 +292,11 @@ class Compactor {
   #cutToFit(room: number): void {
     const movable = this.#movable;
     const tokensAt = (chars: number): number =>
-      sum(movable, ({ message }) => tokensOfMessage(message) * Math.min(1, chars / (charsOf(message) || 1)));
-    let chars = movable.reduce((most, { message }) => Math.max(most, charsOf(message)), 0);
+      sum(
+        movable,
+        ({ message }) => tokensOfMessage(message) * Math.min(1, chars / (charsOfMessage(message) || 1)),
+      );
+    let chars = movable.reduce((most, { message }) => Math.max(most, charsOfMessage(message)), 0);
     while (chars > PREVIEW_CHARS && tokensAt(chars) > room) chars = Math.floor(chars * 0.9);
     this.#shorten(
       movable.filter(({ whole }) => whole),
@@ -303,7 +307,7 @@ class Compactor {
   #shorten(entries: readonly Entry[], chars: number): void {
     const longer = entries.filter(({ message }) => {
       // The arguments of a call must stay valid JSON, so they are never cut.
-      const size = message.role === "assistant" ? message.content.length : charsOf(message);
+      const size = message.role === "assistant" ? message.content.length : charsOfMessage(message);
       return size > chars + WORTH_CUTTING_CHARS;
     });
     if (longer.length === 0) return;

@@ -1,6 +1,6 @@
 // This file runs before every request, so it only decides whether the rest of the folder needs to be loaded.
 import type { Middleware, Request, RunContext } from "../../run/middleware";
-import { charsOf, isOverflow, knownWindow } from "../size";
+import { charsOfMessage, isOverflow, knownWindow } from "../size";
 import { timelineOf } from "../timeline";
 import { marksOf } from "./marks";
 import { DEFAULT_MAX_RESULT_CHARS, settingsOf, type CompactOptions } from "./options";
@@ -33,7 +33,7 @@ function mayNeedCompaction({ system, messages, model }: Request, run: RunContext
   let chars = system.length;
   for (const message of messages) {
     if (message.role === "tool" && message.content.length > maxToolResultChars) return true;
-    chars += charsOf(message);
+    chars += charsOfMessage(message);
   }
   if (options.compact === false) return false;
   const window = chars > SURELY_FITS_CHARS ? knownWindow(model) : (model.contextWindow ?? Infinity);

@@ -1,5 +1,5 @@
-import type { Message } from "../../models/model";
 import type { Request, RunContext } from "../../run/middleware";
+import { secretsOf } from "../secrets";
 import { tokensOfText } from "../size";
 import { safeCut } from "./cut";
 import { readable } from "./recall";
@@ -16,15 +16,21 @@ export interface Portion {
   end: number;
 }
 
-function lineOf({ message, position }: Entry, run: RunContext, secrets: Request["secrets"]): string {
+/** A summary outlives the messages by which a secret is known to be in a request, so it must never learn one. */
+function excerpt(text: string, run: RunContext, maxChars = Infinity): string {
+  const redacted = secretsOf(run).redact(text);
+  return redacted.slice(0, safeCut(redacted, maxChars));
+}
+
+function lineOf({ message, position }: Entry, run: RunContext): string {
   if (message.role === "tool")
-    return `${message.isError ? "Error" : "Result"} ${handleOf(position)}: ${readable(message, run)}`;
-  if (message.role === "user") return `User: ${message.content}`;
+    return `${message.isError ? "Error" : "Result"} ${handleOf(position)}: ${excerpt(readable(message, run), run)}`;
+  const said = excerpt(message.content, run);
+  if (message.role === "user") return `User: ${said}`;
   const calls = (message.calls ?? []).map(
-    ({ name, arguments: args }) =>
-      `Call: ${name} ${args.slice(0, safeCut(args, MAX_ARGUMENT_CHARS, secrets))}`,
+    (call) => `Call: ${call.name} ${excerpt(call.arguments, run, MAX_ARGUMENT_CHARS)}`,
   );
-  return [...(message.content ? [`Assistant: ${message.content}`] : []), ...calls].join("\n");
+  return [...(said ? [`Assistant: ${said}`] : []), ...calls].join("\n");
 }
 
 /** Divides the messages before `end` into portions of about `maxTokens` at most. `partial` if the oldest are in none. */
@@ -33,7 +39,6 @@ export function portionsOf(
   end: number,
   maxTokens: number,
   run: RunContext,
-  secrets: Request["secrets"],
 ): { portions: Portion[]; partial: boolean } {
   const portions: Portion[] = [];
   let lines: string[] = [];
@@ -41,11 +46,11 @@ export function portionsOf(
   let index = entries.length;
   while (index > 0 && portions.length < MAX_REQUESTS) {
     const entry = entries[--index]!;
-    const line = lineOf(entry, run, secrets);
+    const line = lineOf(entry, run);
     lines.push(line);
     tokens += tokensOfText(line);
     const before = entries[index - 1];
-    const full = !before || tokens + tokensOfText(lineOf(before, run, secrets)) > maxTokens;
+    const full = !before || tokens + tokensOfText(lineOf(before, run)) > maxTokens;
     if (!full || entry.message.role === "tool") continue;
     portions.unshift({ transcript: lines.reverse().join("\n"), end });
     [lines, tokens, end] = [[], 0, entry.position];
@@ -59,11 +64,13 @@ export function portionsOf(
  */
 export function summaryRequest(
   request: Request,
-  about: { job: Message; earlier: string | undefined; transcript: string; words: number },
+  run: RunContext,
+  about: { earlier: string | undefined; transcript: string; words: number },
 ): Request {
-  const { job, earlier, transcript, words } = about;
+  const { earlier, transcript, words } = about;
+  const job = request.messages[run.liveState.start]!;
   const sections = [
-    `The user's current request:\n${job.content.slice(0, safeCut(job.content, MAX_JOB_CHARS, request.secrets))}`,
+    `The user's current request:\n${excerpt(job.content, run, MAX_JOB_CHARS)}`,
     earlier && `The summary so far:\n${earlier}`,
     `The conversation:\n${transcript}`,
     `Write the summary now, in at most ${words} words.`,

@@ -2,7 +2,7 @@
 import { memo } from "../../models/memo";
 import type { Message } from "../../models/model";
 import { withoutOpaque, type State } from "../../run/state";
-import { charsOf } from "../size";
+import { charsOfMessage } from "../size";
 import { positionsOf } from "../timeline";
 import { cutMessage } from "./cut";
 import type { Marks } from "./marks";
@@ -76,7 +76,7 @@ export function viewOf(
     if (summaryIsDue && position >= summary!.end) addSummary();
 
     let chars = pinned ? undefined : marks.shortened?.[position];
-    if (isResult && !pinned && position < cleared && charsOf(whole) > WORTH_CUTTING_CHARS)
+    if (isResult && !pinned && position < cleared && charsOfMessage(whole) > WORTH_CUTTING_CHARS)
       chars = Math.min(PREVIEW_CHARS, settings.maxResultChars);
     if (isResult && whole.name !== recall && whole.content.length > settings.maxResultChars)
       chars = Math.min(chars ?? Infinity, settings.maxResultChars);

@@ -117,7 +117,7 @@ export function finderOf(run: RunContext): Tool {
   return (scratchOf(state).finder ??= new Tool({
     name: freeName("find_tools", conversation.tools.names),
     description:
-      "Searches for further tools, which you can then call. Only a few of many are listed, so search before you conclude that there is none for a job.",
+      "Searches for further tools. If none of the listed tools suits a job, call this before you give up.",
     readOnly: true,
     arguments: (query ??= userArgumentsCodec({
       type: "object",

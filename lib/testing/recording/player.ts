@@ -5,7 +5,7 @@ import type { Recording, Settings } from "./format";
 import { hideSecrets, restoreSecrets } from "./secrets";
 import { aligned } from "./settings";
 import { formsOf, keyOf, storedSettings, type Forms } from "./stored";
-import { isOurToolError, isRepair } from "./wording";
+import { isOurToolError, isRepair, withoutCutNote } from "./wording";
 
 /** The recorded requests as a tree, in which each node adds one message to those of its parent. */
 interface Node {
@@ -112,6 +112,10 @@ function matchingChildren({ children }: Node, { sent, hidden }: Forms): Node[] {
   // The text of a repair or of one of our errors may have been reworded since it was recorded.
   const ours = isRepair(sent) ? isRepair : sent.role === "tool" && sent.isError ? isOurToolError : undefined;
   if (ours) found.push(...[...children.values()].filter(({ message }) => ours(message!)));
+  const cut = withoutCutNote(hidden);
+  const cutAlike = ({ message }: Node): boolean =>
+    keyOf(withoutCutNote(message!) ?? message!) === keyOf(cut!);
+  if (cut) found.push(...[...children.values()].filter(cutAlike));
   return [...new Set(found)].filter((node) => node !== undefined);
 }
 

@@ -38,12 +38,16 @@ export function aligned(recorded: Settings, now: Settings, leniency: Leniency): 
     const before = tools.get(tool.name);
     return before && sameTool(before, tool, leniency) ? before : tool;
   };
+  // A recording may be older than the recall tool.
+  const known = now.tools?.filter(
+    (tool) => tools.has(tool.name) || !(tool.name === "recall" && isBuiltIn(tool)),
+  );
   const sameSystem = usersInstructions(recorded.system) === usersInstructions(now.system);
   return {
     ...now,
     system: sameSystem ? recorded.system : now.system,
     result: sameSchema(recorded.result, now.result, leniency) ? recorded.result : now.result,
-    tools: leniency.anyTools ? recorded.tools : now.tools?.map(alignedTool),
+    tools: leniency.anyTools ? recorded.tools : known?.map(alignedTool),
     toolChoice: leniency.anyTools ? recorded.toolChoice : now.toolChoice,
   };
 }

@@ -42,6 +42,15 @@ const BUILT_IN_TOOLS = new Map([
 /** Descriptions that we put into schemas. */
 const SCHEMA_NOTES = ["What you did, in a sentence, for the user."];
 
+/** The note at the end of a message that was too long to send whole. */
+const CUT_NOTE = /\n\[Cut off: (?:this is the first \d+ of )?(\d+) characters[^\n]*\]$/;
+
+/** A message that was cut, with only the length that our note gives. Undefined for any other message. */
+export function withoutCutNote(message: Message): Message | undefined {
+  const content = message.content.replace(CUT_NOTE, "\n$1");
+  return content === message.content ? undefined : { ...message, content };
+}
+
 const startsWithAny = (text: string, starts: readonly string[]): boolean =>
   starts.some((start) => text.startsWith(start));
 

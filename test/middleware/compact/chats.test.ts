@@ -137,6 +137,15 @@ describe("a long chat", () => {
     expectNoGap(model.steps.at(-1)!, 30);
   });
 
+  test("is as it was after a message that is too long for the model", async () => {
+    const model = strictModel({ window: 2_000, tells: "never" }, () => "I see.");
+    const chat = new Chat();
+    await talk(model, chat, 0, 10);
+    const before = JSON.stringify(chat);
+    expect((await failure(friend(model, chat).talk("x".repeat(9_000)))).code).toBe("context");
+    expect(JSON.stringify(chat)).toBe(before);
+  });
+
   test("that is loaded at many times the window is summarised from its newest part, and says so", async () => {
     const messages = (turn: number) => [
       { role: "user", content: line(turn) },

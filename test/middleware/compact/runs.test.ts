@@ -177,11 +177,11 @@ describe("a summary", () => {
 
   test("does not repeat a sensitive answer", async () => {
     const read = reading(40);
-    const model = strictModel({ window: 4_000 }, (request, index) =>
-      index ? read(request, index) : call("pin"),
-    );
+    const first = [call("pin"), call("read", { page: 4711 })];
+    const model = strictModel({ window: 4_000 }, (request, index) => first[index] ?? read(request, index));
     await reader({ model, prompt: () => "4711" }).study("owls");
     expect(textOf(model.summaries[0])).toContain("Result r2: [A sensitive answer");
+    expect(textOf(model.summaries[0])).not.toContain("4711");
   });
 });
 
