@@ -3,13 +3,11 @@ import type { AiSdkModel } from "../providers/ai-sdk/types";
 import { leadingReasoningLength } from "../schema/reply/reasoning";
 import { callOf, parseObject, uniqueCalls } from "./calls";
 import { withResult } from "./describe";
-import { memoMessage } from "./memo";
+import { memo, memoMessage } from "./memo";
 import type { Call, Delta, Message, Model, ToolDefinition } from "./model";
 import { wrapModels } from "./resolve";
-import { beforeCalls, callableTools, CLOSE, describeTools, OPEN, writeCalls, writeResult } from "./tool-tags";
+import { beforeCalls, callableTools, CLOSE, OPEN, writeCalls, writeResult } from "./tool-tags";
 
-const RESULTS =
-  "Then stop. The results come back in <tool_response> tags. When you need no more calls, answer without any tags.";
 const NO_TOOLS: readonly ToolDefinition[] = [];
 
 /** Tool calling for a model that has none: the tools are described in the prompt, and calls are read from text. */
@@ -34,7 +32,9 @@ function prompting(model: Model): Model {
       };
       if (tools.length === 0) return model.reply(plain);
 
-      const rule = required ? "You must call a function now, and then stop." : RESULTS;
+      const rule = required
+        ? "You must call a tool now."
+        : "The results come back in <tool_response> tags. When you need no more calls, answer without any tags.";
       const system = `${request.system}\n\n${describeTools(tools)}\n${rule}`.trimStart();
       const prose = onDelta && proseOnly(onDelta);
       const reply = await model.reply({
@@ -62,6 +62,17 @@ function prompting(model: Model): Model {
     },
   };
 }
+
+/** In plain words: the model behind `promptedTools` was not trained on any wording. */
+const describeTools = memo((tools: readonly ToolDefinition[]) =>
+  [
+    "You can call these tools:",
+    ...tools.map(({ name, description, parameters }) => JSON.stringify({ name, description, parameters })),
+    "",
+    "To call a tool, write a line in this form for each call, and then stop:",
+    `${OPEN}{"name": "the tool's name", "arguments": {"parameter": "value"}}${CLOSE}`,
+  ].join("\n"),
+);
 
 const converted = memoMessage((message): Message => {
   if (message.role === "tool") return { role: "user", content: writeResult(message), media: message.media };

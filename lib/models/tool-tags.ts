@@ -3,7 +3,6 @@
 import { LlmethodError } from "../errors";
 import { resultText } from "../providers/http/api";
 import { argumentsText } from "./calls";
-import { memo } from "./memo";
 import type { AssistantMessage, ModelRequest, ToolDefinition, ToolMessage } from "./model";
 
 export const OPEN = "<tool_call>";
@@ -34,19 +33,6 @@ export function callableTools({ tools, toolChoice = "auto" }: ModelRequest): {
   if (named.length > 0) return { tools: named, required: true };
   throw new LlmethodError("setup", `toolChoice names the tool "${toolChoice.name}", which is not on offer.`);
 }
-
-/** The part of the system prompt that offers tools, in the very words of Qwen's chat template. */
-export const describeTools = memo((tools: readonly ToolDefinition[]): string => {
-  const signatures = tools.map(({ name, description, parameters }) =>
-    spaced(JSON.stringify({ type: "function", function: { name, description, parameters } })),
-  );
-  return [
-    "# Tools\n\nYou may call one or more functions to assist with the user query.",
-    `You are provided with function signatures within <tools></tools> XML tags:\n<tools>\n${signatures.join("\n")}\n</tools>`,
-    `For each function call, return a json object with function name and arguments within ${OPEN}${CLOSE} XML tags:\n` +
-      `${OPEN}\n{"name": <function-name>, "arguments": <args-json-object>}\n${CLOSE}`,
-  ].join("\n\n");
-});
 
 /** A call's JSON, up to its arguments. */
 export const callHead = (name: string): string => `{"name": ${JSON.stringify(name)}, "arguments": `;

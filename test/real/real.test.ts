@@ -154,7 +154,7 @@ describe("a real model", () => {
       { name: "lucky-sum", prints: /^luckySum\(8, 5\) = -?[\d.]+ \(a number\)$/m },
       { name: "few-shot", prints: /units: -?\d+, days: -?\d+/ },
       { name: "extract", prints: /speed: '(standard|express)',\s+deadline: \d{4}-[^]*Due on a \w+day/ },
-    ])("examples/$name.ts prints a typed answer and exits", async ({ name, prints }) => {
+    ])("the example $name prints a typed answer and exits", async ({ name, prints }) => {
       expect((await runExample(name, env)).stdout).toMatch(prints);
     });
 

@@ -2,7 +2,8 @@
 import type { ChatHistoryItem } from "node-llama-cpp" with { "resolution-mode": "import" };
 import { uniqueCalls } from "../../models/calls";
 import { describeResult } from "../../models/describe";
-import type { AssistantMessage, Message, ModelRequest } from "../../models/model";
+import { memo } from "../../models/memo";
+import type { AssistantMessage, Message, ModelRequest, ToolDefinition } from "../../models/model";
 import * as tags from "../../models/tool-tags";
 import { asWritten, MOST_CALLS, type Form } from "./form";
 import { choice, complement, Position, rangesOf, repeat, type Rule, sequence } from "./grammar";
@@ -77,9 +78,22 @@ export class TaggedForm implements Form {
   }
 }
 
+/** The part of the system prompt that offers tools, in the very words of Qwen's chat template. */
+const describeTools = memo((tools: readonly ToolDefinition[]): string => {
+  const signatures = tools.map(({ name, description, parameters }) =>
+    tags.spaced(JSON.stringify({ type: "function", function: { name, description, parameters } })),
+  );
+  return [
+    "# Tools\n\nYou may call one or more functions to assist with the user query.",
+    `You are provided with function signatures within <tools></tools> XML tags:\n<tools>\n${signatures.join("\n")}\n</tools>`,
+    `For each function call, return a json object with function name and arguments within ${OPEN}${CLOSE} XML tags:\n` +
+      `${OPEN}\n{"name": <function-name>, "arguments": <args-json-object>}\n${CLOSE}`,
+  ].join("\n\n");
+});
+
 function historyOf({ system, messages, tools, result }: ModelRequest): ChatHistoryItem[] {
   // The tools come last, where the default model's own template puts them.
-  const parts = [system, result && describeResult(result), tools.length > 0 && tags.describeTools(tools)];
+  const parts = [system, result && describeResult(result), tools.length > 0 && describeTools(tools)];
   const instructions = parts.filter(Boolean).join("\n\n");
   const items: ChatHistoryItem[] = instructions ? [{ type: "system", text: instructions }] : [];
   messages.forEach((message, index) => {
