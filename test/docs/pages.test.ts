@@ -44,6 +44,8 @@ test("every TypeScript block type-checks, as a module of its own", () => {
 
 test("the examples type-check", () => check(join(root, "examples/tsconfig.json")));
 
+test("the web example's page type-checks", () => check(join(root, "examples/web/page/tsconfig.json")));
+
 test("the mistakes that FewShot's and the evals' tests mark with @ts-expect-error fail to compile", () =>
   check(join(root, "test/fewshot/tsconfig.json")));
 

@@ -11,6 +11,12 @@ const CHECKS = [
     toolResults: ["13"],
     output: { value: 14, year: 2030 },
   },
+  {
+    check: "chatWithApproval",
+    turns: [{ calls: [{ name: "refund", args: { order: 5 } }] }, "It is refunded."],
+    toolResults: ["refunded 5"],
+    output: "It is refunded.",
+  },
 ];
 
 let server: Server;

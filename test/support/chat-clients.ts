@@ -1,4 +1,5 @@
 // The real clients of both chat protocols, behind one interface, so that one suite can drive either.
+/* eslint-disable @typescript-eslint/no-explicit-any -- the two clients have messages of different shapes */
 import { HttpAgent } from "@ag-ui/client";
 
 export type Handler = (request: Request) => Promise<Response>;

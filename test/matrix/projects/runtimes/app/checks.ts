@@ -1,4 +1,5 @@
 import { llm, openai, tool, withOptions } from "llmethod";
+import { chatHandler } from "llmethod/server";
 
 /** You do arithmetic for superstitious people. */
 class Calculator {
@@ -13,6 +14,18 @@ class Calculator {
   async luckySum(x: number, y: number): Promise<{ value: number; at: Date }> {}
 }
 
+class Support {
+  /** Refund an order. */
+  @tool({ confirm: true })
+  refund(order: number): string {
+    return `refunded ${order}`;
+  }
+
+  /** Answer the customer. */
+  @llm()
+  async reply(message: string): Promise<string> {}
+}
+
 const calculatorAt = (baseURL: string) =>
   withOptions(new Calculator(), { model: openai("test-model", { baseURL, apiKey: "test-key" }) });
 
@@ -24,5 +37,20 @@ export const checks: Record<string, (baseURL: string) => Promise<unknown>> = {
   async toolLoop(baseURL) {
     const { value, at } = await calculatorAt(baseURL).luckySum(8, 5);
     return { value, year: at.getUTCFullYear() };
+  },
+
+  async chatWithApproval(baseURL) {
+    const model = openai("test-model", { baseURL, apiKey: "test-key" });
+    const chat = chatHandler(new Support(), "reply", {
+      session: () => ({ user: "ann", options: { model } }),
+    });
+    async function post(role: string, part: object): Promise<string> {
+      const body = JSON.stringify({ id: "c1", messages: [{ id: "m1", role, parts: [part] }] });
+      const headers = { "content-type": "application/json" };
+      return (await chat(new Request("http://chat.test/", { method: "POST", headers, body }))).text();
+    }
+    const [, id] = /"approvalId":"(.*?)"/.exec(await post("user", { type: "text", text: "Refund 5" }))!;
+    const stream = await post("assistant", { state: "approval-responded", approval: { id, approved: true } });
+    return [...stream.matchAll(/"delta":"(.*?)"/g)].map(([, delta]) => delta).join("");
   },
 };
