@@ -18,7 +18,7 @@ const pieces = words.map((content) => delta({ content }));
 const usage = { prompt_tokens: 20, completion_tokens: deltas, total_tokens: 20 + deltas };
 
 /** Emits a chat's id when its client gets a delta. The model waits for that, so no server can join two deltas. */
-const received = new EventEmitter();
+const received = new EventEmitter().setMaxListeners(0);
 /** No answer of a block begins before all of its requests are in, so that all of them are open at once. */
 let gate;
 

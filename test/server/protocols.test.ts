@@ -226,6 +226,16 @@ describe.each(PROTOCOLS)("with the real client of $protocol", ({ protocol, conne
     expect(ann.lines().at(-1)).toBe("assistant: An M it is.");
   });
 
+  test("a sensitive answer is not sent back, even if the model repeats it", async () => {
+    const app = setUp([call("askPin"), { thought: "It is swordfish.", text: "You said swordfish." }]);
+    const ann = await app.open();
+    await ann.send("Unlock it");
+    await ann.answer("swordfish");
+    expect(heard(app.requests[1]).at(-1)).toBe("swordfish");
+    expect((await app.reloaded()).lines().at(-1)).toBe("assistant: You said [hidden].");
+    expect(app.wire()).not.toContain("swordfish");
+  });
+
   describe.each([{ where: "the same server" }, { where: "another server" }])("on $where", ({ where }) => {
     async function halfway(script: Scripted[]) {
       const app = setUp(script, where === "another server" ? { store: memoryStore() } : {});

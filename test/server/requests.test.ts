@@ -60,8 +60,13 @@ test.each([
   expect(app.requests).toEqual([]);
 });
 
-test("an attachment of exactly the limit is taken", async () => {
-  expect((await setUp(["A mug."], { maxFileBytes: 18 }).post(message(png))).status).toBe(200);
+test("an attachment of exactly the limit reaches the model", async () => {
+  const app = setUp(["A mug."]);
+  const data = Buffer.concat([Buffer.from(PNG, "base64")], 10 * 2 ** 20).toString("base64");
+  await (await app.post(message(file(`data:image/png;base64,${data}`)))).text();
+  expect((app.requests[0].messages[0] as { media: object[] }).media).toEqual([
+    { mediaType: "image/png", data },
+  ]);
 });
 
 test("a body without end is refused once it passes the limit", async () => {

@@ -43,6 +43,11 @@ export class Shop {
   @human()
   async askSize(): Promise<"S" | "M"> {}
 
+  /** Your PIN? */
+  @tool()
+  @human({ sensitive: true })
+  async askPin(): Promise<string> {}
+
   /** Settle a complaint. */
   @tool()
   @llm({ tools: ["refund"] })
