@@ -1,5 +1,6 @@
 import { compiled } from "../lib/decorators/compiled";
 import { systemPrompt, toolDescription } from "../lib/decorators/prompt";
+import { referringParameters, referringResult } from "../lib/references/kinds";
 import type { Schema } from "../lib/schema/types";
 import { analyse, type AnalysedMethod } from "../transformer/analyser";
 import { CompileError } from "../transformer/compile/compile-error";
@@ -16,21 +17,23 @@ interface Seen {
 }
 
 function seen({ name, line, decorators, signature, literals = {} }: AnalysedMethod): Seen {
-  const codecs = compiled(signature);
+  const { refers } = signature;
   const method: Seen = { method: `${signature.className}.${name}`, line };
   if (decorators.includes("tool")) {
     method.tool = {
       name: literals.name ?? name,
       description: literals.description ?? toolDescription(signature),
-      parameters: codecs.toolArguments.schema,
+      parameters: compiled(refers?.parameters ? referringParameters(signature).signature : signature)
+        .toolArguments.schema,
     };
   }
   if (decorators.includes("llm")) {
     const system = [systemPrompt(name, signature), literals.system].filter(Boolean).join("\n\n");
-    method.llm = { system, result: codecs.reply.schema ?? null };
+    const { reply } = compiled(refers?.result ? referringResult(signature).signature : signature);
+    method.llm = { system, result: reply.schema ?? null };
   }
   if (decorators.includes("human")) {
-    method.human = { question: signature.doc ?? name, answer: codecs.reply.value.schema };
+    method.human = { question: signature.doc ?? name, answer: compiled(signature).reply.value.schema };
   }
   return method;
 }

@@ -1,6 +1,6 @@
 // npm run features: the CPU time of each feature at a usual size and at ten times that, with no network.
 import { Chat, defineTool, FewShot, llm, PausedError, resume, tool, Toolbox, withOptions } from "llmethod";
-import { anthropic, openai, type Model, type Run } from "llmethod";
+import { anthropic, openai, type Model, type Quote, type Ref, type Run } from "llmethod";
 import { readRun } from "llmethod/client";
 import { connect, serve } from "llmethod/mcp";
 import { evaluate, format, parse } from "llmethod/script";
@@ -26,6 +26,13 @@ class Desk {
   rows(): Run<Row[]> {}
   @llm()
   each(): AsyncIterable<Row> {}
+}
+
+class Picker {
+  @llm()
+  async choose<T extends Row>(rows: T[]): Promise<T[]> {}
+  @llm()
+  async cite(rows: Row[]): Promise<{ row: Ref<Row>; evidence: Quote }[]> {}
 }
 
 type Action = () => Promise<unknown>;
@@ -87,6 +94,13 @@ function examples(count: number): FewShot<Desk> {
   return shots;
 }
 
+const naming = (method: keyof Picker, answer: (id: number) => unknown) => (count: number) => {
+  const rows = times(count, (id) => ({ id, title: `Row number ${id}`, due: new Date(id * 1e7) }));
+  const reply = JSON.stringify({ result: times(count / 2, (at) => answer(at * 2)) });
+  const view = withOptions(new Picker(), { model: scripted(() => reply) });
+  return async () => deepStrictEqual((await view[method](rows)).length, count / 2);
+};
+
 const features: [name: string, size: number, prepare: (size: number) => Action | Promise<Action>][] = [
   ["Chat Completions, rounds", 5, overApi("chat")],
   ["Responses, rounds", 5, overApi("responses")],
@@ -99,6 +113,12 @@ const features: [name: string, size: number, prepare: (size: number) => Action |
         (view) => async () =>
           deepStrictEqual((await view.rows()).length, count)
       )(desk(rowsModel(count))),
+  ],
+  ["A type parameter, records (half are named)", 1000, naming("choose", (id) => `@${id + 1}`)],
+  [
+    "`Ref` and `Quote`, records (half are named)",
+    1000,
+    naming("cite", (id) => ({ row: `@${id + 1}`, evidence: `number ${id}` })),
   ],
   [
     "`AsyncIterable<T>`, items",

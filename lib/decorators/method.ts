@@ -17,7 +17,7 @@ import type { ToolSet } from "../tool/toolset";
 import { capture, nest } from "../views/view";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";
-import { referencesFor, referencesOf } from "./referring";
+import { ownArguments, referencesFor, referencesOf } from "./referring";
 import { membersOf, type Declaration } from "./store";
 import { subclassDocs } from "./subclass-docs";
 import { resolveTools } from "./tools";
@@ -208,5 +208,13 @@ export function reviveMethod(target: object | string | null, state: State, layer
       `${state.method}'s signature has changed since this state was saved, and the saved arguments no longer fit it:\n${formatIssues(args.issues)}\nResume it with the earlier code, or start again.`,
     );
   }
-  return methodJob({ instance, declaration, args: args.value, encoded: state.args }, layers);
+  return methodJob(
+    {
+      instance,
+      declaration,
+      args: ownArguments(state, declaration.signature) ?? args.value,
+      encoded: state.args,
+    },
+    layers,
+  );
 }

@@ -1,19 +1,20 @@
 // Results that cannot be made up: the model names a record by a handle, or copies a passage, and we look it up.
 import type { Message } from "../models/model";
-import { argumentsCodec, resultCodec, resultType, valueCodec } from "../schema";
+import { argumentsCodec, resultCodec, resultType } from "../schema";
 import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec/codec";
 import { shapeOf } from "../schema/codec/shape";
 import { mapChecked } from "../schema/codec/value";
 import { asJson } from "../schema/json";
-import { mapSubschemas } from "../schema/json-schema/subschemas";
 import { outlineSchema } from "../schema/json-schema/wire";
 import type { Signature } from "../schema/signature";
 import type { Checked, Encoded, Json, JsonObject, LookUp, Schema } from "../schema/types";
 import { Tool } from "../tool/tool";
 import { withoutHandles } from "./handles";
 import { QUOTE, referringParameters, referringResult, type RecordKind, type Referring } from "./kinds";
-import { quotesInStorage, quotesOnTheWire } from "./quotes";
-import { highestHandle, Records, type RecordsMemory } from "./records";
+import { withHandlesListed } from "./listing";
+import { quotesOnTheWire } from "./quotes";
+import { highestHandle, Records, type OwnValues, type RecordsMemory } from "./records";
+import { storedCodec } from "./stored";
 
 /** More handles than this are not listed in a schema, where they would cost more tokens than they save. */
 const MAX_LISTED = 100;
@@ -27,6 +28,7 @@ export interface ReferringCall {
   /** The run's own messages so far. */
   messages(): readonly Message[];
   memory: RecordsMemory;
+  ownValues?: OwnValues;
 }
 
 export function newMemory(earlier: readonly Message[] = []): RecordsMemory {
@@ -39,22 +41,24 @@ export class References {
   readonly input: Encoded;
   readonly #records: Records;
   readonly #kinds: RecordKind[];
+  readonly #quotes: LookUp;
   #messagesRead = 0;
 
   constructor(private readonly call: ReferringCall) {
-    const { signature, args, encoded, tools, memory } = call;
+    const { signature, args, encoded, tools, memory, ownValues } = call;
     const referring = tools.flatMap(({ parts }) =>
       parts.refers ? referringParameters(parts.refers.signature) : [],
     );
     if (signature?.refers?.result) referring.unshift(referringResult(signature));
     this.#kinds = referring.flatMap(({ kinds }) => [...kinds.values()]);
-    this.#records = new Records(this.#kinds, memory);
+    this.#records = new Records(this.#kinds, memory, ownValues);
     const parameters = signature?.parameters ?? [{ name: "text", schema: {}, rest: undefined }];
     const values = parameters.map(({ name, rest }, index) => [name, rest ? args.slice(index) : args[index]]);
     const properties = Object.fromEntries(parameters.map(({ name, schema = {} }) => [name, schema]));
     const shape = shapeOf({ schema: { type: "object", properties, $defs: signature?.$defs } });
     const json = this.#records.addArguments(encoded.json as JsonObject, Object.fromEntries(values), shape);
     this.input = { ...encoded, json };
+    this.#quotes = quotesOnTheWire(this.#records.texts);
   }
 
   /** The records, brought up to date with the tool results that the model has read. */
@@ -68,12 +72,12 @@ export class References {
 
   #onTheWire({ kinds }: Referring): Record<string, LookUp> {
     const records = [...kinds].map(([key, kind]) => [key, this.#records.onTheWire(kind)] as const);
-    return { ...Object.fromEntries(records), [QUOTE]: quotesOnTheWire(() => this.#records.texts) };
+    return { ...Object.fromEntries(records), [QUOTE]: this.#quotes };
   }
 
   /** The codec of the method's reply. `declared` is that of the same type without handles. */
   result(declared: ResultCodec): ResultCodec {
-    const { signature } = this.call;
+    const { signature, tools } = this.call;
     if (!signature?.refers?.result) return declared;
     const referring = referringResult(signature);
     const type = resultType(referring.signature);
@@ -81,13 +85,19 @@ export class References {
     const wire = resultCodec({ ...type, lookUps });
     let listed: { key: string; schema: Schema | undefined } | undefined;
     const schema = (): Schema | undefined => {
-      const handles = new Map(
-        [...referring.kinds].map(([key, kind]) => [key, this.#catchUp().list(kind, MAX_LISTED)]),
-      );
+      const handles = new Map<string, string[]>();
+      for (const [key, kind] of referring.kinds) {
+        const list = this.#catchUp().list(kind, MAX_LISTED);
+        // A tool may yet give the first record of a `Ref`.
+        if (list && (list.length > 0 || kind.parameter || tools.length === 0)) handles.set(key, list);
+      }
       const key = JSON.stringify([...handles]);
       // The same object while the handles are the same, so that its serialised form is reused.
       if (listed?.key !== key)
-        listed = { key, schema: resultCodec({ ...type, schema: withEnums(type.schema, handles) }).schema };
+        listed = {
+          key,
+          schema: resultCodec({ ...type, schema: withHandlesListed(type.schema, handles) }).schema,
+        };
       return listed.schema;
     };
     return {
@@ -104,12 +114,7 @@ export class References {
 
   /** Carries the result to another process or a later call, where an argument's place gives it back its identity. */
   stored(): Codec {
-    const { signature, kinds } = referringResult(this.call.signature!);
-    const records = [...kinds].map(([key, kind]) => [key, this.#records.inStorage(kind)] as const);
-    return valueCodec({
-      ...resultType(signature),
-      lookUps: { ...Object.fromEntries(records), [QUOTE]: quotesInStorage },
-    });
+    return storedCodec(referringResult(this.call.signature!), this.#records);
   }
 
   /** The tool as this call has it: its `Ref` parameters take handles, and the records in its result get them. */
@@ -169,11 +174,4 @@ export class References {
       read: (text) => (this.#catchUp(), either(wire.read(text), () => declared.read(text))),
     };
   }
-}
-
-function withEnums(schema: Schema, handles: ReadonlyMap<string, string[] | undefined>): Schema {
-  const listed = handles.get(schema["x-look-up"] as string);
-  return listed?.length
-    ? { ...schema, enum: listed }
-    : mapSubschemas(schema, (part) => withEnums(part, handles));
 }

@@ -1,5 +1,6 @@
 // The analyser marks a place with `x-param` (a type parameter), `x-ref` (a `Ref`) or `x-quote` (a `Quote`).
 import { memo } from "../models/memo";
+import { resolve } from "../schema/codec/shape";
 import { TypeCodec } from "../schema/codec/value";
 import { isObject } from "../schema/json";
 import { mapSubschemas } from "../schema/json-schema/subschemas";
@@ -24,13 +25,22 @@ export class RecordKind {
     this.#asJson = new TypeCodec({ schema: plainSchema(schema) });
   }
 
+  /** Whether a place of this type may hold the type parameter, alone or as a member of a union. */
+  isAmong(place: Schema): boolean {
+    const schema = resolve(place, this.codec.type.schema.$defs);
+    return (
+      schema["x-param"] === this.parameter || (schema.anyOf ?? []).some((member) => this.isAmong(member))
+    );
+  }
+
   /** The declared part of this JSON, or undefined if it does not fit. */
   project(json: Json): Json | undefined {
     const { kind, properties } = this.#asJson.shape;
     if (kind === "object" && properties.size > 0) {
       // Most objects in a tool's result are of other types, and this spares building a failure for each.
       const declared = isObject(json) ? [...properties.values()] : [];
-      if (!declared.some(({ key }) => Object.hasOwn(json as object, key))) return undefined;
+      if (!this.parameter && !declared.some(({ key }) => Object.hasOwn(json as object, key)))
+        return undefined;
       if (declared.some(({ key, required }) => required && !Object.hasOwn(json as object, key)))
         return undefined;
     }
@@ -59,7 +69,7 @@ function referring(signature: Signature, withParameters: boolean): Referring {
         : parameter
           ? "The handle of an item in the arguments."
           : `The handle of ${schema["x-ref"]}, from the arguments or a tool's result.`;
-    const description = [schema.description, how].filter(Boolean).join(" ");
+    const description = [schema.description, how].filter(Boolean).join("\n");
     return { type: "string", description, "x-type": "reference", "x-look-up": key };
   }
   const parameters = signature.parameters.map((each) =>

@@ -1,10 +1,9 @@
 import type { LookUp, Quote } from "../schema/types";
 
-/** A string among a call's arguments. `loose` is made when an exact search has failed. */
+/** A string among a call's arguments. */
 export interface QuoteSource {
   path: string;
   text: string;
-  loose?: Folded;
 }
 
 /** Text without case, runs of white space or styles of quotation mark, and where each of its units came from. */
@@ -34,59 +33,79 @@ function fold(text: string): Folded {
 
 const WORD = /[\p{L}\p{N}]{2}/u;
 /** Bounds the search for a whole word, so that a quotation such as "a" costs no more than any other. */
-const MAX_TRIES = 100;
+const MAX_TRIES = 1000;
+const SEPARATOR = "\0";
 
-/** The first place where `passage` stands, preferring one that cuts no word: "4" is not the end of "14". */
-function indexIn(text: string, passage: string): { at: number; whole: boolean } {
-  const first = text.indexOf(passage);
-  const cutsWord = (at: number): boolean => at > 0 && WORD.test(text.slice(at - 1, at + 1));
-  for (let at = first, tries = 0; at >= 0 && tries < MAX_TRIES; at = text.indexOf(passage, at + 1), tries++)
-    if (!cutsWord(at) && !cutsWord(at + passage.length)) return { at, whole: true };
-  return { at: first, whole: false };
-}
-
+/** The quotations that a search gave, as opposed to objects of the same shape. */
 const found = new WeakSet<object>();
 
-function findQuote(sources: readonly QuoteSource[], written: string): Quote | undefined {
-  const exact = written.trim();
-  if (exact === "") return undefined;
-  let partOfWord: Quote | undefined;
-  for (const passage of [exact, fold(exact)]) {
-    for (const source of sources) {
-      const loose = typeof passage === "string" ? undefined : (source.loose ??= fold(source.text));
-      const wanted = typeof passage === "string" ? passage : passage.text;
-      const { at, whole } = indexIn((loose ?? source).text, wanted);
-      if (at < 0) continue;
-      const [start, end] = loose
-        ? [loose.starts[at]!, loose.ends[at + wanted.length - 1]!]
-        : [at, at + wanted.length];
-      const quote = { text: source.text.slice(start, end), start, end, source: source.path };
-      found.add(quote);
-      if (whole) return quote;
-      partOfWord ??= quote;
+/** The sources as one text, so that a search does not slow down with their number. */
+class Corpus {
+  readonly #text: string;
+  /** Where each source begins in `#text`. */
+  readonly #offsets: number[] = [];
+  #folded: Folded | undefined;
+
+  constructor(private readonly sources: readonly QuoteSource[]) {
+    this.#text = sources.map(({ text }) => text).join(SEPARATOR);
+    let offset = 0;
+    for (const { text } of sources) {
+      this.#offsets.push(offset);
+      offset += text.length + SEPARATOR.length;
     }
   }
-  return partOfWord;
+
+  /** The first place where the passage stands, preferring one that cuts no word: "4" is not the end of "14". */
+  find(written: string): Quote | undefined {
+    const exact = written.trim();
+    if (exact === "") return undefined;
+    let partOfWord: Quote | undefined;
+    for (const isLoose of [false, true]) {
+      const loose = isLoose ? (this.#folded ??= fold(this.#text)) : undefined;
+      const [text, passage] = loose ? [loose.text, fold(exact).text] : [this.#text, exact];
+      const cutsWord = (at: number): boolean => at > 0 && WORD.test(text.slice(at - 1, at + 1));
+      let at = text.indexOf(passage);
+      for (let tries = 0; at >= 0 && tries < MAX_TRIES; tries++, at = text.indexOf(passage, at + 1)) {
+        const end = at + passage.length;
+        const quote = loose ? this.#quote(loose.starts[at]!, loose.ends[end - 1]!) : this.#quote(at, end);
+        if (quote && !cutsWord(at) && !cutsWord(end)) return quote;
+        partOfWord ??= quote;
+      }
+    }
+    return partOfWord;
+  }
+
+  /** Undefined if this part of `#text` is not all in one source. */
+  #quote(from: number, to: number): Quote | undefined {
+    let [low, high] = [0, this.#offsets.length];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if (this.#offsets[middle]! <= from) low = middle;
+      else high = middle;
+    }
+    const { path, text } = this.sources[low]!;
+    const [start, end] = [from - this.#offsets[low]!, to - this.#offsets[low]!];
+    return end <= text.length ? { text: text.slice(start, end), start, end, source: path } : undefined;
+  }
 }
 
-const isQuote = (value: unknown): value is Quote =>
+export const isQuote = (value: unknown): value is Quote =>
   typeof (value as Quote | undefined)?.text === "string" && typeof (value as Quote).source === "string";
 
 /** The model writes a quotation as a plain string. */
-export function quotesOnTheWire(sources: () => readonly QuoteSource[]): LookUp {
+export function quotesOnTheWire(sources: readonly QuoteSource[]): LookUp {
+  let corpus: Corpus | undefined;
+  function read(text: string): Quote | undefined {
+    const quote = (corpus ??= new Corpus(sources)).find(text);
+    if (quote) found.add(quote);
+    return quote;
+  }
   return {
     expected: "a passage copied exactly from the arguments, in one piece",
-    read: (text) => findQuote(sources(), text),
-    write: (value) => (isQuote(value) && findQuote(sources(), value.text) ? value.text : undefined),
+    read,
+    write: (value) => (isQuote(value) && read(value.text) ? value.text : undefined),
   };
 }
-
-/** A stored quotation keeps its place, which a search might not find again. */
-export const quotesInStorage: LookUp = {
-  expected: "a stored quotation",
-  read: (text) => JSON.parse(text) as Quote,
-  write: (value) => (isQuote(value) ? JSON.stringify(value) : undefined),
-};
 
 /** Makes the quotations in `value` refer to a whole text, of which the argument `source` was the part from `offset` on. */
 export function shiftQuotes(value: unknown, source: string, offset: number): void {

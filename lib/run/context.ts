@@ -10,7 +10,7 @@ import { nest } from "../views/view";
 import { CancelScope, SiblingFailed } from "./cancel";
 import type { EventBody, Listener, RunEvent } from "./events";
 import type { Conversation, Middleware, OpenCall, RunContext, RunOptions, Shared } from "./middleware";
-import { history, type CallRecord, type Pending, type State } from "./state";
+import { history, withOwnObjects, type CallRecord, type Pending, type State } from "./state";
 
 /** What a run is to do. Methods, tasks and scripts each make one. */
 export interface Job<O = object> {
@@ -206,7 +206,7 @@ export class ActiveRun implements RunContext {
     return history(this.liveState);
   }
   get state(): State {
-    return copyJson(this.liveState);
+    return withOwnObjects(copyJson(this.liveState), this.liveState);
   }
   get lineage(): ActiveRun[] {
     return this.parent ? [this, ...this.parent.lineage] : [this];

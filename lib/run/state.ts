@@ -55,6 +55,16 @@ export interface State {
   data?: Json;
 }
 
+/** The program's own objects that go with a state object while it stays in this process. Its JSON has none of them. */
+export const ownObjects: WeakMap<State, Map<string, unknown>> = new WeakMap();
+
+/** Gives `copy` the objects that go with `state`. What either gains later is not shared. */
+export function withOwnObjects(copy: State, state: State): State {
+  const objects = ownObjects.get(state);
+  if (objects) ownObjects.set(copy, new Map(objects));
+  return copy;
+}
+
 /** What is known of one tool call, or of one question to a person. */
 export interface CallRecord {
   /** The call needs approval, whatever its predicate may say by the time of a resume. */

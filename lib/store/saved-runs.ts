@@ -1,6 +1,6 @@
 // How runs are kept: the versions of their state, and their keys in a store.
 import { checkVersion, LlmethodError } from "../errors";
-import { STATE_VERSION, type CallRecord, type State } from "../run/state";
+import { STATE_VERSION, withOwnObjects, type CallRecord, type State } from "../run/state";
 import { copyJson } from "../schema/json";
 import type { Encoded } from "../schema/types";
 import { progressOf } from "./journal";
@@ -35,7 +35,7 @@ export function loadState(stored: unknown): State {
       "this is not a run's state. Pass the `state` of an LlmethodError or PausedError, parsed if you stored it as text.",
     );
   }
-  return upgrade(copyJson(state as State));
+  return withOwnObjects(upgrade(copyJson(state as State)), state as State);
 }
 
 /** Version 1 had fingerprints of types, and fields of its own for what middleware now keeps in `memory`. */

@@ -40,6 +40,11 @@ const cases: Record<string, { prints: RegExp; args?: string[]; steps?: Step[] }>
     steps: [calling("page", { number: 2 }), "The gardener."],
     prints: /← page The gardener did it\.[^]*\nThe gardener\.\n$/,
   },
+  choose: {
+    steps: ['{"result":"@2"}', '{"result":"dishwasher safe"}'],
+    prints:
+      /^Travel mug, from shelf B4\nThe catalogue's own object: true\n"Dishwasher safe", at 27 to 42 of text\n$/,
+  },
   "each-step": {
     args: ["cheap"],
     steps: [calling("stock", {}), calling("order", { count: 80 }), "Ordered 80."],

@@ -3,7 +3,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { Validator } from "@cfworker/json-schema";
-import { local, withOptions, type Message, type Model } from "llmethod";
+import { llm, local, withOptions, type Message, type Model } from "llmethod";
 import { Reader } from "../providers/fixtures";
 import { folder, toyModel } from "./toy-model";
 
@@ -372,6 +372,15 @@ describe("a download", () => {
     await closed;
     expect(readdirSync(directory).filter((name) => name.endsWith(".gguf"))).toEqual([]);
   });
+});
+
+test("a model that writes noise still chooses among the caller's objects", async () => {
+  class Picker {
+    @llm({ model: noise, temperature: 1.5, maxRepairs: 0 })
+    async pick<T>(items: T[]): Promise<T> {}
+  }
+  const items = [{ name: "Mug" }, { name: "Cup" }];
+  expect(items).toContain(await new Picker().pick(items));
 });
 
 test("the cache tells two files of one name apart", async () => {

@@ -79,6 +79,11 @@ class Shop {
   }
 
   @llm()
+  async pick<T extends { name: string }>(items: T[]): Promise<(T | "none")[]> {
+    return llm.body(items);
+  }
+
+  @llm()
   list(): AsyncIterable<number> {
     return llm.body();
   }
@@ -144,6 +149,15 @@ describe("calls", () => {
     expect(receipt).toBeInstanceOf(Receipt);
     expect([receipt.paid.getTime(), receipt.cents]).toEqual([5, 2n ** 70n]);
     expect(model.requests[0].messages[0].content).toBe('{"day":"1970-01-01T00:00:00.000Z"}');
+  });
+
+  test("a type parameter gives back the caller's own object, though only its declared properties travel", async () => {
+    const model = worker([{ result: ["@2", "none"] }]);
+    const items = [1, 2].map((cost) => ({ name: "Mug", cost }));
+    const [chosen, other] = await view().pick(items);
+    expect(chosen).toBe(items[1]);
+    expect(other).toBe("none");
+    expect(model.requests[0].messages[0].content).not.toContain("cost");
   });
 
   test("a Run has its usage and messages, a stream its items, and a plain method reaches the workers", async () => {

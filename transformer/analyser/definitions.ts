@@ -82,9 +82,9 @@ export function unusedName(wanted: string, used: { has(name: string): boolean })
   return name;
 }
 
-/** Whether a schema needs no `$defs` and no classes, so that other methods can reuse it. */
+/** Whether a schema needs no `$defs`, classes or type parameters, so that other methods can reuse it. */
 function standsAlone(schema: Schema): boolean {
-  if (schema.$ref || schema["x-class"]) return false;
+  if (schema.$ref || schema["x-class"] || schema["x-param"]) return false;
   const key = schema.properties ?? schema;
   if (!alone.has(key)) {
     const children: Schema[] = [];

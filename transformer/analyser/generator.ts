@@ -131,6 +131,8 @@ export class Generator extends Base implements SchemaBuilder {
       return { type: "string", pattern: `^${patternOf(type)}$` };
     }
     if (flags & TypeFlags.NonPrimitive) return { type: "object", additionalProperties: {} };
+    const [wrapped] = (type.aliasSymbol?.name === "Readonly" && type.aliasTypeArguments) || [];
+    if (wrapped && this.typeParameters.includes(wrapped)) return this.#single(wrapped, undefined);
     if (flags & TypeFlags.Object) return this.#object(type, syntax);
     if (type.isIntersection()) return this.#intersection(type, syntax);
     if (flags & (TypeFlags.Literal | TypeFlags.String | TypeFlags.Number | TypeFlags.Null)) {

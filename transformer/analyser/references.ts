@@ -3,6 +3,7 @@ import { definitionName } from "../../lib/schema/codec/shape";
 import { mapSubschemas } from "../../lib/schema/json-schema/subschemas";
 import type { Signature } from "../../lib/schema/signature";
 import type { Schema } from "../../lib/schema/types";
+import { ts } from "../compiler";
 import { SignatureError } from "./signature-error";
 
 const INDEX: Schema = { type: "integer" };
@@ -14,6 +15,23 @@ export const QUOTE: Schema = {
   additionalProperties: false,
   "x-quote": true,
 };
+
+/**
+ * The type parameters whose values the caller of an `@llm` method passes in. A model that calls it as a tool may
+ * choose those of the method, but not those of the class, which were settled when the instance was made.
+ */
+export function passedTypeParameters(
+  method: ts.MethodDeclaration,
+  decorators: string[],
+  checker: ts.TypeChecker,
+): ts.Type[] {
+  if (!decorators.includes("llm")) return [];
+  const ofClass =
+    ts.isClassLike(method.parent) && !decorators.includes("tool") && method.parent.typeParameters;
+  return [...(method.typeParameters ?? []), ...(ofClass || [])].map((node) =>
+    checker.getTypeAtLocation(node),
+  );
+}
 
 /** The marks in these schemas and in the definitions that they lead to: names of type parameters, or "" for the others. */
 function marksIn(schemas: Schema[], $defs: Record<string, Schema>): Set<string> {

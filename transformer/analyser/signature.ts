@@ -12,7 +12,7 @@ import { injectsOf } from "./injects";
 import { refuseImplicitAny } from "./objects";
 import type { Compilation } from "./program";
 import { SignatureError, within } from "./signature-error";
-import { referringParts } from "./references";
+import { passedTypeParameters, referringParts } from "./references";
 import { shareRepeats } from "./repeats";
 import { type TypeSyntax, syntaxAt } from "./syntax";
 import { refuseOversized } from "./size";
@@ -74,9 +74,7 @@ export class SignatureReader {
   read(): Omit<Signature, "classes"> | undefined {
     const method = this.#method;
     this.#generator.incoming = this.#decorators.includes("tool");
-    if (this.#decorators.includes("llm"))
-      this.#generator.typeParameters =
-        method.typeParameters?.map((node) => this.#checker.getTypeAtLocation(node)) ?? [];
+    this.#generator.typeParameters = passedTypeParameters(method, this.#decorators, this.#checker);
     const declared = method.parameters.filter(({ name }) => name.getText() !== "this");
     const names = this.#namesOf(declared);
     const parameters: Parameter[] = [];

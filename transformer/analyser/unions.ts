@@ -80,7 +80,8 @@ export function inWrittenOrder<T extends ts.Type>(
 export function unionOf(schemas: Schema[]): Schema {
   const notes: string[] = [];
   const flat = schemas.flatMap((schema) => {
-    if (!schema.anyOf) return [schema];
+    // The mark of a type parameter is on the whole of its constraint.
+    if (!schema.anyOf || schema["x-param"]) return [schema];
     if (schema.description) notes.push(schema.description);
     return schema.anyOf;
   });
@@ -103,7 +104,8 @@ export function unionOf(schemas: Schema[]): Schema {
 }
 
 function isLiteral(schema: Schema): boolean {
-  return (schema.enum !== undefined || "const" in schema) && !schema["x-type"] && !schema["x-to-json"];
+  const isSpecial = schema["x-type"] || schema["x-to-json"] || schema["x-param"];
+  return (schema.enum !== undefined || "const" in schema) && !isSpecial;
 }
 
 function mergeLiterals(literals: Schema[]): Schema {

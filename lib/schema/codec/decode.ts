@@ -50,6 +50,8 @@ export class Decoder {
   private contests = 0;
   private memo: UnionMemo<Reading> | undefined;
   private insideString = false;
+  /** A string has been read as the value that it stands for. */
+  private metReference = false;
 
   constructor(private readonly options: DecodeOptions) {}
 
@@ -82,7 +84,7 @@ export class Decoder {
       case "media":
         return Media.fromMention(json, this.options.media) ?? mismatch(shape, json);
       case "reference":
-        return (typeof json === "string" ? shape.lookUp!.read(json) : undefined) ?? mismatch(shape, json);
+        return this.reference(shape, json) ?? mismatch(shape, json);
     }
     const failure = checkScalar(shape, json);
     if (!failure) return json;
@@ -93,6 +95,12 @@ export class Decoder {
   private mayRepair(): boolean {
     this.grade = REPAIRED;
     return this.options.repair !== "none";
+  }
+
+  private reference({ lookUp }: Shape, json: unknown): unknown {
+    const value = typeof json === "string" ? lookUp?.read(json) : undefined;
+    this.metReference ||= value !== undefined;
+    return value;
   }
 
   private bigint(shape: Shape, json: unknown): unknown {
@@ -126,7 +134,7 @@ export class Decoder {
     const isItem = (item: Shape): boolean =>
       isObject(json)
         ? declaresSome(item, json)
-        : typeof json === "string" && item.literals?.has(json) === true;
+        : typeof json === "string" && (item.literals?.has(json) ?? item.lookUp?.read(json) !== undefined);
     const isLoneItem = shape.prefix.length === 0 && shape.rest?.options.some(isItem);
     return isLoneItem && this.mayRepair() ? this.array(shape, [json]) : this.unquote(shape, json);
   }
@@ -143,7 +151,9 @@ export class Decoder {
     }
     if (failure) return failure;
     const set = shape.isCollection ? new Set(items) : undefined;
-    return checkConstraints(shape, set ? [...set] : items) ?? set ?? items;
+    // The program's own objects differ by their handles, since they may look alike or contain themselves.
+    const compared = this.metReference ? (set ? [...new Set(json)] : json) : set ? [...set] : items;
+    return checkConstraints(shape, compared) ?? set ?? items;
   }
 
   private object(shape: Shape, json: Fields): unknown {
@@ -260,8 +270,8 @@ export class Decoder {
     const media = this.options.media && Media.fromMention(json, this.options.media);
     if (media && scalars.some(({ kind }) => kind === "media")) return media;
     const type = json === null ? "null" : typeof json;
-    for (const { lookUp } of type === "string" ? scalars : []) {
-      const referred = lookUp?.read(json as string);
+    for (const branch of type === "string" ? scalars : []) {
+      const referred = this.reference(branch, json);
       if (referred !== undefined) return referred;
     }
     for (const branch of scalars) {

@@ -40,7 +40,12 @@ const BUILT_IN_TOOLS = new Map([
 ]);
 
 /** Descriptions that we put into schemas. */
-const SCHEMA_NOTES = ["What you did, in a sentence, for the user."];
+const SCHEMA_NOTES = [
+  /^What you did, in a sentence, for the user\.$/,
+  /^A passage copied exactly from the arguments\.$/,
+  /^The handle of an item in the arguments\.$/,
+  /^The handle of .*, from the arguments or a tool's result\.$/,
+];
 
 /** The note at the end of a message that was too long to send whole. */
 const CUT_NOTE = /\n\[Cut off: (?:this is the first \d+ of )?(\d+) characters[^\n]*\]$/;
@@ -67,4 +72,5 @@ export const isOurToolError = (message: Message): boolean =>
 export const isBuiltIn = ({ name, description = "" }: ToolDefinition): boolean =>
   startsWithAny(description, BUILT_IN_TOOLS.get(name) ?? []);
 
-export const isOurNote = (description: string): boolean => SCHEMA_NOTES.includes(description);
+export const isOurNote = (description: string): boolean =>
+  SCHEMA_NOTES.some((note) => note.test(description));

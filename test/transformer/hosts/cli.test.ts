@@ -54,6 +54,23 @@ describe("the command", () => {
     });
   });
 
+  test("schema prints a record that the model only names as a handle", () => {
+    write(
+      "refs.ts",
+      `import { llm, tool, type Ref } from "llmethod";
+export class Shop {
+  @tool() refund(order: Ref<{ id: number }>): void {}
+  @llm() async best<T>(items: T[]): Promise<T> {}
+}`,
+    );
+    const [refund, best] = JSON.parse(llmethod("schema", "refs.ts", "--json").stdout);
+    const handle = { type: "string", description: expect.stringMatching(/^The handle of /) };
+    expect([refund.tool.parameters.properties, best.llm.result.properties]).toEqual([
+      { order: handle },
+      { result: handle },
+    ]);
+  });
+
   test("schema names a method that cannot work", () => {
     write("bad.ts", shop.replace("price(item: string)", "price(item: () => void)"));
     expect(llmethod("schema", "bad.ts")).toMatchObject({
