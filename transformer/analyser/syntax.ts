@@ -1,4 +1,5 @@
 import { ts } from "../compiler";
+import { brandOf } from "./brand";
 import { type Doc, docOf } from "./docs";
 
 /**
@@ -126,7 +127,11 @@ export class SyntaxReader {
       const doc = docOf(alias);
       // The text on a helper such as `DeepPartial<T>` is about the helper, not about the data.
       const isHelper =
-        !doc.isUsers || ts.isMappedTypeNode(alias.type) || ts.isConditionalTypeNode(alias.type);
+        !doc.isUsers ||
+        ts.isMappedTypeNode(alias.type) ||
+        ts.isConditionalTypeNode(alias.type) ||
+        (symbol.name === "Ref" &&
+          brandOf(this.checker.getDeclaredTypeOfSymbol(symbol), this.checker) === "ref");
       followed.docs.unshift(
         alias.typeParameters ? { ...doc, text: isHelper ? "" : doc.text, strict: false } : doc,
       );
