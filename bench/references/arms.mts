@@ -20,11 +20,17 @@ class Assistant {
   @llm()
   async choose<T extends Product>(items: T[], option: string): Promise<T> {}
 
-  /** List only the items that have the option. */
+  /**
+   * List only the items that have the option.
+   * @returns @minItems 1 @maxItems 4
+   */
   @llm()
   async filter<T extends Product>(items: T[], option: string): Promise<T[]> {}
 
-  /** List all the items by price, cheapest first. */
+  /**
+   * List all the items by price, cheapest first.
+   * @returns @minItems 4 @maxItems 4
+   */
   @llm()
   async rank<T extends Product>(items: T[]): Promise<T[]> {}
 
@@ -71,10 +77,10 @@ async function aiSdk<T>(
 
 async function askForProducts<T>(server: Server, task: ProductTask, one: z.ZodType<T>): Promise<T[]> {
   const { kind, items, option } = task;
-  const input = kind === "rank" ? { items } : { items, option };
-  return kind === "choose"
-    ? [await aiSdk(server, kind, input, one)]
-    : aiSdk(server, kind, input, z.array(one));
+  if (kind === "choose") return [await aiSdk(server, kind, { items, option }, one)];
+  return kind === "rank"
+    ? aiSdk(server, kind, { items }, z.array(one).length(4))
+    : aiSdk(server, kind, { items, option }, z.array(one).min(1).max(4));
 }
 
 export const PRODUCT_ARMS: Arms<ProductTask, Product[]> = {

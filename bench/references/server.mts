@@ -18,12 +18,15 @@ interface Body {
 
 const literal = (value: unknown): string => JSON.stringify(JSON.stringify(value));
 
-/** JSON on one line, in which the model may put a space after a colon or a comma. */
-function rule({ type, enum: values, items, properties = {} }: Schema): string {
+/** JSON on one line, with an optional space after a colon or a comma. A list must have bounds, and an item. */
+function rule({ type, enum: values, items, minItems = 1, maxItems = 1, properties = {} }: Schema): string {
   if (values) return `(${values.map(literal).join(" | ")})`;
   if (type === "string") return String.raw`"\"" ([^"\\\x00-\x1f] | "\\" ["\\/bfnrt])* "\""`;
   if (type === "number") return `("0" | [1-9] [0-9]*) ("." [0-9]+)?`;
-  if (type === "array") return `"[" (${rule(items as Schema)} ("," " "? ${rule(items as Schema)})*)? "]"`;
+  if (type === "array") {
+    const item = rule(items as Schema);
+    return `"[" ${item} ("," " "? ${item}){${minItems - 1},${maxItems - 1}} "]"`;
+  }
   const fields = Object.entries(properties).map(([key, part]) => `${literal(key)} ":" " "? ${rule(part)}`);
   return `"{" ${fields.join(' "," " "? ')} "}"`;
 }
