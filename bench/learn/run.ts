@@ -74,7 +74,7 @@ const STREAMS: Record<string, (rows: Row[]) => Row[]> = {
     const any = (): string => intents[Math.floor(Math.random() * intents.length)]!;
     return rows.map((row) => (Math.random() < 0.1 ? { ...row, category: any() } : row));
   },
-  /** A quarter of the intents first appear halfway, and are half of the calls from then on. */
+  /** A quarter of the intents first appear halfway. */
   "new-kinds"(rows) {
     const late = new Set(shuffled(intentsOf(rows)).filter((_, at) => at % 4 === 0));
     const early = rows.filter(({ category }) => !late.has(category));
