@@ -29,7 +29,7 @@ const articles: Article[] = [
 ];
 
 const embed = embedder("local");
-let vectors: ArrayLike<number>[] | undefined;
+let vectors: readonly ArrayLike<number>[] | undefined;
 
 /** The article that is nearest in meaning. The vectors have length 1, so the largest dot product wins. */
 export async function nearestArticle(question: string): Promise<Article> {

@@ -91,7 +91,7 @@ export async function aiSdkClient(fetch: typeof globalThis.fetch, id: string): P
       await chat.sendMessage();
     },
     async answer(output) {
-      const { toolCallId } = parts().findLast(({ type }) => type === "tool-question");
+      const { toolCallId } = parts().find(({ type }) => type === "tool-question");
       await chat.addToolOutput({ tool: "question", toolCallId, output });
       await chat.sendMessage();
     },
