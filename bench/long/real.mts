@@ -1,16 +1,6 @@
-// npm run long:real -- MODEL.gguf: one small case of each feature on the embedded model, in a window of 1,024 tokens.
+// npm run long:real -- MODEL.gguf [PATTERN]: one small case of each feature on the embedded model, in a window of 1,024 tokens.
 // It prints what happened, and is no measure of accuracy.
-import {
-  Chat,
-  defineTool,
-  llm,
-  local,
-  tool,
-  withOptions,
-  type Options,
-  type Quote,
-  type RunEvent,
-} from "llmethod";
+import { Chat, defineTool, llm, local, tool, withOptions, type Options, type RunEvent } from "llmethod";
 
 const model = local(process.argv[2], { contextSize: 1_024 });
 const FILLER = "The weather was mild, and nothing of note happened in the warehouse on that day. ";
@@ -29,9 +19,9 @@ class Desk {
   @llm({ tools: [] })
   async billing(): Promise<string> {}
 
-  /** Quote each amount in euros that the contract names. */
+  /** List the fees in euros that the contract names. */
   @llm({ split: "contract", tools: [] })
-  async amounts(contract: string): Promise<Quote[]> {}
+  async amounts(contract: string): Promise<number[]> {}
 }
 
 const desk = (options: Options) =>
@@ -73,7 +63,7 @@ const CASES: Record<string, (options: Options) => Promise<unknown>> = {
 };
 
 for (const [name, run] of Object.entries(CASES)) {
-  if (process.argv[3] && !name.includes(process.argv[3])) continue;
+  if (process.argv[3] && !new RegExp(process.argv[3]).test(name)) continue;
   console.log(`\n${name}`);
   function onEvent(event: RunEvent): void {
     if (event.type === "toolStart") console.log(`  call ${event.name} ${JSON.stringify(event.args)}`);

@@ -265,6 +265,7 @@ class Compactor {
         earlier,
         transcript,
         words: Math.ceil(tokens / 2),
+        withinJob: job < end,
       };
       const maxTokens = windowFor(run) < SMALL_WINDOW ? tokens : undefined;
       const { message, finish } = await this.send({ ...summaryRequest(request, run, about), maxTokens });

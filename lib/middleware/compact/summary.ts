@@ -65,15 +65,16 @@ export function portionsOf(
 export function summaryRequest(
   request: Request,
   run: RunContext,
-  about: { earlier: string | undefined; transcript: string; words: number },
+  about: { earlier: string | undefined; transcript: string; words: number; withinJob: boolean },
 ): Request {
-  const { earlier, transcript, words } = about;
+  const { earlier, transcript, words, withinJob } = about;
   const job = request.messages[run.liveState.start]!;
   const sections = [
-    `The user's current request:\n${excerpt(job.content, run, MAX_JOB_CHARS)}`,
+    // In a chat the newest message is no part of what is summarised, and a small model would summarise only that.
+    withinJob && `The user's current request:\n${excerpt(job.content, run, MAX_JOB_CHARS)}`,
     earlier && `The summary so far:\n${earlier}`,
     `The conversation:\n${transcript}`,
-    `Write the summary now, in at most ${words} words.`,
+    `Write the summary now, in at most ${words} words. Begin with the names, numbers and ids.`,
   ];
   return {
     ...request,

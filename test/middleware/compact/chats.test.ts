@@ -19,9 +19,7 @@ const friend = (model: Model, chat: Chat, options?: Options) =>
 const line = (turn: number) => `Turn ${turn}. `.padEnd(200, "and so on ");
 /** Says which turns it covers, by the first and the last that the transcript or the summary so far names. */
 const summary = (transcript: string) => {
-  const turns = [...transcript.slice(transcript.indexOf("\n\n")).matchAll(/Turn (\d+)/g)].map(
-    (match) => match[1],
-  );
+  const turns = [...transcript.matchAll(/Turn (\d+)/g)].map((match) => match[1]);
   return `From Turn ${turns[0]} to Turn ${turns.at(-1)}`;
 };
 const turnsIn = (request: ModelRequest) =>
