@@ -1,5 +1,5 @@
 import { LlmethodError } from "../errors";
-import type { Model, Usage } from "../models/model";
+import type { Model, ModelRequest, Usage } from "../models/model";
 import { costOf, isPrice, priceOf, type Price } from "../models/prices";
 import { partsOf } from "../models/wrapper";
 import type { Middleware, RunContext } from "../run/middleware";
@@ -21,7 +21,9 @@ export const pricing: Middleware<CostOptions> = {
     try {
       const reply = await next(request);
       const cost = reply.usage.cost ?? costFor(reply.usage, model, reply.model, run);
-      return cost === undefined ? reply : { ...reply, usage: { ...reply.usage, cost } };
+      if (cost === undefined) return reply;
+      const incomplete = cost > 0 && reply.usage.cost === undefined && hasOtherCharges(request);
+      return { ...reply, usage: { ...reply.usage, cost, ...(incomplete && { incomplete }) } };
     } catch (error) {
       // A reply that could not be used has been paid for all the same.
       const usage = error instanceof LlmethodError && error.usage.totalTokens > 0 ? error.usage : undefined;
@@ -31,6 +33,14 @@ export const pricing: Middleware<CostOptions> = {
     }
   },
 };
+
+/** Hosted tools, service tiers and longer cache lifetimes are charged beyond the list price of tokens. */
+function hasOtherCharges({ tools, providerOptions }: ModelRequest): boolean {
+  return (
+    tools.some(({ hosted }) => hosted) ||
+    /"(service_tier|ttl)":/.test(JSON.stringify(providerOptions ?? null))
+  );
+}
 
 /** A budget that cannot count what a model spends would never stop it. */
 function requirePrices(model: Model, run: Run): void {

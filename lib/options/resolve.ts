@@ -107,6 +107,7 @@ export class ResolvedOptions implements Setup {
       const value = this.options[key as keyof Options];
       if (resume === "stored") settings[key] = storedValue(value);
       else if (resume === "needed") needs.push(...(merge ? (value as unknown[]).map(() => key) : [key]));
+      else if (resume && this.job.layers.some((layer) => layer[key as keyof Options])) needs.push(key);
     }
     if (this.job.layers.some(bringsKey)) needs.push("apiKey");
     const middleware = this.chain.flatMap(({ middleware: { name }, user }) =>

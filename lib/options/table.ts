@@ -12,8 +12,11 @@ export interface OptionRule {
   test(value: unknown): boolean;
   /** How it meets the value of a weaker layer. By default it replaces that. */
   merge?: (weaker: never, stronger: never) => unknown;
-  /** `stored` in a run's state, or `needed` again by `resume` because it cannot be. */
-  resume?: "stored" | "needed";
+  /**
+   * `stored` in a run's state, or `needed` again by `resume` because it cannot be. With `neededIfGiven`, that is so
+   * only if the caller gave it, since the process's own value may differ from one process to the next.
+   */
+  resume?: "stored" | "needed" | "neededIfGiven";
   /** `inherited` by sub-agents and calls on the same instance, or taken from `configure` by the `outermost` run only. */
   nested?: "inherited" | "outermost";
   /** For `remote`: it `stays` with the caller, or which values can be sent and what to do about the others. */
@@ -83,7 +86,12 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     test: (value) => oneOf("auto", "none", "required").test(value) || isText(Object(value).name),
     ...setting,
   },
-  providerOptions: { ...ofType("an object", "object"), merge: mergeByVendor, ...sent },
+  providerOptions: {
+    ...ofType("an object", "object"),
+    merge: mergeByVendor,
+    resume: "neededIfGiven",
+    ...sent,
+  },
   cache: {
     ...ofType("a boolean, settings or a store", "boolean", "object"),
     ...sentIf("Give true or false", flag.test),
@@ -176,7 +184,7 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
   },
   debug: { ...flag, nested: "outermost", remote: "stays" },
   detached: { ...flag, remote: "stays" },
-  env: { ...ofType("an object", "object"), ofProcess: true },
+  env: { ...ofType("an object", "object"), resume: "neededIfGiven", ofProcess: true },
 };
 
 /** A checked copy. A misspelt limit or handler must not pass unnoticed in plain JavaScript. */

@@ -49,9 +49,6 @@ export function scriptJob(
       const input = argumentText(given as Order["input"]);
       const { chat } = optionsOf(run);
       const work = (text: string): Promise<string> => perform(run, order, text, definition, layers);
-      // Variables often hold secrets, so they are not stored, and commands must not go on without them.
-      if (layers.some(({ env }) => env) && !run.liveState.needs.includes("env"))
-        run.liveState.needs.push("env");
       run.conversation.output = textCodec();
       return chat ? takeTurn(run, chat, input, work) : work(input);
     },

@@ -93,6 +93,12 @@ test("price does not cover a sub-agent's other model, and the sum says that it i
   expect([usage.cost, usage.incomplete]).toEqual([expect.closeTo(2 * REPLY_COST), true]);
 });
 
+test("a cost says that it is incomplete if the request has charges that the price does not cover", async () => {
+  const run = start({ model: unpriced, price, providerOptions: { openai: { service_tier: "priority" } } });
+  await run;
+  expect(run.usage).toMatchObject({ cost: expect.any(Number), incomplete: true });
+});
+
 test("a fallback costs what the model that answered does", async () => {
   const down: Model = {
     id: "down",

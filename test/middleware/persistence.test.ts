@@ -231,3 +231,9 @@ test("a message that is sent just before a pause is kept for the resumed run", a
   await resume(shop({ model }), state, { [pending[0].id]: true });
   expect(model.requests[1].messages.at(-1)!.content).toBe("Hurry.");
 });
+
+test("a run does not resume without the providerOptions that its caller gave", async () => {
+  const view = shop();
+  const { state } = await paused(withOptions(view, { providerOptions: { openai: { store: false } } }).go());
+  await expect(resume(view, state)).rejects.toThrow(/had the option "providerOptions"/);
+});
