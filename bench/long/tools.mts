@@ -80,7 +80,7 @@ const CONTENDERS: Record<string, Contender> = {
   "AI SDK, toolSearch({ maxResults: 25 })": withAiSdk(25),
 };
 
-/** The second catalogue adds questions that had no part in choosing how the search works. */
+/** The second catalogue is larger, and is asked only the questions that the first was not. */
 const SETS = [["multiple"], ["simple_python", "parallel", "multiple"]];
 
 export async function benchTools(folder: string): Promise<void> {
