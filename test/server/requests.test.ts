@@ -61,8 +61,8 @@ test.each([
 });
 
 test("an attachment of exactly the limit reaches the model", async () => {
-  const app = setUp(["A mug."]);
-  const data = Buffer.concat([Buffer.from(PNG, "base64")], 10 * 2 ** 20).toString("base64");
+  const app = setUp(["A mug."], { maxFileBytes: 2 ** 20 });
+  const data = Buffer.concat([Buffer.from(PNG, "base64")], 2 ** 20).toString("base64");
   await (await app.post(message(file(`data:image/png;base64,${data}`)))).text();
   expect((app.requests[0].messages[0] as { media: object[] }).media).toEqual([
     { mediaType: "image/png", data },
