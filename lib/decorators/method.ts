@@ -107,11 +107,12 @@ async function systemFor(
   { system = [], instructions }: Merged,
 ): Promise<string> {
   const { name, signature } = call.declaration;
+  const docs = [instructions ?? signature.doc, ...subclassDocs(call.instance, name, signature)];
   const own =
-    instructions === undefined
+    instructions === undefined && docs.length === 1
       ? (compiled(signature).system ??= systemPrompt(name, signature))
-      : systemPrompt(name, { ...signature, doc: instructions });
-  const added = subclassDocs(call.instance, name, signature).slice();
+      : systemPrompt(name, { ...signature, doc: docs.filter(Boolean).join("\n\n") });
+  const added: (string | undefined)[] = [];
   for (const part of system) added.push(await computed(run, call, part));
   return added.length === 0 ? own : [own, ...added].filter(Boolean).join("\n\n");
 }

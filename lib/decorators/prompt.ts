@@ -51,7 +51,9 @@ export function systemPrompt(name: string, signature: Signature): string {
     ...new Set(parameters.flatMap((each) => notes(each.name, each.schema, signature, seen))),
     ...textNotes(signature.result),
   ];
-  return [signature.classDoc, signature.doc, job.join("\n")].filter(Boolean).join("\n\n");
+  // A blank line would part a note from the name that it is about.
+  const paragraph = job.join("\n").replace(/\n{2,}/g, "\n");
+  return [signature.classDoc, signature.doc, paragraph].filter(Boolean).join("\n\n");
 }
 
 export function toolDescription({ doc, result }: Signature): string {

@@ -5,7 +5,7 @@ import type { Recording, Settings } from "./format";
 import { hideSecrets, restoreSecrets } from "./secrets";
 import { aligned } from "./settings";
 import { formsOf, keyOf, storedSettings, type Forms } from "./stored";
-import { isOurToolError, isRepair, withoutCutNote } from "./wording";
+import { isOurToolError, isRepair, withoutCutNote, withoutResultNotes } from "./wording";
 
 /** The recorded requests as a tree, in which each node adds one message to those of its parent. */
 interface Node {
@@ -62,7 +62,7 @@ export class Player {
     const matches = ({ settings }: Entry): boolean =>
       forms.some((now) => canonical(this.#aligned(settings, now, request)) === canonical(settings));
     for (const { requests } of this.#walk(request)[request.messages.length] ?? []) {
-      const entry = requests.get(canonical(sent)) ?? [...requests.values()].find(matches);
+      const entry = requests.get(canonical(sent)) ?? fullest([...requests.values()].filter(matches));
       if (entry) return restoreSecrets(entry.replies[entry.asked++ % entry.replies.length]!, secrets);
     }
     return undefined;
@@ -71,9 +71,10 @@ export class Player {
   /** A diff from the closest recorded request to this one. Undefined if the recording stops short of it. */
   difference(request: ModelRequest): string | undefined {
     const { secrets = [] } = request;
-    const [deepest] = this.#walk(request).at(-1)!;
+    const levels = this.#walk(request);
+    const [deepest] = levels.at(-1)!;
     // The messages that matched are the same on both sides, whatever their wording.
-    const rest = request.messages.slice(deepest!.length).map((each) => formsOf(each, secrets).hidden);
+    const rest = request.messages.slice(levels.length - 1).map((each) => formsOf(each, secrets).hidden);
     const messages = [...messagesOf(deepest!), ...rest];
     const now = hideSecrets(storedSettings(request), secrets);
     const rivals = rest.length === 0 && deepest!.requests.size > 0 ? [deepest!] : nextRequests(deepest!);
@@ -107,16 +108,39 @@ export class Player {
   }
 }
 
+/** Several requests match if one has all the doc comments of another, and more. The one that has most is closest. */
+function fullest(entries: Entry[]): Entry | undefined {
+  const size = ({ settings }: Entry): number => JSON.stringify(settings).length;
+  return entries.toSorted((a, b) => size(b) - size(a))[0];
+}
+
 function matchingChildren({ children }: Node, { sent, hidden }: Forms): Node[] {
   const found = [children.get(keyOf(sent)), children.get(keyOf(hidden))];
   // The text of a repair or of one of our errors may have been reworded since it was recorded.
   const ours = isRepair(sent) ? isRepair : sent.role === "tool" && sent.isError ? isOurToolError : undefined;
   if (ours) found.push(...[...children.values()].filter(({ message }) => ours(message!)));
-  const cut = withoutCutNote(hidden);
-  const cutAlike = ({ message }: Node): boolean =>
-    keyOf(withoutCutNote(message!) ?? message!) === keyOf(cut!);
-  if (cut) found.push(...[...children.values()].filter(cutAlike));
+  const plain = withoutCutNote(withoutResultNotes(hidden.content));
+  if (plain !== hidden.content) {
+    const key = keyOf({ ...hidden, content: plain });
+    const isAlike = ({ message }: Node): boolean =>
+      keyOf({ ...message!, content: withoutCutNote(message!.content) }) === key;
+    found.push(...[...children.values()].filter(isAlike));
+  }
+  if (sent.role === "assistant") {
+    // A chat used to keep refused answers in its history, and an answer that was refused then may be accepted now.
+    const keys = [keyOf(sent), keyOf(hidden)];
+    const attempts = [...children.values()].flatMap(withLaterAttempts);
+    found.push(
+      ...attempts.filter(({ message }) => keys.includes(keyOf(message!))).flatMap(withLaterAttempts),
+    );
+  }
   return [...new Set(found)].filter((node) => node !== undefined);
+}
+
+/** A reply, and the replies that took its place if it was refused. */
+function withLaterAttempts(reply: Node): Node[] {
+  const repairs = [...reply.children.values()].filter(({ message }) => isRepair(message));
+  return [reply, ...repairs.flatMap(({ children }) => [...children.values()].flatMap(withLaterAttempts))];
 }
 
 function messagesOf(last: Node): Message[] {

@@ -25,7 +25,7 @@ export const meaningOf = memo((root: Schema): Meaning => {
   /** The alternatives that a schema allows, none of which is a reference or a union. */
   function members(schema: Schema, open: Schema[] = []): Schema[] {
     if (open.includes(schema)) return [];
-    for (const line of schema.description?.split("\n") ?? []) if (!isOurNote(line)) notes.add(line);
+    for (const line of schema.description?.split("\n") ?? []) if (line && !isOurNote(line)) notes.add(line);
     const { $ref, anyOf, oneOf, ...own } = schema as Schema & { oneOf?: Schema[] };
     const parts = $ref === undefined ? (anyOf ?? oneOf) : [target(root, $ref)];
     if (parts) {

@@ -1,6 +1,7 @@
 import type { ToolDefinition } from "../../models/model";
 import { canonical } from "../../schema/json";
 import type { Schema } from "../../schema/types";
+import { extendsDescription, extendsPrompt } from "./fuller-docs";
 import type { Settings } from "./format";
 import { meaningOf } from "./schema-meaning";
 import { isBuiltIn, usersInstructions } from "./wording";
@@ -8,7 +9,7 @@ import { isBuiltIn, usersInstructions } from "./wording";
 export interface Leniency {
   /** The request asks for a repair, and whether that keeps the tools on offer is our choice. */
   anyTools: boolean;
-  /** The recording is of version 1, whose schemas left out some kinds of doc comment. */
+  /** The recording is of version 1, whose requests left out some doc comments and some paragraphs of others. */
   moreNotes: boolean;
 }
 
@@ -21,9 +22,12 @@ function sameSchema(recorded: Schema | undefined, now: Schema | undefined, { mor
 
 function sameTool(recorded: ToolDefinition, now: ToolDefinition, leniency: Leniency): boolean {
   if (isBuiltIn(recorded)) return true;
-  const { parameters, ...rest } = recorded;
+  const { parameters, description = "", ...rest } = recorded;
   return (
-    canonical(rest) === canonical({ ...now, parameters: undefined }) &&
+    canonical(rest) === canonical({ ...now, parameters: undefined, description: undefined }) &&
+    (leniency.moreNotes
+      ? extendsDescription(description, now.description ?? "")
+      : description === (now.description ?? "")) &&
     sameSchema(parameters, now.parameters, leniency)
   );
 }
@@ -42,7 +46,9 @@ export function aligned(recorded: Settings, now: Settings, leniency: Leniency): 
   const known = now.tools?.filter(
     (tool) => tools.has(tool.name) || !(tool.name === "recall" && isBuiltIn(tool)),
   );
-  const sameSystem = usersInstructions(recorded.system) === usersInstructions(now.system);
+  const sameSystem =
+    usersInstructions(recorded.system) === usersInstructions(now.system) ||
+    (leniency.moreNotes && extendsPrompt(recorded.system, now.system));
   return {
     ...now,
     system: sameSystem ? recorded.system : now.system,

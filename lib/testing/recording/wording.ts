@@ -2,9 +2,13 @@
 // a change to them. When such a text changes, add its new form here and keep the old one.
 import type { Message, ToolDefinition } from "../../models/model";
 
+/** The sentence that follows a method's doc comments. */
+export const CALLING_CONVENTION =
+  /^Act as the function (.*\))\. The user sends its arguments as JSON\. Reply with only its result\.$/gm;
+
 /** Sentences of the system prompt. What a group captures is the user's, and is kept. */
 const INSTRUCTIONS = [
-  /^Act as the function (.*\))\. The user sends its arguments as JSON\. Reply with only its result\.$/gm,
+  CALLING_CONVENTION,
   /^()Do the user's task, with the tools where they help\. When it is done, reply with its result\.$/gm,
 ];
 
@@ -47,13 +51,26 @@ const SCHEMA_NOTES = [
   /^The handle of .*, from the arguments or a tool's result\.$/,
 ];
 
-/** The note at the end of a message that was too long to send whole. */
-const CUT_NOTE = /\n\[Cut off: (?:this is the first \d+ of )?(\d+) characters[^\n]*\]$/;
+/** How a text that was too long ends. What a group captures does not depend on our way of cutting, and is kept. */
+const CUTS = [
+  /\n\[Cut off: (?:this is the first \d+ of )?(\d+) characters[^\n]*\]$/,
+  /^ERROR: the command was stopped at its output limit of (\d+) bytes\.[^]*/,
+];
 
-/** A message that was cut, with only the length that our note gives. Undefined for any other message. */
-export function withoutCutNote(message: Message): Message | undefined {
-  const content = message.content.replace(CUT_NOTE, "\n$1");
-  return content === message.content ? undefined : { ...message, content };
+/** Notes that built-in tools add to their results, and that a recording may be too old to have. */
+const RESULT_NOTES = [
+  /\n\[\d+ tool calls? failed while the code ran:\n[^]*\]$/,
+  /\n\[Some bytes could not be read as text, and are shown as \uFFFD\.\]$/,
+  / Read it in parts, with "offset" and "length"\.$/,
+];
+
+/** The same for two texts that were cut from the same whole, whatever we said about it. */
+export function withoutCutNote(text: string): string {
+  return CUTS.reduce((rest, cut) => rest.replace(cut, "\n$1"), text);
+}
+
+export function withoutResultNotes(text: string): string {
+  return RESULT_NOTES.reduce((rest, note) => rest.replace(note, ""), text);
 }
 
 const startsWithAny = (text: string, starts: readonly string[]): boolean =>
