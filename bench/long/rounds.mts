@@ -75,7 +75,13 @@ const withLangChain =
   (host) =>
     createAgent({
       model: langChain(host),
-      tools: [langChainTool(({ page }) => pageOf(page), { name: "read", description, schema: input })],
+      tools: [
+        langChainTool(({ page }: { page: number }) => pageOf(page), {
+          name: "read",
+          description,
+          schema: input,
+        }),
+      ],
       middleware: middleware(host),
     }).invoke({ messages: [{ role: "user", content: JOB }] }, { recursionLimit: 100_000 });
 
