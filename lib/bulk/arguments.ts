@@ -1,8 +1,5 @@
-import { accepted } from "../accepted";
-import { compiled } from "../decorators/compiled";
-import { LlmethodError } from "../errors";
-import { shapeOf, type Shape } from "../schema/codec/shape";
-import type { Signature } from "../schema/signature";
+import { LlmethodError } from "../index";
+import { accepted, compiled, shapeOf, type Shape, type Signature } from "../internal";
 import { findName, listed, type Row } from "./rows/source";
 
 /** A parameter, or a property of the only parameter, that a column can fill. */

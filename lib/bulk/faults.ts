@@ -1,6 +1,5 @@
-import { LlmethodError, messageOf } from "../errors";
-import { asJson } from "../schema/json";
-import type { Json } from "../schema/types";
+import { LlmethodError, type Json } from "../index";
+import { asJson, messageOf } from "../internal";
 import type { SavedError } from "./saved";
 
 /** So many rows in a row that the provider or the setup has failed show a fault of the whole job. */

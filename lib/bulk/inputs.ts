@@ -1,4 +1,4 @@
-import { messageOf, refuse } from "../errors";
+import { messageOf, refuse } from "../internal";
 import { TYPED_ROWS, type RowFormat } from "./arguments";
 import type { BulkMethod } from "./method";
 import { Rows } from "./rows";

@@ -1,11 +1,14 @@
-import { addUsage, LlmethodError, noUsage, refuse } from "../errors";
-import type { Usage } from "../models/model";
-import type { Options } from "../options/options";
-import { withOptions } from "../options/with-options";
+import {
+  LlmethodError,
+  resume,
+  withOptions,
+  type Listener,
+  type Options,
+  type Store,
+  type Usage,
+} from "../index";
+import { addUsage, noUsage, refuse } from "../internal";
 import { withJobName } from "../queue/marks";
-import { resume } from "../resume";
-import type { Listener } from "../run/events";
-import type { Store } from "../store/store";
 import type { RowFormat } from "./arguments";
 import type { Batches } from "./batch";
 import { FaultDetector, isUnfinished, restoredError, savedError } from "./faults";

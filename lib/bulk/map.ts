@@ -1,13 +1,15 @@
 import { setMaxListeners } from "node:events";
-import { refuse } from "../errors";
-import type { ArgsOf, MethodName, ValueOf } from "../fewshot/methods";
-import type { Usage } from "../models/model";
-import type { Options } from "../options/options";
-import { checkOptions } from "../options/table";
-import { withOptions } from "../options/with-options";
+import { withOptions, type Options, type Usage } from "../index";
+import {
+  aborted,
+  checkCounts,
+  checkOptions,
+  refuse,
+  type ArgsOf,
+  type MethodName,
+  type ValueOf,
+} from "../internal";
 import { isRemote } from "../queue/marks";
-import { aborted } from "../run/cancel";
-import { checkCounts } from "../settings";
 import { Batches } from "./batch";
 import { openInputs } from "./inputs";
 import { BulkJob, type MapResult } from "./job";

@@ -1,19 +1,26 @@
-import { accepted } from "../accepted";
-import { compiled } from "../decorators/compiled";
-import { jobName, valueCodecOf } from "../decorators/method";
-import type { Member } from "../decorators/store";
-import { collect, toolsOf } from "../decorators/tools";
-import { refuse } from "../errors";
-import { memberOf, positional } from "../fewshot/methods";
-import { resolveModel } from "../models";
-import { answerKey } from "../options/answer-key";
-import { configured } from "../options/configure";
-import type { Layer, Merged, Options } from "../options/options";
-import { mergeOptions } from "../options/table";
-import { unwrap } from "../options/with-options";
+import type { Options } from "../index";
+import {
+  accepted,
+  answerKey,
+  collect,
+  compiled,
+  configured,
+  jobName,
+  memberOf,
+  mergeOptions,
+  positional,
+  refuse,
+  resolveModel,
+  toolsOf,
+  unwrap,
+  valueCodecOf,
+  type Codec,
+  type Encoded,
+  type Layer,
+  type Member,
+  type Merged,
+} from "../internal";
 import { isRemoteLayer } from "../queue/marks";
-import type { Codec } from "../schema/codec/codec";
-import type { Encoded } from "../schema/types";
 import { RowReader } from "./arguments";
 import { hashOf } from "./hash";
 

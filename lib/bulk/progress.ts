@@ -1,6 +1,6 @@
 import type { SingleBar } from "cli-progress";
-import { noUsage } from "../errors";
-import type { Usage } from "../models/model";
+import type { Usage } from "../index";
+import { noUsage } from "../internal";
 
 /** How far a bulk job has come. */
 export interface MapProgress {

@@ -1,8 +1,5 @@
-import { checkVersion, refuse, type ErrorCode } from "../errors";
-import { newId } from "../hash";
-import type { Encoded, Issue, Json } from "../schema/types";
-import { holdClaim, type Claim, type Holder } from "../store/claim";
-import type { Store } from "../store/store";
+import type { ErrorCode, Issue, Json, Store } from "../index";
+import { checkVersion, holdClaim, newId, refuse, type Claim, type Encoded, type Holder } from "../internal";
 
 const JOB_VERSION = 1;
 /** Rows are saved in logs of this many, so that a second start needs only one of them in memory. */

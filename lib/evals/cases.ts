@@ -1,5 +1,5 @@
-import { refuse } from "../errors";
-import type { Encoded, Json } from "../schema/types";
+import type { Json } from "../index";
+import { refuse, type Encoded } from "../internal";
 import { openRows, type RowSettings } from "./rows";
 import { shown, type Subject } from "./subject";
 

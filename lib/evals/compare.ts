@@ -1,7 +1,5 @@
-import type { Usage } from "../models/model";
-import { printable } from "../printable";
-import { refuse } from "../errors";
-import type { Json } from "../schema/types";
+import type { Json, Usage } from "../index";
+import { printable, refuse } from "../internal";
 import { mean, percent, Report, spentText, Z_95, type CaseResult, type ReportSource } from "./report";
 
 export const COMPARISON_VERSION = 1;

@@ -1,7 +1,5 @@
-import { refuse } from "../errors";
-import type { Usage } from "../models/model";
-import type { RunEvent } from "../run/events";
-import type { Json } from "../schema/types";
+import type { Json, RunEvent, Usage } from "../index";
+import { refuse } from "../internal";
 import type { Case } from "./cases";
 import type { Grade } from "./report";
 

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { addLayer } from "../options/configure";
-import type { Listener, RunEvent } from "../run/events";
+import type { Listener, RunEvent } from "../index";
+import { addLayer } from "../internal";
 
 const listeners = new AsyncLocalStorage<Listener>();
 const claimed = new WeakSet<RunEvent>();

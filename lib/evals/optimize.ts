@@ -1,12 +1,16 @@
-import { refuse } from "../errors";
-import { FewShot, type Embed } from "../fewshot";
-import { FEWSHOT_VERSION, type StoredExample } from "../fewshot/example";
-import type { ArgsOf, MethodName, ValueOf } from "../fewshot/methods";
-import { examplesIn } from "../fewshot/record";
-import { digest } from "../hash";
-import { checkOptions } from "../options/table";
-import type { Options } from "../options/options";
-import { checkCounts } from "../settings";
+import { FewShot, type Embed, type Options } from "../index";
+import {
+  checkCounts,
+  checkOptions,
+  digest,
+  examplesIn,
+  FEWSHOT_VERSION,
+  refuse,
+  type ArgsOf,
+  type MethodName,
+  type StoredExample,
+  type ValueOf,
+} from "../internal";
 import type { Case, CaseRow, Cases, Prepared } from "./cases";
 import { pairedDifference } from "./compare";
 import { Report, type CaseResult } from "./report";

@@ -1,4 +1,5 @@
-import { LlmethodError, messageOf } from "../errors";
+import { LlmethodError } from "../index";
+import { messageOf } from "../internal";
 import type { CaseResult } from "./report";
 
 /** A model of the user's own throws errors that say nothing of their cause. So many in a row are an outage. */

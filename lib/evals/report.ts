@@ -1,9 +1,5 @@
-import { addUsage, checkVersion, LlmethodError, messageOf, noUsage } from "../errors";
-import type { Usage } from "../models/model";
-import { printable } from "../printable";
-import { costText } from "../models/prices";
-import type { RunEvent } from "../run/events";
-import type { Json } from "../schema/types";
+import { LlmethodError, type Json, type RunEvent, type Usage } from "../index";
+import { addUsage, checkVersion, costText, messageOf, noUsage, printable } from "../internal";
 
 export const REPORT_VERSION = 1;
 

@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { RowReader } from "../bulk/arguments";
 import { Rows } from "../bulk/rows";
 import { findName, type Row } from "../bulk/rows/source";
-import { messageOf, refuse } from "../errors";
-import { asJson } from "../schema/json";
+import { asJson, messageOf, refuse } from "../internal";
 import type { Subject } from "./subject";
 
 export interface RowSettings {

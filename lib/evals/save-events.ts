@@ -1,4 +1,4 @@
-import type { Listener, RunEvent } from "../run/events";
+import type { Listener, RunEvent } from "../index";
 
 export const EVENTS_VERSION = 1;
 

@@ -1,9 +1,14 @@
 import { readFileSync } from "node:fs";
-import { messageOf, refuse } from "../errors";
-import type { ArgsOf, MethodName, ValueOf } from "../fewshot/methods";
-import type { Options } from "../options/options";
-import { checkCounts } from "../settings";
-import { decodeText } from "../text";
+import type { Options } from "../index";
+import {
+  checkCounts,
+  decodeText,
+  messageOf,
+  refuse,
+  type ArgsOf,
+  type MethodName,
+  type ValueOf,
+} from "../internal";
 import type { Case, CaseRow, Cases } from "./cases";
 import { caseKey, compare, RegressionError } from "./compare";
 import { Report, type ReportSource } from "./report";

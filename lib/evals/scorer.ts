@@ -1,8 +1,5 @@
-import { LlmethodError, messageOf, refuse } from "../errors";
-import type { Options } from "../options/options";
-import { aborted } from "../run/cancel";
-import type { RunEvent } from "../run/events";
-import { checkCounts } from "../settings";
+import { LlmethodError, type Options, type RunEvent } from "../index";
+import { aborted, checkCounts, messageOf, refuse } from "../internal";
 import { prepareCases, type Case, type Cases, type Prepared } from "./cases";
 import { checkMetrics, gradeOf, toolCallsIn, type CaseRun, type Metric } from "./metrics";
 import { observing } from "./observe";

@@ -1,21 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
-import { accepted } from "../accepted";
-import { compiled } from "../decorators/compiled";
-import { jobName } from "../decorators/method";
-import { collect } from "../decorators/tools";
-import { refuse } from "../errors";
-import { checkArgumentCount, memberOf, positional } from "../fewshot/methods";
-import { observed } from "../fewshot/record";
-import { configured } from "../options/configure";
-import type { Options } from "../options/options";
-import { checkOptions, mergeOptions } from "../options/table";
-import { unwrap, withOptions } from "../options/with-options";
-import type { RunEvent } from "../run/events";
-import { resultType, valueCodec } from "../schema";
-import type { Codec } from "../schema/codec/codec";
-import { asJson } from "../schema/json";
-import type { Signature } from "../schema/signature";
-import type { Encoded, Json } from "../schema/types";
+import { withOptions, type Json, type Options, type RunEvent } from "../index";
+import {
+  accepted,
+  asJson,
+  checkArgumentCount,
+  checkOptions,
+  collect,
+  compiled,
+  configured,
+  jobName,
+  memberOf,
+  mergeOptions,
+  observed,
+  positional,
+  refuse,
+  resultType,
+  unwrap,
+  valueCodec,
+  type Codec,
+  type Encoded,
+  type Signature,
+} from "../internal";
 import { observing } from "./observe";
 
 /** What is scored: an `@llm` method, or any function. `place` names a case in an error. */

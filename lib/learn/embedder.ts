@@ -1,5 +1,5 @@
-import { dot, unitEmbedder, type Embed } from "../fewshot/similar";
-import { textOf } from "../word-index";
+import type { Embed } from "../index";
+import { dot, textOf, unitEmbedder } from "../internal";
 import { argumentsIn } from "./features";
 import type { Entry } from "./journal";
 

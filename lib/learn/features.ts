@@ -1,5 +1,5 @@
-import { parseObject } from "../models/calls";
-import type { Json } from "../schema/types";
+import type { Json } from "../index";
+import { parseObject } from "../internal";
 
 /** Features are hashed into this many buckets, so the vocabulary needs no table and cannot grow. */
 export const BUCKETS = 2 ** 17;

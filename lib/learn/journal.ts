@@ -1,5 +1,5 @@
-import { checkVersion } from "../errors";
-import type { Store } from "../store/store";
+import type { Store } from "../index";
+import { checkVersion } from "../internal";
 import type { Example, Learner } from "./learner";
 
 export const JOURNAL_VERSION = 1;

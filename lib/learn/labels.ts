@@ -1,5 +1,5 @@
-import { resolve } from "../schema/codec/shape";
-import type { Schema } from "../schema/types";
+import type { Schema } from "../index";
+import { resolve } from "../internal";
 
 /** How many values a schema admits, or Infinity. */
 export function countValues(given: Schema | boolean, defs: Schema["$defs"], open: string[] = []): number {

@@ -1,11 +1,14 @@
-import { LlmethodError, messageOf, noUsage, refuse } from "../errors";
-import { FewShot, type Embed } from "../fewshot";
-import { FEWSHOT_VERSION } from "../fewshot/example";
-import type { Reply } from "../models/model";
-import type { Middleware, Request } from "../run/middleware";
-import type { State } from "../run/state";
-import type { Json } from "../schema/types";
-import { checkSettings } from "../settings";
+import {
+  FewShot,
+  LlmethodError,
+  type Embed,
+  type Json,
+  type Middleware,
+  type MiddlewareRequest as Request,
+  type Reply,
+  type State,
+} from "../index";
+import { checkSettings, FEWSHOT_VERSION, messageOf, noUsage, refuse } from "../internal";
 import { Embedder } from "./embedder";
 import { argumentsIn, featuresOf, type Input } from "./features";
 import { countValues } from "./labels";

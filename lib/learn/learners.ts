@@ -1,5 +1,4 @@
-import { messageOf } from "../errors";
-import { sha256 } from "../hash";
+import { messageOf, sha256 } from "../internal";
 import type { Embedder } from "./embedder";
 import { Journal } from "./journal";
 import { Learner } from "./learner";

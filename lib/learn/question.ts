@@ -1,9 +1,5 @@
-import { newId, sha256 } from "../hash";
-import { hasOwnKey } from "../models";
-import { memo } from "../models/memo";
-import { configured } from "../options/configure";
-import type { Options } from "../options/options";
-import type { Request, RunContext } from "../run/middleware";
+import type { MiddlewareRequest as Request, Options, RunContext } from "../index";
+import { configured, hasOwnKey, memo, newId, sha256 } from "../internal";
 
 export type LearnRun = RunContext<Pick<Options, "chat" | "context" | "store">>;
 

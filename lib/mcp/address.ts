@@ -1,6 +1,6 @@
 import type { Transport } from "@modelcontextprotocol/client";
-import { LlmethodError } from "../errors";
-import { checkSettings } from "../settings";
+import { LlmethodError } from "../index";
+import { checkSettings } from "../internal";
 import { loadClient } from "./peers";
 
 /** A command that speaks MCP on stdio, or the URL of a Streamable HTTP server. */

@@ -1,23 +1,21 @@
-import type { Layer } from "../options/options";
+import {
+  LlmethodError,
+  type ConfirmRequest,
+  type Json,
+  type Options,
+  type Question,
+  type Run,
+  type RunEvent,
+  type Schema,
+  type ToolMessage,
+} from "../index";
+import { callTool, outside, spelt, startRun, Tool, ToolSet, type JsonObject, type Layer } from "../internal";
 import type {
   CallToolResult,
   ElicitRequestFormParams,
   ElicitResult,
   Progress,
 } from "@modelcontextprotocol/server";
-import { LlmethodError } from "../errors";
-import type { ToolMessage } from "../models/model";
-import { outside } from "../views/ambient";
-import { callTool } from "../run/calls";
-import type { Options } from "../options/options";
-import { spelt } from "../printable";
-import { startRun } from "../start";
-import type { Run } from "../stream/run";
-import type { RunEvent } from "../run/events";
-import type { ConfirmRequest, Question } from "../run/state";
-import { Tool } from "../tool/tool";
-import { ToolSet } from "../tool/toolset";
-import type { Json, JsonObject, Schema } from "../schema/types";
 import { contentBlock, withEncoder } from "./content";
 import { formFor } from "./form";
 import { progressOf } from "./progress";

@@ -1,7 +1,6 @@
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
-import { LlmethodError, messageOf } from "../errors";
-import type { Tool } from "../tool/tool";
-import { checkSettings } from "../settings";
+import { LlmethodError, type Tool } from "../index";
+import { checkSettings, messageOf } from "../internal";
 import { routeTo, type Route, type ServerAddress } from "./address";
 import { Session } from "./session";
 import { toolsOf, type CallServer, type ConnectOptions } from "./tools";

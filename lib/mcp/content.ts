@@ -1,8 +1,5 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import { valueCodec } from "../schema";
-import type { Codec } from "../schema/codec/codec";
-import { isObject } from "../schema/json";
-import type { Attachment } from "../schema/types";
+import { isObject, valueCodec, type Attachment, type Codec } from "../internal";
 
 /** What providers take. Any other attachment would fail the whole request. */
 const VISIBLE = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;

@@ -1,5 +1,5 @@
 import type { ElicitRequestFormParams } from "@modelcontextprotocol/server";
-import type { Schema } from "../schema/types";
+import type { Schema } from "../index";
 
 /** How a question is put to a client's user, and how the filled-in fields become its answer. */
 export interface FormLayout {

@@ -2,8 +2,8 @@ import type { WebStandardStreamableHTTPServerTransport as Session } from "@model
 import { once } from "node:events";
 import type * as Http from "node:http";
 import type { AddressInfo } from "node:net";
-import { LlmethodError, messageOf } from "../errors";
-import { newId } from "../hash";
+import { LlmethodError } from "../index";
+import { messageOf, newId } from "../internal";
 import { loadNodeAdapter, loadServer } from "./peers";
 import type { Service } from "./service";
 

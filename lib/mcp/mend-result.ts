@@ -2,9 +2,8 @@
 // it checks, so that one odd tool or block of content costs only itself.
 
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
-import { parseObject } from "../models/calls";
-import { isObject } from "../schema/json";
-import type { Schema } from "../schema/types";
+import type { Schema } from "../index";
+import { isObject, parseObject } from "../internal";
 import { mendSchema } from "./mend-schema";
 import { loadClient } from "./peers";
 

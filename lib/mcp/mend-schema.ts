@@ -1,6 +1,5 @@
-import { isObject } from "../schema/json";
-import { mapSubschemas } from "../schema/json-schema/subschemas";
-import type { Schema } from "../schema/types";
+import type { Schema } from "../index";
+import { isObject, mapSubschemas } from "../internal";
 
 /** Null is a value for these keywords. For any other it is a serialiser's way to say "absent". */
 const MAY_BE_NULL = new Set(["const", "default"]);

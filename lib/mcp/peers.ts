@@ -3,7 +3,7 @@ import type * as ClientStdio from "@modelcontextprotocol/client/stdio";
 import type * as NodeSdk from "@modelcontextprotocol/node";
 import type * as Sdk from "@modelcontextprotocol/server";
 import type * as Stdio from "@modelcontextprotocol/server/stdio";
-import { missingPeer } from "../errors";
+import { missingPeer } from "../internal";
 
 let server: (typeof Sdk & typeof Stdio) | undefined;
 let client: (typeof ClientSdk & typeof ClientStdio) | undefined;

@@ -1,6 +1,6 @@
 import type { Progress } from "@modelcontextprotocol/server";
-import { isObject } from "../schema/json";
-import type { Json } from "../schema/types";
+import type { Json } from "../index";
+import { isObject } from "../internal";
 
 /**
  * What a tool gave to `ToolContext.progress`, as an MCP notification. `{ progress, total?, message? }` is kept, and

@@ -1,8 +1,5 @@
-import { membersOf } from "../decorators/store";
-import { resolveTools } from "../decorators/tools";
-import { unwrap } from "../options/with-options";
-import { LlmethodError } from "../errors";
-import { checkSettings } from "../settings";
+import { LlmethodError } from "../index";
+import { checkSettings, membersOf, resolveTools, unwrap } from "../internal";
 import type { Offer } from "./call";
 import { serveHttp, type HttpOptions, type RunningServer } from "./http";
 import { Service } from "./service";

@@ -1,6 +1,5 @@
 import type * as Sdk from "@modelcontextprotocol/server";
-import { newId } from "../hash";
-import type { JsonObject } from "../schema/types";
+import { newId, type JsonObject } from "../internal";
 import { outputSchema, ServedCall, type Form, type Offer } from "./call";
 import { loadServer } from "./peers";
 

@@ -1,5 +1,5 @@
 import type * as Sdk from "@modelcontextprotocol/client";
-import type { JsonObject } from "../schema/types";
+import type { JsonObject } from "../internal";
 import type { Route } from "./address";
 import { mendCallResult, mendList } from "./mend-result";
 import { loadClient } from "./peers";

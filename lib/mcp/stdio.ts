@@ -1,5 +1,5 @@
 import { Writable } from "node:stream";
-import { LlmethodError } from "../errors";
+import { LlmethodError } from "../index";
 import { loadServer } from "./peers";
 import type { Service } from "./service";
 

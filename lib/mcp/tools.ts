@@ -1,9 +1,6 @@
 import type { CallToolResult, Progress, Tool as ListedTool } from "@modelcontextprotocol/client";
-import { ToolError } from "../errors";
-import { digest } from "../hash";
-import { Tool, type ToolParts } from "../tool/tool";
-import { userArgumentsCodec } from "../schema";
-import type { JsonObject, Schema } from "../schema/types";
+import { ToolError, type Schema } from "../index";
+import { digest, Tool, userArgumentsCodec, type JsonObject, type ToolParts } from "../internal";
 import { Received, receivedCodec } from "./content";
 import { loadClient } from "./peers";
 

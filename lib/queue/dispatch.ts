@@ -1,19 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { accepted } from "../accepted";
-import { compiled } from "../decorators/compiled";
-import type { Declaration } from "../decorators/store";
-import { LlmethodError } from "../errors";
-import { digest, newId } from "../hash";
-import { awaitHuman } from "../middleware/approval/human";
-import type { Usage } from "../models/model";
-import { answerKey } from "../options/answer-key";
-import type { Merged } from "../options/options";
-import { mergeOptions } from "../options/table";
-import { Pause, type ActiveRun } from "../run/context";
-import type { Pending, State } from "../run/state";
-import { asJson } from "../schema/json";
-import { progressOf } from "../store/journal";
-import { loadState } from "../store/saved-runs";
+import { LlmethodError, type Pending, type State, type Usage } from "../index";
+import {
+  accepted,
+  answerKey,
+  asJson,
+  awaitHuman,
+  compiled,
+  digest,
+  loadState,
+  mergeOptions,
+  newId,
+  Pause,
+  progressOf,
+  type ActiveRun,
+  type Declaration,
+  type Merged,
+} from "../internal";
 import {
   checkJobData,
   QUEUE_VERSION,

@@ -1,7 +1,5 @@
-import { checkVersion, type ErrorCode } from "../errors";
-import type { Merged } from "../options/options";
-import type { Pending, State } from "../run/state";
-import type { Encoded, Issue, Json } from "../schema/types";
+import type { ErrorCode, Issue, Json, Pending, State } from "../index";
+import { checkVersion, type Encoded, type Merged } from "../internal";
 
 /** Of `JobData`, and of the journal that is kept beside it. */
 export const QUEUE_VERSION = 1;

@@ -1,12 +1,19 @@
-import { computed, resultOf, type Invocation } from "../decorators/method";
-import { inputMessage } from "../decorators/prompt";
-import { LlmethodError } from "../errors";
-import { configured } from "../options/configure";
-import { contextFor } from "../options/context";
-import type { Layer, Merged, Options } from "../options/options";
-import { optionsOf } from "../options/resolve";
-import { mergeOptions, OPTIONS, storedValue } from "../options/table";
-import type { ActiveRun } from "../run/context";
+import { LlmethodError, type Options } from "../index";
+import {
+  computed,
+  configured,
+  contextFor,
+  inputMessage,
+  mergeOptions,
+  OPTIONS,
+  optionsOf,
+  resultOf,
+  storedValue,
+  type ActiveRun,
+  type Invocation,
+  type Layer,
+  type Merged,
+} from "../internal";
 
 /** A FewShot is code, so it chooses its messages here. They depend on how the result goes on the wire. */
 async function examples(

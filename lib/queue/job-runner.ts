@@ -1,16 +1,19 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { ActiveRun } from "../run/context";
-import type { Codec } from "../schema/codec/codec";
-import type { Declaration } from "../decorators/store";
-import { detailsOf, LlmethodError, messageOf, PausedError } from "../errors";
-import type { Middleware } from "../run/middleware";
-import type { State } from "../run/state";
-import { type Layer } from "../options/options";
-import { accepted } from "../accepted";
-import { resumeRun } from "../resume";
-import { asJson } from "../schema/json";
+import { LlmethodError, PausedError, type Middleware, type State } from "../index";
+import {
+  accepted,
+  asJson,
+  detailsOf,
+  Journal,
+  messageOf,
+  progressOf,
+  resumeRun,
+  type ActiveRun,
+  type Codec,
+  type Declaration,
+  type Layer,
+} from "../internal";
 import { checkJobData, type Ending, type JobFailure, type JobData, type Progress } from "./format";
-import { Journal, progressOf } from "../store/journal";
 import type { LeaseStatus, QueueRedis } from "./redis";
 import type { WorkerRequests } from "./requests";
 

@@ -1,8 +1,6 @@
 // What `map` needs to know of remote views, without loading BullMQ.
-import type { Layer } from "../options/options";
-import { unwrap } from "../options/with-options";
-import type { Middleware } from "../run/middleware";
-import { withLayers } from "../views/view";
+import type { Middleware } from "../index";
+import { unwrap, withLayers, type Layer } from "../internal";
 
 /** The middleware by which `remote` takes a call to the workers. */
 export const dispatchers = new WeakSet<Middleware>();

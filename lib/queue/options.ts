@@ -1,6 +1,5 @@
-import { membersOf } from "../decorators/store";
-import { LlmethodError } from "../errors";
-import type { RedisConnection } from "../store/connection";
+import { LlmethodError } from "../index";
+import { membersOf, type RedisConnection } from "../internal";
 
 export interface QueueOptions {
   /** A `redis://` URL, ioredis options, or a client that BullMQ takes. */

@@ -1,7 +1,6 @@
 import type * as Bull from "bullmq";
-import { missingPeer, refuse } from "../errors";
-import type { RateLimit } from "../middleware/admission/stated";
-import { checkConnection, isClient, unreachable } from "../store/connection";
+import type { RateLimit } from "../index";
+import { checkConnection, isClient, missingPeer, refuse, unreachable } from "../internal";
 import type { QueueOptions } from "./options";
 
 /** Fields that we add to BullMQ's hash of a job. They expire with it, and so does the journal, in its logs. */

@@ -1,10 +1,5 @@
-import type { MethodJob } from "../decorators/method";
-import { LlmethodError } from "../errors";
-import { unwrap } from "../options/with-options";
-import type { ActiveRun } from "../run/context";
-import type { Middleware } from "../run/middleware";
-import { withLayers } from "../views/view";
-import { checkSettings } from "../settings";
+import { LlmethodError, type Middleware } from "../index";
+import { checkSettings, unwrap, withLayers, type ActiveRun, type MethodJob } from "../internal";
 import { Dispatch } from "./dispatch";
 import { sharedLink } from "./link";
 import { dispatchers, isRemoteLayer, jobNameIn } from "./marks";

@@ -1,9 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { LlmethodError } from "../errors";
-import type { AdmissionOptions } from "../middleware/admission";
-import type { RateLimit } from "../middleware/admission/stated";
-import type { Reply } from "../models/model";
-import type { Middleware, Request, RunContext } from "../run/middleware";
+import {
+  LlmethodError,
+  type Middleware,
+  type MiddlewareRequest as Request,
+  type RateLimit,
+  type Reply,
+  type RunContext,
+} from "../index";
+import type { AdmissionOptions } from "../internal";
 import type { QueueRedis } from "./redis";
 import { SharedLimit } from "./shared-limit";
 

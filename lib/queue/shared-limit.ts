@@ -1,10 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { newId } from "../hash";
-import { Lock } from "../lock";
-import { LoadEstimator } from "../middleware/admission/load";
-import { spanOf, type RateLimit } from "../middleware/admission/stated";
-import type { ModelRequest, Reply } from "../models/model";
-import { charsOf } from "../models/size";
+import type { ModelRequest, RateLimit, Reply } from "../index";
+import { charsOf, LoadEstimator, Lock, newId, spanOf } from "../internal";
 import type { QueueRedis } from "./redis";
 
 /** A request that ends may give tokens back, so a long wait is looked at again this often. */

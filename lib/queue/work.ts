@@ -1,12 +1,16 @@
 import type * as Bull from "bullmq";
-import { jobName } from "../decorators/method";
-import { membersOf } from "../decorators/store";
-import { unwrap } from "../options/with-options";
-import { LlmethodError, messageOf, refuse } from "../errors";
-import type { RateLimit } from "../middleware/admission/stated";
-import { checkOptions } from "../options/table";
-import { outside } from "../views/ambient";
-import { checkCounts, checkSettings } from "../settings";
+import { LlmethodError, type RateLimit } from "../index";
+import {
+  checkCounts,
+  checkOptions,
+  checkSettings,
+  jobName,
+  membersOf,
+  messageOf,
+  outside,
+  refuse,
+  unwrap,
+} from "../internal";
 import type { JobData } from "./format";
 import { checkInstance, type QueueOptions } from "./options";
 import { isRemoteLayer } from "./marks";

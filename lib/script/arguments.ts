@@ -1,5 +1,4 @@
-import { parseObject } from "../models/calls";
-import type { JsonObject } from "../schema/types";
+import { parseObject, type JsonObject } from "../internal";
 import { parameterNames, type Link } from "./program";
 import { readBindings } from "./reference";
 

@@ -1,12 +1,6 @@
 import { basename, join } from "node:path";
-import { LlmethodError } from "../errors";
-import type { Message } from "../models/model";
-import { currentFrame } from "../start";
-import { ask } from "../middleware/approval/human";
-import { startNested } from "../start";
-import type { ActiveRun } from "../run/context";
-import { defineTool, Tool } from "../tool/tool";
-import { valueCodec } from "../schema";
+import { defineTool, LlmethodError, type Message } from "../index";
+import { ask, currentFrame, startNested, Tool, valueCodec, type ActiveRun } from "../internal";
 import { fileTools } from "../tools/files";
 import { withFileErrors } from "../tools/folder";
 import { http, requestRules } from "../tools/http";

@@ -1,12 +1,6 @@
 import { argumentText } from "./arguments";
-import { secretsOf } from "../middleware/secrets";
-import type { Chat } from "../middleware/chat/chat";
-import type { ActiveRun } from "../run/context";
-import { loadState } from "../store/saved-runs";
-import { Pause } from "../run/context";
-import type { State } from "../run/state";
-import { copyJson } from "../schema/json";
-import type { Json, JsonObject } from "../schema/types";
+import type { Chat, Json, State } from "../index";
+import { copyJson, loadState, Pause, secretsOf, type ActiveRun, type JsonObject } from "../internal";
 import { isTurn } from "./conversation";
 import { memoryOf, type Credential, type Memory } from "./session";
 import { hasFiles, type SavedWorkspace } from "./workspace";

@@ -1,16 +1,16 @@
-import { resolveModel } from "../models";
-import { parseObject } from "../models/calls";
-import type { Model } from "../models/model";
-import { configured } from "../options/configure";
-import { mergeOptions } from "../options/table";
-import type { Options } from "../options/options";
-import { ask } from "../middleware/approval/human";
-import type { ActiveRun } from "../run/context";
-import { Pause } from "../run/context";
-import type { Tool } from "../tool/tool";
-import { ToolSet } from "../tool/toolset";
-import { resultCodec } from "../schema";
-import type { ResultCodec } from "../schema/codec/codec";
+import type { Model, Options, Tool } from "../index";
+import {
+  ask,
+  configured,
+  mergeOptions,
+  parseObject,
+  Pause,
+  resolveModel,
+  resultCodec,
+  ToolSet,
+  type ActiveRun,
+  type ResultCodec,
+} from "../internal";
 import type { ScriptTool } from "./directives";
 import type { Invocation } from "./session";
 

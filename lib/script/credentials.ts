@@ -1,11 +1,14 @@
-import { hide } from "../middleware/secrets";
-import { LlmethodError, messageOf } from "../errors";
-import { parseObject } from "../models/calls";
-import { callTool } from "../run/calls";
-import type { ActiveRun } from "../run/context";
-import { Tool } from "../tool/tool";
-import { ToolSet } from "../tool/toolset";
-import { userArgumentsCodec } from "../schema";
+import { LlmethodError } from "../index";
+import {
+  callTool,
+  hide,
+  messageOf,
+  parseObject,
+  Tool,
+  ToolSet,
+  userArgumentsCodec,
+  type ActiveRun,
+} from "../internal";
 import { isSecretName } from "../tools/keys";
 import type { Environment } from "../tools/process";
 import { argumentsOf, bind } from "./arguments";

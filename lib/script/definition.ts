@@ -1,5 +1,5 @@
-import { LlmethodError } from "../errors";
-import { isObject } from "../schema/json";
+import { LlmethodError } from "../index";
+import { isObject } from "../internal";
 import { directives, parametersOf, type Kind, type ScriptNode, type ScriptTool } from "./directives";
 import type { Source, Unit } from "./program";
 import { dedent, unitsInText, unitsOf } from "./source";

@@ -1,4 +1,4 @@
-import { LlmethodError } from "../errors";
+import { LlmethodError } from "../index";
 import { directives } from "./directives";
 import type { Directive, ScriptNode, ScriptTool } from "./directives";
 import { metadataIn } from "./metadata";

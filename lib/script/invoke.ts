@@ -1,13 +1,16 @@
-import type { Merged } from "../options/options";
-import { adoptOptions, optionsOf } from "../options/resolve";
-import { LlmethodError, ToolError } from "../errors";
-import { parseObject } from "../models/calls";
-import { callTool } from "../run/calls";
-import { contextFor } from "../options/context";
-import { runLoop } from "../run/loop";
-import type { ActiveRun } from "../run/context";
-import { Tool } from "../tool/tool";
-import { ToolSet } from "../tool/toolset";
+import { LlmethodError, ToolError } from "../index";
+import {
+  adoptOptions,
+  callTool,
+  contextFor,
+  optionsOf,
+  parseObject,
+  runLoop,
+  Tool,
+  ToolSet,
+  type ActiveRun,
+  type Merged,
+} from "../internal";
 import { argumentsOf, bind, bindFilter } from "./arguments";
 import { internalPrompt, modelOptions, nextMessage, replyCodec, userMessage } from "./conversation";
 import { credentialsFor } from "./credentials";

@@ -1,19 +1,18 @@
-import type { Layer } from "../options/options";
-import { optionsOf } from "../options/resolve";
+import { LlmethodError, ToolError, type Json, type Model, type Options } from "../index";
+import {
+  configured,
+  copyJson,
+  namesModel,
+  optionsOf,
+  Pause,
+  resolveModel,
+  Secrets,
+  type ActiveRun,
+  type Job,
+  type Layer,
+} from "../internal";
 import { statSync } from "node:fs";
 import { basename } from "node:path";
-import { LlmethodError, ToolError } from "../errors";
-import { resolveModel } from "../models";
-import type { Model } from "../models/model";
-import type { Job } from "../start";
-import { configured } from "../options/configure";
-import { namesModel } from "../options/table";
-import type { Options } from "../options/options";
-import type { ActiveRun } from "../run/context";
-import { Secrets } from "../middleware/secrets";
-import { Pause } from "../run/context";
-import { copyJson } from "../schema/json";
-import type { Json } from "../schema/types";
 import { Folder } from "../tools/folder";
 import { argumentText } from "./arguments";
 import { chatGoesOn, dataOf, liveOf, takeTurn } from "./chat";

@@ -1,9 +1,6 @@
 import { basename, join, resolve } from "node:path";
-import { resolveTools } from "../decorators/tools";
-import { LlmethodError, messageOf } from "../errors";
-import { digest } from "../hash";
-import type { ToolSource } from "../options/options";
-import type { Tool } from "../tool/tool";
+import { LlmethodError, type Tool } from "../index";
+import { digest, messageOf, resolveTools, type ToolSource } from "../internal";
 import { confine } from "../tools/roots";
 import { bind } from "./arguments";
 import { builtinNames } from "./builtins";

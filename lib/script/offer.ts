@@ -1,12 +1,15 @@
-import { ToolError } from "../errors";
-import { currentFrame } from "../start";
-import type { Job } from "../start";
-import { startNested } from "../start";
-import { Tool, type ToolParts } from "../tool/tool";
-import type { ToolSet } from "../tool/toolset";
-import { userArgumentsCodec } from "../schema";
-import type { ArgumentsCodec } from "../schema/codec/codec";
-import type { JsonObject } from "../schema/types";
+import { ToolError } from "../index";
+import {
+  currentFrame,
+  startNested,
+  Tool,
+  userArgumentsCodec,
+  type ArgumentsCodec,
+  type Job,
+  type JsonObject,
+  type ToolParts,
+  type ToolSet,
+} from "../internal";
 import { stringParameters } from "../tools/parameters";
 import { commandEnvironment, commandFailure, keysOfRun } from "../tools/shell";
 import { noteIfGarbled } from "../tools/text-result";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { LlmethodError, messageOf } from "../errors";
-import { decodeText } from "../text";
+import { LlmethodError } from "../index";
+import { decodeText, messageOf } from "../internal";
 import { continues, directiveNamed, parametersOf, squeeze } from "./directives";
 import type { Directive, Field, ScriptNode, ScriptTool } from "./directives";
 import { applyMetadata } from "./metadata";

@@ -1,5 +1,4 @@
-import type { LlmethodError } from "../errors";
-import type { Tool } from "../tool/tool";
+import type { LlmethodError, Tool } from "../index";
 import type { ScriptTool } from "./directives";
 import type { Checkout } from "./github";
 import { scriptError } from "./parse";

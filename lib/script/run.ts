@@ -1,14 +1,7 @@
 import { basename, dirname, resolve } from "node:path";
-import { LlmethodError } from "../errors";
-import { failedJob } from "../start";
-import { revivers } from "../resume";
-import { checkOptions } from "../options/table";
-import type { Options } from "../options/options";
-import { startRun } from "../start";
-import type { Run } from "../stream/run";
-import type { Tool } from "../tool/tool";
+import { LlmethodError, type Options, type Run, type Tool } from "../index";
+import { checkOptions, checkSettings, failedJob, revivers, startRun } from "../internal";
 import { requestRules } from "../tools/http";
-import { checkSettings } from "../settings";
 import { inputOf } from "./arguments";
 import { unitsDefinedBy, type ScriptDefinition } from "./definition";
 import { scriptJob, type Order } from "./job";

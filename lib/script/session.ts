@@ -1,9 +1,5 @@
-import type { Layer } from "../options/options";
-import type { Model } from "../models/model";
-import type { Job } from "../start";
-import type { Options } from "../options/options";
-import type { ActiveRun } from "../run/context";
-import type { Secrets } from "../middleware/secrets";
+import type { Model, Options } from "../index";
+import type { ActiveRun, Job, Layer, Secrets } from "../internal";
 import type { Folder } from "../tools/folder";
 import type { HttpOptions } from "../tools/http";
 import type { Environment, ProcessLimits } from "../tools/process";

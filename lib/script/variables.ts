@@ -1,4 +1,4 @@
-import { ToolError } from "../errors";
+import { ToolError } from "../index";
 import { minimalEnvironment, type Environment } from "../tools/process";
 import { commandEnvironment } from "../tools/shell";
 import { argumentsOf, argumentText } from "./arguments";

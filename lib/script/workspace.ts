@@ -1,8 +1,8 @@
 import * as fs from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { LlmethodError, messageOf } from "../errors";
-import type { Secrets } from "../middleware/secrets";
+import { LlmethodError } from "../index";
+import { messageOf, type Secrets } from "../internal";
 import { confine } from "../tools/roots";
 
 const PREFIX = "llmethod-workspace-";

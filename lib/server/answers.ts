@@ -1,5 +1,5 @@
-import { formatIssues, userArgumentsCodec, withoutValues } from "../schema";
-import type { Schema } from "../schema/types";
+import type { Schema } from "../index";
+import { formatIssues, userArgumentsCodec, withoutValues } from "../internal";
 import { copyOf, type Part, type Reply, type ToolPart } from "./reply";
 import { approvalOf, badRequest, fieldsOf, type Answer } from "./request";
 

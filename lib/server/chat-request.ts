@@ -1,6 +1,5 @@
-import { newId } from "../hash";
-import { Chat } from "../middleware/chat/chat";
-import { holdClaim, type Claim } from "../store/claim";
+import { Chat } from "../index";
+import { holdClaim, newId, type Claim } from "../internal";
 import { isAskedBy, partsSeen, settledBy, takeAnswers } from "./answers";
 import { RemoteReply } from "./follow";
 import { closingChanges, copyOf, LiveReply, type Reply } from "./reply";

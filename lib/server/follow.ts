@@ -1,4 +1,4 @@
-import { newId } from "../hash";
+import { newId } from "../internal";
 import { copyOf, LiveReply, type Change, type Reply } from "./reply";
 import type { Thread } from "./thread";
 import { RELAY_MS } from "./writer";

@@ -1,11 +1,5 @@
-import { refuse } from "../errors";
-import { configured } from "../options/configure";
-import type { Options } from "../options/options";
-import { checkOptions } from "../options/table";
-import { withOptions } from "../options/with-options";
-import { checkCounts, checkSettings } from "../settings";
-import { memoryStore } from "../store/memory";
-import type { Store } from "../store/store";
+import { withOptions, type Options, type Store } from "../index";
+import { checkCounts, checkOptions, checkSettings, configured, memoryStore, refuse } from "../internal";
 import { ChatRequest, type Host, type Streamed } from "./chat-request";
 import { chatMethod } from "./method";
 import { agUi } from "./protocols/ag-ui";

@@ -1,9 +1,5 @@
-import { membersOf } from "../decorators/store";
-import { collect } from "../decorators/tools";
-import { refuse } from "../errors";
-import type { Layer } from "../options/options";
-import { unwrap } from "../options/with-options";
-import { Media } from "../schema/media";
+import { Media } from "../index";
+import { collect, membersOf, refuse, unwrap, type Layer } from "../internal";
 import { dataUrl, HttpError } from "./request";
 import type { UserInput } from "./thread";
 

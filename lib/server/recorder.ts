@@ -1,13 +1,15 @@
-import type { Delta } from "../models/model";
-import type { ActiveRun, StreamSink } from "../run/context";
-import type { RunEvent } from "../run/events";
-import type { Middleware } from "../run/middleware";
-import type { Pending } from "../run/state";
-import type { PartialReader, ReadOptions, ResultCodec } from "../schema/codec/codec";
-import { asJson, isObject } from "../schema/json";
-import { partialReader } from "../schema/reply/partial";
-import type { Json, JsonObject } from "../schema/types";
-import type { Tool } from "../tool/tool";
+import type { Delta, Json, Middleware, Pending, RunEvent, Tool } from "../index";
+import {
+  asJson,
+  isObject,
+  partialReader,
+  type ActiveRun,
+  type JsonObject,
+  type PartialReader,
+  type ReadOptions,
+  type ResultCodec,
+  type StreamSink,
+} from "../internal";
 import { failed, type DataPart, type LiveReply, type Part, type TextPart, type ToolPart } from "./reply";
 
 /** A text with one of these rules may go back for repair, so it is held until it has passed. */

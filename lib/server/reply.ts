@@ -1,5 +1,6 @@
 // What a client may see of an answer, in no particular protocol. Nothing else of a run leaves the server.
-import type { Json, JsonObject } from "../schema/types";
+import type { Json } from "../index";
+import type { JsonObject } from "../internal";
 
 /** A tool call, or a question to the user, which is shown as a call of the tool `question`. */
 export interface ToolPart {

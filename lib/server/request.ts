@@ -1,7 +1,6 @@
 // Reading what a client sends, none of which is trusted.
-import { isObject, type Fields } from "../schema/json";
-import { Media } from "../schema/media";
-import { decodeText } from "../text";
+import { Media } from "../index";
+import { decodeText, isObject, type Fields } from "../internal";
 import type { UserFile, UserInput } from "./thread";
 
 const MAX_ID_CHARS = 256;

@@ -1,6 +1,5 @@
-import { keysOfChat } from "../middleware/chat/chat";
-import { Log } from "../store/log";
-import type { Store } from "../store/store";
+import type { Store } from "../index";
+import { keysOfChat, Log } from "../internal";
 import type { Reply } from "./reply";
 
 const THREAD_VERSION = 1;

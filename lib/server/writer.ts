@@ -1,14 +1,5 @@
-import { inputMessage } from "../decorators/prompt";
-import { LlmethodError, PausedError } from "../errors";
-import { Chat } from "../middleware/chat/chat";
-import { INTERRUPTED } from "../middleware/chat/stored";
-import type { Options } from "../options/options";
-import { withOptions } from "../options/with-options";
-import { resume } from "../resume";
-import { aborted } from "../run/cancel";
-import type { Listener } from "../run/events";
-import type { Claim } from "../store/claim";
-import { keysOf } from "../store/saved-runs";
+import { Chat, LlmethodError, PausedError, resume, withOptions, type Listener, type Options } from "../index";
+import { aborted, inputMessage, INTERRUPTED, keysOf, type Claim } from "../internal";
 import { Recorder } from "./recorder";
 import { closingChanges, copyOf, enqueue, LiveReply } from "./reply";
 import type { Change, DataPart, Ending, Reply } from "./reply";

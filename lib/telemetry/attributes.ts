@@ -1,5 +1,4 @@
-import type { Message, Usage } from "../models/model";
-import type { RunEvent } from "../run/events";
+import type { Message, RunEvent, Usage } from "../index";
 
 export type Attributes = Record<string, string | number | boolean | string[] | undefined>;
 

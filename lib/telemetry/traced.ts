@@ -1,7 +1,6 @@
 import type * as Api from "@opentelemetry/api";
-import { missingPeer } from "../errors";
-import type { Listener, RunEvent } from "../run/events";
-import { checkSettings } from "../settings";
+import type { Listener, RunEvent } from "../index";
+import { checkSettings, missingPeer } from "../internal";
 import {
   contentAttributes,
   finishReason,

@@ -1,9 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { refuse } from "../errors";
-import { resolveModel } from "../models";
-import type { Model, ModelRequest } from "../models/model";
-import { checkSettings } from "../settings";
+import type { Model, ModelRequest } from "../index";
+import { checkSettings, refuse, resolveModel } from "../internal";
 import { readRecording } from "./recording/file";
 import { Player } from "./recording/player";
 import { Recorder } from "./recording/recorder";

@@ -1,7 +1,13 @@
 import timers from "node:timers/promises";
-import { LlmethodError, noUsage, refuse } from "../errors";
-import type { AssistantMessage, Model, ModelRequest, Reply, Usage } from "../models/model";
-import { asJson } from "../schema/json";
+import {
+  LlmethodError,
+  type AssistantMessage,
+  type Model,
+  type ModelRequest,
+  type Reply,
+  type Usage,
+} from "../index";
+import { asJson, noUsage, refuse } from "../internal";
 
 /** A reply spelt out. Every field may be left out. */
 export interface ScriptedReply {

@@ -1,9 +1,8 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { LlmethodError } from "../errors";
-import { defineTool, type Tool } from "../tool/tool";
+import { defineTool, LlmethodError, type Tool } from "../index";
+import { checkSettings } from "../internal";
 import { Folder, withFileErrors, type ByteRange } from "./folder";
-import { checkSettings } from "../settings";
 import { stringParameters } from "./parameters";
 import { returningText } from "./text-result";
 

@@ -1,9 +1,8 @@
 import { appendFile, lstat, mkdir, readdir, stat, unlink } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
-import { ToolError } from "../errors";
-import { currentFrame } from "../start";
-import type { State } from "../run/state";
+import { ToolError, type State } from "../index";
+import { currentFrame } from "../internal";
 import { FilePolicy } from "./file-policy";
 import { globMatcher } from "./glob";
 import { confine, exists, isInside } from "./roots";

@@ -1,4 +1,4 @@
-import { ToolError } from "../errors";
+import { ToolError } from "../index";
 
 const MAX_PATTERN_CHARS = 1000;
 

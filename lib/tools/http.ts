@@ -1,8 +1,7 @@
-import { messageOf, ToolError } from "../errors";
-import { defineTool, type Tool } from "../tool/tool";
+import { defineTool, ToolError, type Tool } from "../index";
+import { checkSettings, messageOf } from "../internal";
 import { addressRule } from "./address";
 import { request, type Page, type RequestRules } from "./request";
-import { checkSettings } from "../settings";
 import { stringParameters } from "./parameters";
 import { noteIfGarbled, returningText } from "./text-result";
 

@@ -1,5 +1,5 @@
-import type { Schema } from "../schema/types";
-import { docComment, memberName, TypeScriptWriter } from "../schema/json-schema/typescript";
+import type { Schema } from "../index";
+import { docComment, memberName, TypeScriptWriter } from "../internal";
 import type { Execution } from "./sandbox-thread";
 
 const MAX_FAILURES_SHOWN = 5;

@@ -1,18 +1,21 @@
-import { optionsOf } from "../options/resolve";
-import { resolveTools } from "../decorators/tools";
-import { parseObject } from "../models/calls";
-import { messageOf, ToolError } from "../errors";
-import { recallText } from "../middleware/compact/recall";
-import { currentFrame } from "../start";
-import { callTool } from "../run/calls";
-import type { ToolSource } from "../options/options";
-import { startNested } from "../start";
-import type { ActiveRun } from "../run/context";
-import { defineTool, type Tool, type ToolOptions } from "../tool/tool";
-import type { ToolSet } from "../tool/toolset";
+import { defineTool, ToolError, type Tool } from "../index";
+import {
+  callTool,
+  checkSettings,
+  currentFrame,
+  messageOf,
+  optionsOf,
+  parseObject,
+  recallText,
+  resolveTools,
+  startNested,
+  type ActiveRun,
+  type ToolOptions,
+  type ToolSet,
+  type ToolSource,
+} from "../internal";
 import { describeFailures, describeSandbox } from "./sandbox-text";
 import { execute, type Execution, type Limits } from "./sandbox-thread";
-import { checkSettings } from "../settings";
 
 const MAX_CALLS = 1_000;
 

@@ -1,15 +1,10 @@
-import { optionsOf } from "../options/resolve";
+import { defineTool, ToolError, type Tool } from "../index";
+import { checkSettings, configured, currentFrame, mergeOptions, optionsOf } from "../internal";
 import { resolve } from "node:path";
-import { ToolError } from "../errors";
-import { currentFrame } from "../start";
-import { configured } from "../options/configure";
-import { mergeOptions } from "../options/table";
-import { defineTool, type Tool } from "../tool/tool";
 import { Keys } from "./keys";
 import { minimalEnvironment, runProcess } from "./process";
 import type { Environment, Finished, ProcessLimits } from "./process";
 import { exists } from "./roots";
-import { checkSettings } from "../settings";
 import { stringParameters } from "./parameters";
 import { noteIfGarbled, returningText } from "./text-result";
 

@@ -1,5 +1,4 @@
-import { Tool } from "../tool/tool";
-import { valueCodec } from "../schema";
+import { Tool, valueCodec } from "../internal";
 
 /** Says so if text is not what its bytes meant, so that a model does not pass it on as exact. */
 export function noteIfGarbled(text: string, garbled: boolean | undefined): string {

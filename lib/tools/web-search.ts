@@ -1,6 +1,5 @@
-import { refuse } from "../errors";
-import { checkCounts, checkSettings } from "../settings";
-import { defineTool, Tool } from "../tool/tool";
+import { defineTool } from "../index";
+import { checkCounts, checkSettings, refuse, Tool } from "../internal";
 
 export interface WebSearchOptions {
   /** Search only these domains and their subdomains, such as `example.com`. */

@@ -1,4 +1,4 @@
-import type { hostedParts } from "../../providers/http/hosted";
+import type { hostedParts } from "../../internal";
 
 /** The SDK client of an `openai()` or `anthropic()` model, and how it writes requests and reads replies. */
 export type Hosted = NonNullable<ReturnType<typeof hostedParts>>;

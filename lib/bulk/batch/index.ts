@@ -1,10 +1,13 @@
-import { LlmethodError, refuse } from "../../errors";
-import { identityOf, withIdentity } from "../../models/identity";
-import type { Model, ModelRequest, Reply } from "../../models/model";
-import { priceFor, type CostOptions } from "../../middleware/cost";
-import { costOf } from "../../models/prices";
-import { hostedParts } from "../../providers/http/hosted";
-import type { Middleware } from "../../run/middleware";
+import { LlmethodError, type Middleware, type Model, type ModelRequest, type Reply } from "../../index";
+import {
+  costOf,
+  hostedParts,
+  identityOf,
+  priceFor,
+  refuse,
+  withIdentity,
+  type CostOptions,
+} from "../../internal";
 import { hashOf } from "../hash";
 import { anthropicBatches } from "./anthropic";
 import type { Hosted } from "./api";

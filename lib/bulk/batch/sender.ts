@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { LlmethodError } from "../../errors";
-import { newId } from "../../hash";
+import { LlmethodError } from "../../index";
+import { newId } from "../../internal";
 import type { BatchApi, BatchEntry, Draft, EntryResult, Hosted } from "./api";
 
 /** A batch is sent once no request has joined it for this long. */

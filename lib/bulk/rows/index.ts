@@ -1,6 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { refuse } from "../../errors";
-import { checkSettings } from "../../settings";
+import { checkSettings, refuse } from "../../internal";
 import { jsonLinesRows, jsonRows } from "./json";
 import { cannotRead, type Row } from "./source";
 import { columnsOf, layoutOf, tableRows, type Layout } from "./table";

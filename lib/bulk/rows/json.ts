@@ -1,4 +1,4 @@
-import { messageOf } from "../../errors";
+import { messageOf } from "../../internal";
 import { cannotRead, findName, linesOf, listed, textOf, type Row } from "./source";
 
 /** Well below the longest string that V8 can hold. */

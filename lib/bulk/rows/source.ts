@@ -1,5 +1,6 @@
 import fs from "node:fs";
-import { LlmethodError, messageOf } from "../../errors";
+import { LlmethodError } from "../../index";
+import { messageOf } from "../../internal";
 
 export type Row = Record<string, unknown>;
 

@@ -1,6 +1,5 @@
 // The Agent User Interaction protocol, which `@ag-ui/client` and CopilotKit read.
-import { newId } from "../../hash";
-import type { Fields } from "../../schema/json";
+import { newId, type Fields } from "../../internal";
 import { failureText, type Change, type DataPart, type Ending, type Part } from "../reply";
 import type { SourcePart, ToolPart } from "../reply";
 import { fieldsOf, fileOf, idOf, inputOf, listOf, type Answer, type Command } from "../request";

@@ -1,6 +1,6 @@
 // The UI message stream of the AI SDK, which `useChat` reads.
-import type { Fields } from "../../schema/json";
-import type { DeepPartial, Json } from "../../schema/types";
+import type { DeepPartial, Json } from "../../index";
+import type { Fields } from "../../internal";
 import { failureText, type Change, type Part, type Reply, type ToolPart } from "../reply";
 import { approvalOf, badRequest, dataUrl, fieldsOf, fileOf, idOf, inputOf, listOf } from "../request";
 import type { Answer, Command } from "../request";

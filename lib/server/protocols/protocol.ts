@@ -1,4 +1,4 @@
-import type { Fields } from "../../schema/json";
+import type { Fields } from "../../internal";
 import type { Change, Reply } from "../reply";
 import type { Command } from "../request";
 import type { Exchange } from "../thread";

@@ -1,6 +1,5 @@
-import type { Message } from "../../models/model";
-import { printable } from "../../printable";
-import { canonical } from "../../schema/json";
+import type { Message } from "../../index";
+import { canonical, printable } from "../../internal";
 import type { Settings } from "./format";
 import { comparable } from "./stored";
 import { usersInstructions } from "./wording";

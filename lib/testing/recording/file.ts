@@ -1,7 +1,6 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
-import { checkVersion, messageOf, refuse } from "../../errors";
-import { decodeText } from "../../text";
+import { checkVersion, decodeText, messageOf, refuse } from "../../internal";
 import { fromVersion1, isExchange, RECORDING_VERSION, type Exchange, type Recording } from "./format";
 
 const END_OF_EXCHANGE = "\n    }";

@@ -1,5 +1,5 @@
 // What a recording's file holds, and how its older version is brought up to date.
-import type { Message, ModelRequest, Reply } from "../../models/model";
+import type { Message, ModelRequest, Reply } from "../../index";
 
 export const RECORDING_VERSION = 2;
 

@@ -1,5 +1,5 @@
-import type { Message, ModelRequest, Reply } from "../../models/model";
-import { canonical } from "../../schema/json";
+import type { Message, ModelRequest, Reply } from "../../index";
+import { canonical } from "../../internal";
 import { closestDifference, type Conversation } from "./difference";
 import type { Recording, Settings } from "./format";
 import { hideSecrets, restoreSecrets } from "./secrets";

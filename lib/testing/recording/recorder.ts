@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import type { ModelRequest, Reply } from "../../models/model";
-import { digest } from "../../hash";
+import type { ModelRequest, Reply } from "../../index";
+import { digest } from "../../internal";
 import { RecordingFile } from "./file";
 import type { Exchange, Settings } from "./format";
 import { hideSecrets } from "./secrets";

@@ -1,9 +1,5 @@
-import { memo } from "../../models/memo";
-import { digest } from "../../hash";
-import { canonical } from "../../schema/json";
-import { pointerSteps } from "../../schema/json-schema/references";
-import { mapSubschemas } from "../../schema/json-schema/subschemas";
-import type { Schema } from "../../schema/types";
+import type { Schema } from "../../index";
+import { canonical, digest, mapSubschemas, memo, pointerSteps } from "../../internal";
 import { isOurNote } from "./wording";
 
 /** A recursive type is unrolled this far, so that it does not matter where its references stand. */

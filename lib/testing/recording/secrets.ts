@@ -1,6 +1,6 @@
 // A recording holds a placeholder wherever a sensitive answer stood. Playing puts the run's own answers back.
-import { hideIn } from "../../middleware/secrets";
-import type { Message } from "../../models/model";
+import type { Message } from "../../index";
+import { hideIn } from "../../internal";
 
 /** A shorter secret is hidden only as a whole word: "b[hidden]nk" would give it away. */
 const SHORT_SECRET = 4;

@@ -1,6 +1,5 @@
-import type { ToolDefinition } from "../../models/model";
-import { canonical } from "../../schema/json";
-import type { Schema } from "../../schema/types";
+import type { Schema, ToolDefinition } from "../../index";
+import { canonical } from "../../internal";
 import { extendsDescription, extendsPrompt } from "./fuller-docs";
 import type { Settings } from "./format";
 import { meaningOf } from "./schema-meaning";

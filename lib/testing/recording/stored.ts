@@ -1,8 +1,6 @@
 // The parts of a request, in the form in which a recording stores and compares them.
-import { memo, memoMessage } from "../../models/memo";
-import type { Message, ModelRequest } from "../../models/model";
-import { digest } from "../../hash";
-import { canonical, copyJson } from "../../schema/json";
+import type { Message, ModelRequest } from "../../index";
+import { canonical, copyJson, digest, memo, memoMessage } from "../../internal";
 import type { Settings } from "./format";
 import { hideInMessage, withoutNumbers } from "./secrets";
 

@@ -1,6 +1,6 @@
 // The words that llmethod itself adds to a request. A recording is matched without them, so that it outlives
 // a change to them. When such a text changes, add its new form here and keep the old one.
-import type { Message, ToolDefinition } from "../../models/model";
+import type { Message, ToolDefinition } from "../../index";
 
 /** The sentence that follows a method's doc comments. */
 export const CALLING_CONVENTION =

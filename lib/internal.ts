@@ -1,0 +1,89 @@
+// What the leaves, such as lib/mcp and lib/queue, need beyond the public API. Users cannot import it.
+export { accepted } from "./accepted";
+export { compiled } from "./decorators/compiled";
+export {
+  computed,
+  jobName,
+  resultOf,
+  valueCodecOf,
+  type Invocation,
+  type MethodJob,
+} from "./decorators/method";
+export { inputMessage } from "./decorators/prompt";
+export { membersOf, type Declaration, type Member } from "./decorators/store";
+export { collect, resolveTools, toolsOf } from "./decorators/tools";
+export { addUsage, checkVersion, detailsOf, messageOf, missingPeer, noUsage, refuse } from "./errors";
+export { FEWSHOT_VERSION, type StoredExample } from "./fewshot/example";
+export {
+  checkArgumentCount,
+  memberOf,
+  positional,
+  type ArgsOf,
+  type MethodName,
+  type ValueOf,
+} from "./fewshot/methods";
+export { examplesIn, observed } from "./fewshot/record";
+export { dot, unitEmbedder } from "./fewshot/similar";
+export { digest, newId, sha256 } from "./hash";
+export { Lock } from "./lock";
+export type { AdmissionOptions } from "./middleware/admission";
+export { LoadEstimator } from "./middleware/admission/load";
+export { spanOf } from "./middleware/admission/stated";
+export { ask, awaitHuman } from "./middleware/approval/human";
+export { keysOfChat } from "./middleware/chat/chat";
+export { INTERRUPTED } from "./middleware/chat/stored";
+export { recallText } from "./middleware/compact/recall";
+export { priceFor, type CostOptions } from "./middleware/cost";
+export { hide, hideIn, Secrets, secretsOf } from "./middleware/secrets";
+export { parseObject } from "./models/calls";
+export { identityOf, withIdentity } from "./models/identity";
+export { hasOwnKey, resolveModel } from "./models";
+export { memo, memoMessage } from "./models/memo";
+export { costOf, costText } from "./models/prices";
+export { charsOf } from "./models/size";
+export { answerKey } from "./options/answer-key";
+export { addLayer, configured } from "./options/configure";
+export { contextFor } from "./options/context";
+export type { Layer, Merged, ToolSource } from "./options/options";
+export { adoptOptions, optionsOf } from "./options/resolve";
+export { checkOptions, mergeOptions, namesModel, OPTIONS, storedValue } from "./options/table";
+export { unwrap } from "./options/with-options";
+export { printable, spelt } from "./printable";
+export { hostedParts } from "./providers/http/hosted";
+export { readLimited } from "./providers/http/read-limited";
+export { resumeRun, revivers } from "./resume";
+export { callTool } from "./run/calls";
+export { aborted } from "./run/cancel";
+export { ActiveRun, Pause, type StreamSink } from "./run/context";
+export { runLoop } from "./run/loop";
+export type { ArgumentsCodec, Codec, PartialReader, ReadOptions, ResultCodec } from "./schema/codec/codec";
+export { resolve, Shape, shapeOf } from "./schema/codec/shape";
+export {
+  formatIssues,
+  resultCodec,
+  resultType,
+  userArgumentsCodec,
+  valueCodec,
+  withoutValues,
+} from "./schema";
+export { pointerSteps } from "./schema/json-schema/references";
+export { mapSubschemas } from "./schema/json-schema/subschemas";
+export { docComment, memberName, TypeScriptWriter } from "./schema/json-schema/typescript";
+export { asJson, canonical, copyJson, isObject, type Fields } from "./schema/json";
+export { partialReader } from "./schema/reply/partial";
+export type { Signature } from "./schema/signature";
+export type { Attachment, Encoded, JsonObject } from "./schema/types";
+export { checkCounts, checkSettings } from "./settings";
+export { currentFrame, failedJob, startNested, startRun, type Job } from "./start";
+export { holdClaim, type Claim, type Holder } from "./store/claim";
+export { checkConnection, isClient, unreachable, type RedisConnection } from "./store/connection";
+export { Journal, progressOf } from "./store/journal";
+export { Log } from "./store/log";
+export { memoryStore } from "./store/memory";
+export { keysOf, loadState } from "./store/saved-runs";
+export { decodeText } from "./text";
+export { Tool, type ToolOptions, type ToolParts } from "./tool/tool";
+export { ToolSet } from "./tool/toolset";
+export { outside } from "./views/ambient";
+export { withLayers } from "./views/view";
+export { textOf } from "./word-index";
