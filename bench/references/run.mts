@@ -11,7 +11,6 @@ const { positionals, values } = parseArgs({
   allowPositionals: true,
   options: {
     tasks: { type: "string", default: "60" },
-    "at-once": { type: "string", default: "8" },
     seed: { type: "string", default: "report" },
   },
 });
@@ -88,7 +87,7 @@ async function compare<Task extends ProductTask | SpanTask, Answer>(
   const lines = readFileSync(file, { encoding: "utf8", flag: "a+" }).split("\n").filter(Boolean);
   const saved = lines.map((line): Result => JSON.parse(line));
   const rows = new Map<string, Result[]>();
-  async function attempt(task: Task): Promise<void> {
+  for (const task of all.slice(0, Number(values.tasks))) {
     const { id, kind } = task;
     for (const [arm, ask] of Object.entries(arms)) {
       let result = saved.find((each) => each.id === id && each.arm === arm);
@@ -107,12 +106,6 @@ async function compare<Task extends ProductTask | SpanTask, Answer>(
       for (const row of [`all: ${arm}`, `${kind}: ${arm}`]) rows.set(row, [...(rows.get(row) ?? []), result]);
     }
   }
-  const waiting = all.slice(0, Number(values.tasks)).values();
-  await Promise.all(
-    Array.from({ length: Number(values["at-once"]) }, async () => {
-      for (const task of waiting) await attempt(task);
-    }),
-  );
   console.table(Object.fromEntries([...rows.keys()].sort().map((row) => [row, summary(rows.get(row)!)])));
 }
 

@@ -8,7 +8,8 @@ import { getLlama, LlamaGrammarEvaluationState, type Token } from "node-llama-cp
 const [modelPath, port = "8080"] = process.argv.slice(2);
 if (!modelPath) throw new Error("Usage: npm run references:server -- MODEL.gguf [PORT]");
 
-const SEQUENCES = 16;
+/** Each keeps the start of one prompt. Requests take turns: replies that were generated together had stray tokens. */
+const SEQUENCES = 12;
 
 interface Body {
   messages: { role: string; content: string }[];
@@ -34,18 +35,19 @@ function rule({ type, enum: values, items, minItems = 1, maxItems = 1, propertie
 const llama = await getLlama({ gpu: false, maxThreads: 1 });
 const model = await llama.loadModel({ modelPath });
 const context = await model.createContext({ contextSize: 1024, sequences: SEQUENCES, threads: 1 });
-const idle = new Set(Array.from({ length: SEQUENCES }, () => context.getSequence()));
+/** The one that was used longest ago is first. */
+const sequences = new Set(Array.from({ length: SEQUENCES }, () => context.getSequence()));
 
 async function complete({ messages, max_tokens, response_format }: Body): Promise<object> {
   const turns = messages.map(({ role, content }) => `<|im_start|>${role}\n${content}<|im_end|>\n`);
   const prompt = model.tokenize(`${turns.join("")}<|im_start|>assistant\n`, true);
-  // The sequence that already holds most of this prompt, or else an unused one.
-  const [sequence] = [...idle]
+  // The sequence that already holds most of this prompt, or else the oldest.
+  const [sequence] = [...sequences]
     .map((each) => ({ each, shared: each.compareContextTokens(prompt).firstDifferentIndex }))
     .sort((a, b) => Math.floor(b.shared / 16) - Math.floor(a.shared / 16))
     .map(({ each }) => each);
-  if (!sequence) throw new Error(`More than ${SEQUENCES} requests came at once.`);
-  idle.delete(sequence);
+  sequences.delete(sequence);
+  sequences.add(sequence);
   await sequence.adaptStateToTokens(prompt.slice(0, -1), false);
   const grammar = await llama.createGrammar({
     grammar: `root ::= ${rule(response_format.json_schema.schema)}`,
@@ -55,7 +57,6 @@ async function complete({ messages, max_tokens, response_format }: Body): Promis
   const rest = prompt.slice(sequence.nextTokenIndex);
   for await (const token of sequence.evaluate(rest, { temperature: 0, grammarEvaluationState }))
     if (reply.push(token) === max_tokens) break;
-  idle.add(sequence);
   const message = { role: "assistant", content: model.detokenize(reply) };
   return {
     choices: [{ index: 0, message, finish_reason: reply.length === max_tokens ? "length" : "stop" }],
@@ -63,7 +64,9 @@ async function complete({ messages, max_tokens, response_format }: Body): Promis
   };
 }
 
+let turn: Promise<object> = Promise.resolve({});
 createServer(async (request, response) => {
-  const completion = await complete((await json(request)) as Body);
+  const body = (await json(request)) as Body;
+  const completion = await (turn = turn.then(() => complete(body)));
   response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(completion));
 }).listen(Number(port), "127.0.0.1", () => console.log(`Listening on http://127.0.0.1:${port}/v1`));
