@@ -46,7 +46,7 @@ export function toyModel(
     ...["<|im_start|>", "<|im_end|>"].map((text) => ({ text, kind: "control" as const })),
     ...says.map((text) =>
       family
-        ? { text: [...Buffer.from(text)].map((byte) => bytes[byte]).join(""), kind: "normal" as const }
+        ? { text: [...Buffer.from(text)].map((byte) => BYTES[byte]).join(""), kind: "normal" as const }
         : { text, kind: "whole" as const },
     ),
   ];

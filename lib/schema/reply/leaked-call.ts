@@ -28,6 +28,7 @@ const ENVELOPE_KEYS = ["function", "function_call", "functionCall", "tool_call",
 const TOOL_KEYS = ["tool", "tool_name", "function", "function_name", "recipient_name"];
 const NAME_KEYS = [...TOOL_KEYS, "name", "action"];
 const ARGUMENT_KEYS = ["arguments", "parameters", "args", "params", "input", "tool_input", "action_input"];
+const CALL_KEYS = [...ENVELOPE_KEYS, ...NAME_KEYS, ...ARGUMENT_KEYS, "type", "id"];
 
 /** How far after the start of a call its tool's name may come. */
 const LOOKAHEAD = 120;
@@ -139,6 +140,9 @@ export class CallGuard {
       return true;
     const isPlainWord = /^[\w.:-]/.test(start) && start !== "Action:";
     if (isPlainWord) return isTool(start, tools) && /^\s?(?:[({]|$)/.test(ahead.slice(start.length));
+    // The first key of JSON soon shows that it is other data.
+    const key = /^(?:\[\s*)?\{\s*"([^"]*)"/.exec(ahead)?.[1];
+    if (key !== undefined && !CALL_KEYS.includes(key) && !isTool(key, tools)) return false;
     return ahead.length < LOOKAHEAD || namesTool(ahead, tools);
   }
 }
