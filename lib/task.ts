@@ -17,7 +17,7 @@ import type { Run } from "./stream/run";
 export type TaskOutcome<T = unknown> =
   { error?: undefined; result: T; message: string } | { error: true; result?: undefined; message: string };
 
-export interface TaskOptions<T = unknown> extends Omit<Options, "canDecline"> {
+export interface TaskOptions<T = unknown> extends Omit<Options, "canDecline" | "split"> {
   /** The schema of `result`. By default, any JSON. */
   returns?: StandardSchema<T> | UserSchema<T>;
 }
@@ -107,6 +107,8 @@ function taskJob(text: string, layers: readonly Layer[]): Job {
 
 /** Has a model do a job described in words, with no class and no build step. It may say that it cannot. */
 export function task<T = unknown>(text: string, options: TaskOptions<T> = {}): Run<TaskOutcome<T>> {
+  if ((options as Options).split !== undefined)
+    throw new LlmethodError("setup", 'task: "split" needs an @llm method that returns a list.');
   return startRun(taskJob(text, [checkOptions(options, "task")]));
 }
 

@@ -1,4 +1,4 @@
-import { LlmethodError, ToolError, type Json, type Model, type Options } from "../index";
+import { LlmethodError, ToolError, type Json, type Model } from "../index";
 import {
   configured,
   copyJson,

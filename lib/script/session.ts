@@ -1,4 +1,4 @@
-import type { Model, Options } from "../index";
+import type { Model } from "../index";
 import type { ActiveRun, Job, Layer, Secrets } from "../internal";
 import type { Folder } from "../tools/folder";
 import type { HttpOptions } from "../tools/http";

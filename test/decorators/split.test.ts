@@ -1,4 +1,4 @@
-import { Chat, defineTool, llm, resume, withOptions } from "llmethod";
+import { Chat, defineTool, llm, resume, task, withOptions } from "llmethod";
 import type { Middleware, Model, ModelRequest, Options, PausedError, Quote } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { call, failure, gather, stored } from "../support/runs";
@@ -178,4 +178,8 @@ describe("split", () => {
     );
     await expect(contracts(model).title("b")).rejects.toThrow(/must return an array/);
   });
+});
+
+test("a task refuses to split its text", () => {
+  expect(() => task("List the names.", { split: "text" } as object)).toThrow(/needs an @llm method/);
 });
