@@ -77,6 +77,8 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
   let thinking = "";
   let ending: Ending | undefined;
   let usage: ChatCompletion["usage"];
+  /** Fragments of calls in other choices than the first. */
+  const elsewhere: Parameters<typeof addFragment>[0][] = [];
   let id: string | undefined;
   let model: string | undefined;
 
@@ -110,7 +112,10 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
       id ||= chunk.id;
       model ||= chunk.model;
       usage = chunk.usage ?? chunk.x_groq?.usage ?? usage;
-      if (!choice || choice.index) return "idle";
+      const others =
+        chunk.choices?.flatMap((each) => (each.index ? (each.delta?.tool_calls ?? []) : [])) ?? [];
+      elsewhere.push(...others);
+      if (!choice || choice.index) return others.length > 0 ? undefined : "idle";
       const { delta, finish_reason, native_finish_reason } = choice;
       // A gateway may follow the real reason with a "stop" of its own.
       if (finish_reason && !(ending && finish_reason === "stop"))
@@ -132,6 +137,7 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
 
     end() {
       if (!ending) return undefined;
+      if (ending.finish_reason === "tool_calls" && calls.length === 0) elsewhere.forEach(addFragment);
       const tool_calls = calls.map((call) => ({
         ...call.extras,
         id: call.id,

@@ -102,7 +102,11 @@ export const chat: Api<ChatCompletion, ChatChunk> = {
     const reason = /malformed/i.test(native) ? native : (choice.finish_reason ?? "");
     const finish = message.refusal ? "refusal" : ENDINGS.find(([, pattern]) => pattern.test(reason))?.[0];
     if (!finish) throw badEnding(reason, usage);
-    const calls = message.tool_calls ?? [];
+    // Some gateways put the text in the first choice, and the calls that it announces in the others.
+    const scattered = reason === "tool_calls" && !message.tool_calls?.length;
+    const calls = scattered
+      ? choices!.flatMap((each) => each.message?.tool_calls ?? [])
+      : (message.tool_calls ?? []);
     const extras: Extras = {
       message: unknownFields(message, MESSAGE_FIELDS),
       calls: calls.map((call) => unknownFields(call, CALL_FIELDS)),
