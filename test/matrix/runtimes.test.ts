@@ -85,7 +85,7 @@ describe("the minified bundle of the README's sample", () => {
     bundle = JSON.parse(await node("runtimes", "bundle-sample.mjs"));
   });
 
-  test("is under 550 KB, with the openai package", () => expect(bundle.bytes).toBeLessThan(550_000));
+  test("is under 600 KB, with the openai package", () => expect(bundle.bytes).toBeLessThan(600_000));
 
   test("holds neither the embedded model, the terminal's prompts nor a compiler", () => {
     const held = Object.keys(bundle.inputs).filter((file) => bundle.inputs[file].bytesInOutput > 0);

@@ -27,6 +27,8 @@ async function main() {
       for await (const event of run.events()) if (event.type === "text") run.abort();
     }).map((result) => result.catch((error) => error.code)),
   );
+  // A server has a second in which to close a response after its last event.
+  await new Promise((resolve) => setTimeout(resolve, 1100));
   const alive = process.getActiveResourcesInfo().filter((name) => name === "Timeout");
   console.log(JSON.stringify({ results, alive, listeners: getEventListeners(signal, "abort").length }));
 }

@@ -149,8 +149,17 @@ describe("iterables", () => {
   });
 
   test("no fallback takes over once text is yielded, though one does for partials", async () => {
-    const model = () => fallback(breaking('{"city":"Ro', outage), scripted([{ result: trip }]));
-    expect((await failure(gather(planner(model()).story()))).code).toBe("model");
+    let breakOff: () => void;
+    const yielded = new Promise<void>((resolve) => (breakOff = resolve));
+    const model = () =>
+      fallback(
+        breaking('{"city":"Ro', () => yielded.then(outage)),
+        scripted([{ result: trip }]),
+      );
+    const read = async () => {
+      for await (const piece of planner(model()).story()) if (piece) breakOff();
+    };
+    expect((await failure(read())).code).toBe("model");
     expect((await gather(planner(model()).plan().partials())).at(-1)).toEqual(trip);
   });
 });
