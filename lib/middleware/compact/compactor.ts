@@ -163,8 +163,9 @@ class Compactor {
       if (tokensOf(old) > room / 3 && old.some(({ whole }) => whole)) await this.#summarise(boundary, room);
       if (tokensOf(this.#movable) > room) this.#cutToFit(room * USABLE_SHARE);
     }
+    if (this.#changes === changes) return false;
     const after = this.#sizeOf(this.compacted());
-    if (this.#changes === changes || after === before) return false;
+    if (after === before) return false;
     await this.run.emit({
       type: "compact",
       tokensBefore: Math.round(before * this.#scale),
