@@ -6,10 +6,11 @@ import { checkOptions, mergeOptions } from "./options/table";
 import { unwrap } from "./options/with-options";
 import { Controls } from "./run/context";
 import type { State } from "./run/state";
-import { failedJob, launch, place, type Job, type Placed } from "./start";
+import { launch } from "./start";
 import { loadState, readRun } from "./store/saved-runs";
 import { runHandle, type Run } from "./stream/run";
 import { reviveTask } from "./task";
+import { failedJob, place, type Job, type Placed } from "./views/place";
 
 /** Makes the job of a saved run again. `target` and `layers` are the caller's. */
 export type Reviver = (target: object | string | null, state: State, layers: readonly Layer[]) => Job;

@@ -11,8 +11,9 @@ import type { State } from "./run/state";
 import { resultCodec } from "./schema";
 import type { ResultCodec } from "./schema/codec/codec";
 import type { Schema, StandardSchema, UserSchema } from "./schema/types";
-import { startRun, type Job } from "./start";
+import { startRun } from "./start";
 import type { Run } from "./stream/run";
+import type { Job } from "./views/place";
 
 export type TaskOutcome<T = unknown> =
   { error?: undefined; result: T; message: string } | { error: true; result?: undefined; message: string };
