@@ -51,6 +51,7 @@ export { unwrap } from "./options/with-options";
 export { printable, spelt } from "./printable";
 export { hostedParts } from "./providers/http/hosted";
 export { readLimited } from "./providers/http/read-limited";
+export { repeatedMethod, type RepeatedMethod } from "./repeated-method";
 export { resumeRun, revivers } from "./resume";
 export { callTool } from "./run/calls";
 export { aborted } from "./run/cancel";

@@ -7,15 +7,12 @@ import {
   checkOptions,
   collect,
   compiled,
-  configured,
   jobName,
-  memberOf,
-  mergeOptions,
   observed,
   positional,
   refuse,
+  repeatedMethod,
   resultType,
-  unwrap,
   valueCodec,
   type Codec,
   type Encoded,
@@ -55,20 +52,19 @@ function fit<T>(codec: Codec<T>, given: T, json: unknown, what: string): { value
   return { value, encoded: accepted(codec.encode(value), what) };
 }
 
-export function methodSubject(instance: object, method: string, options: Options, caller: string): Subject {
-  const member = memberOf(instance, method, "llm", caller);
+export function methodSubject(instance: object, name: string, options: Options, caller: string): Subject {
+  const method = repeatedMethod(instance, name, checkOptions(options, caller), { caller, inputs: "cases" });
+  const { member } = method;
   const { signature } = member;
   const { callArguments, reply } = compiled(signature);
-  const target = withOptions(instance, checkOptions(options, caller));
-  const { chat, signal } = mergeOptions([...configured(), member.llm!, ...unwrap(target).layers]);
-  if (chat) refuse(caller, 'cases cannot share a "chat", in which each would see the others.');
+  const target = withOptions(instance, options);
   // The result type without its classes, whose private state would make or hide a difference.
   const plain = valueCodec({ schema: resultType(signature).schema });
   const encode = (value: unknown): Json => accepted(reply.value.encode(value), "the result").json;
   return {
     name: jobName(member),
     signature,
-    signal,
+    signal: method.options.signal,
     fitArguments(args, place) {
       checkArgumentCount(member, args, place);
       const list = positional(member, args);
@@ -85,17 +81,7 @@ export function methodSubject(instance: object, method: string, options: Options
     },
     fitExpected: (expected, place) =>
       fit(reply.value, expected, expected, `${place}: "expected"`).encoded.json,
-    async call(values, layer, events) {
-      const view = observed(withOptions(target, layer), events) as Record<
-        string,
-        (...args: unknown[]) => unknown
-      >;
-      const result = view[member.name]!(...values);
-      const { delivery } = signature;
-      return delivery === "text" || delivery === "items"
-        ? collect(result as AsyncIterable<unknown>, delivery)
-        : result;
-    },
+    call: (values, layer, events) => method.call(observed(withOptions(target, layer), events), values),
     encode,
     // As values of the declared type: a literal equals an instance, and the order of a Set does not count.
     equals: (value, { json }) =>
