@@ -8,7 +8,7 @@ import { LlmethodError } from "../lib/errors";
 import { parseObject } from "../lib/models/calls";
 import { Chat } from "../lib/middleware/chat/chat";
 import { printable } from "../lib/printable";
-import type { Listener } from "../lib/run/events";
+import type { Listener } from "../lib/events";
 import { terminal } from "../lib/middleware/approval/terminal";
 import { chatFinished, runScript, type ScriptOptions } from "../lib/script";
 import { qualified } from "../lib/script/conversation";

@@ -1,5 +1,6 @@
 import type { Message, Usage } from "./models/model";
-import type { Pending, State } from "./run/state";
+import type { Pending } from "./people";
+import type { State } from "./run/state";
 import type { Issue } from "./schema/types";
 
 export type ErrorCode =
@@ -73,6 +74,23 @@ export class PausedError extends LlmethodError {
     super("paused", message, details);
     hide(this, { name: "PausedError", pending });
   }
+}
+
+export function paused(method: string, pending: Pending[], details: ErrorDetails): PausedError {
+  const awaited = new Set(
+    pending.map((each) => (each.type === "confirm" ? `approval of "${each.name}"` : "an answer")),
+  );
+  const fix =
+    'Pass error.state and an answer for each of error.pending to resume(), or give a "confirm" or "prompt" handler.';
+  return new PausedError(`${method} waits for ${[...awaited].join(" and ")}. ${fix}`, pending, details);
+}
+
+export function cannotPause(method: string, pending: Pending[]): LlmethodError {
+  const handlers = [...new Set(pending.map(({ type }) => `"${type}"`))].join(" and ");
+  return new LlmethodError(
+    "setup",
+    `${method} needs a person, but hand-written code called it, and that code's place cannot be saved. Give it a ${handlers} handler, or mark it @tool() so that the model calls it directly.`,
+  );
 }
 
 /** Throw this from a tool to tell the model what went wrong and let the run go on. */

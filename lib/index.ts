@@ -35,12 +35,13 @@ export type {
 export type { Price } from "./models/prices";
 export { Chat, type StoredChat } from "./middleware/chat/chat";
 export type { TranscriptEntry } from "./middleware/chat/transcript";
-export type { Listener, RunEvent } from "./run/events";
+export type { Listener, RunEvent } from "./events";
 export { configure, listModels } from "./options/configure";
 export type { ConfirmAnswer } from "./middleware/approval/human";
 export type { Options } from "./options/options";
 export type { Run } from "./stream/run";
-export type { ConfirmRequest, Pending, Question, State } from "./run/state";
+export type { ConfirmRequest, Pending, Question } from "./people";
+export type { State } from "./run/state";
 export { terminal } from "./middleware/approval/terminal";
 export { defineTool, type Tool, type ToolContext } from "./tool/tool";
 export { Media } from "./schema";

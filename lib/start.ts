@@ -62,10 +62,9 @@ export function launch(
   const state = saved ?? newState(job, idFor(job, frame, subAgent), setup);
   const refusal = saved && setup.refusalOf(saved);
   if (saved && !refusal) {
-    const { settings, needs, middleware } = setup.forState();
+    const { needs, ...decided } = setup.forState();
     Object.assign(saved, {
-      settings,
-      middleware,
+      ...decided,
       needs: [...needs, ...saved.needs.filter((key) => !needs.includes(key))],
     });
   }

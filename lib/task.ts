@@ -76,7 +76,6 @@ async function perform(run: ActiveRun, text: string): Promise<TaskOutcome> {
       tools: referencesOf(run, call, resolveTools(tools)).tools,
       result,
       checks: check?.map((each) => (outcome) => each((outcome as TaskOutcome).result, text)),
-      thinksAloud: true,
     })) as TaskOutcome;
   } catch (error) {
     if (!(error instanceof LlmethodError && error.code === "declined")) throw error;
@@ -98,6 +97,7 @@ function taskJob(text: string, layers: readonly Layer[]): Job {
     args: encodeText([text]),
     input: { values: [text], encode: encodeText },
     layers: [...layers, { canDecline: true }],
+    thinksAloud: true,
     perform: (run, [given]) => perform(run, given as string),
     async checkSaved(run) {
       adoptModel(run);

@@ -1,5 +1,5 @@
 import { usageOf } from "../../lib/evals/report";
-import type { RunEvent } from "../../lib/run/events";
+import type { RunEvent } from "../../lib/events";
 import { comparisonView } from "./comparison";
 import { costFigure, figures } from "./figures";
 import { Html, markup } from "./html";

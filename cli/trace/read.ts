@@ -3,7 +3,7 @@ import { Comparison, COMPARISON_VERSION } from "../../lib/evals/compare";
 import { Report } from "../../lib/evals/report";
 import { EVENTS_VERSION } from "../../lib/evals/save-events";
 import { printable } from "../../lib/printable";
-import type { RunEvent } from "../../lib/run/events";
+import type { RunEvent } from "../../lib/events";
 import { isObject, type Fields } from "../../lib/schema/json";
 
 export type Trace =

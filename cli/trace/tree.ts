@@ -1,4 +1,4 @@
-import type { RunEvent } from "../../lib/run/events";
+import type { RunEvent } from "../../lib/events";
 
 export type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 

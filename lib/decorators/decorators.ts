@@ -1,7 +1,7 @@
 import { LlmethodError } from "../errors";
 import type { Options } from "../options/options";
 import { checkOptions } from "../options/table";
-import type { Verdict } from "../run/loop";
+import type { Verdict } from "../run/answer";
 import { TOOL_OPTIONS, type ToolOptions } from "../tool/tool";
 import { SIGNATURE_VERSION, type Signature } from "../schema/signature";
 import { checkSettings } from "../settings";

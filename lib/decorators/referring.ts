@@ -1,7 +1,8 @@
 import { wholeEarlier } from "../middleware/timeline";
 import type { ReferringCall, References } from "../references";
 import type { ActiveRun } from "../run/context";
-import { ownObjects, type State } from "../run/state";
+import { ownObjects } from "../own-objects";
+import type { State } from "../run/state";
 import type { Signature } from "../schema/signature";
 import type { Tool } from "../tool/tool";
 import { ToolSet } from "../tool/toolset";

@@ -3,7 +3,7 @@ import { compiled } from "../decorators/compiled";
 import { toolsOf } from "../decorators/tools";
 import { refuse } from "../errors";
 import type { Message } from "../models/model";
-import type { RunEvent } from "../run/events";
+import type { RunEvent } from "../events";
 import type { ContextQuery, ContextSource } from "../options/options";
 import { accepted } from "../accepted";
 import type { Tool } from "../tool/tool";

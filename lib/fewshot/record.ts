@@ -1,7 +1,7 @@
 import { membersOf } from "../decorators/store";
 import { unwrap, withOptions } from "../options/with-options";
 import type { ToolMessage } from "../models/model";
-import type { RunEvent } from "../run/events";
+import type { RunEvent } from "../events";
 import { outcomeOf, ownTool, withMedia, type StoredCall, type StoredExample } from "./example";
 
 /** A view of `target` whose events go to `events`, as well as to the user's own listeners. */

@@ -1,6 +1,6 @@
 import type { Usage } from "../models/model";
 import { costText } from "../models/prices";
-import type { Listener, RunEvent } from "../run/events";
+import type { Listener, RunEvent } from "../events";
 import { printable } from "../printable";
 
 const MAX_SHOWN_CHARS = 400;

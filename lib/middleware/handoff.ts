@@ -1,7 +1,7 @@
 import { noUsage, ToolError } from "../errors";
 import type { Reply } from "../models/model";
 import type { Middleware, RunContext, ToolCall } from "../run/middleware";
-import { withoutOpaque } from "../run/state";
+import { withoutOpaque } from "./opaque";
 import { copyJson } from "../schema/json";
 import type { Encoded, Json } from "../schema/types";
 import { COMPACT_MEMORY, marksOf } from "./compact/marks";

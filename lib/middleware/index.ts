@@ -8,43 +8,50 @@ import { chatTurns } from "./chat/turns";
 import { compaction } from "./compact";
 import { pricing } from "./cost";
 import { decline } from "./decline";
+import { discarding } from "./discard";
 import { handoff } from "./handoff";
 import { furtherRequestLimits, limits } from "./limits";
 import { persistence } from "./persistence";
 import { reporting } from "./reporting";
 import { secrets } from "./secrets";
+import { streaming } from "./streaming";
+import { toolOutput } from "./tool-output";
 import { toolSearch } from "./tool-search";
 
-type Chain = Setup["chain"];
-
-const builtIn = (...list: (Middleware<never> | false | undefined)[]): Chain =>
-  list.filter(Boolean).map((middleware) => ({ middleware: middleware as Middleware }));
+type Link = Setup["chain"][number];
 
 /** All the middleware of one run, outermost first. `claims` is true of a run that `resume` carries on. */
-export function chainFor(options: Merged, users: Chain, run: { outermost: boolean; claims: boolean }): Chain {
-  return [
-    ...builtIn(...users.map(({ middleware }) => middleware.outermost && middleware)),
-    ...builtIn(
-      secrets,
-      handoff,
-      limits,
-      options.chat && chatTurns,
-      // Inside the chat, so that a resumption which joins another still adds the turn.
-      run.outermost && (run.claims || options.store !== undefined) && persistence,
-      options.canDecline && decline,
-      // Before compaction, which must measure only the tools that are sent.
-      options.toolSearch !== false && toolSearch,
-      compaction,
-    ),
-    ...users.filter(({ middleware }) => !middleware.outermost && !middleware.innermost),
-    ...users.filter(({ middleware }) => !middleware.outermost && middleware.innermost),
-    ...builtIn(
-      approval,
-      furtherRequestLimits,
-      reporting,
-      pricing,
-      options.cache ? cache : undefined,
-      admission,
-    ),
-  ];
+export function chainFor(
+  options: Merged,
+  users: readonly Link[],
+  run: { outermost: boolean; claims: boolean; hooksTools: boolean },
+): Link[] {
+  const chain: Link[] = [];
+  const add = (middleware: Middleware<never>): number => chain.push({ middleware: middleware as Middleware });
+
+  add(streaming);
+  add(discarding);
+  for (const { middleware } of users) if (middleware.outermost) add(middleware);
+  add(secrets);
+  add(handoff);
+  add(limits);
+  if (options.chat) add(chatTurns);
+  // Inside the chat, so that a resumption which joins another still adds the turn.
+  if (run.outermost && (run.claims || options.store !== undefined)) add(persistence);
+  if (options.canDecline) add(decline);
+  // Before compaction, which must measure only the tools that are sent.
+  if (options.toolSearch !== false) add(toolSearch);
+  add(compaction);
+
+  for (const link of users) if (!link.middleware.outermost && !link.middleware.innermost) chain.push(link);
+  for (const link of users) if (!link.middleware.outermost && link.middleware.innermost) chain.push(link);
+
+  add(approval);
+  if (run.hooksTools) add(toolOutput);
+  add(furtherRequestLimits);
+  add(reporting);
+  add(pricing);
+  if (options.cache) add(cache);
+  add(admission);
+  return chain;
 }

@@ -5,6 +5,7 @@ import type { State } from "../run/state";
 import type { CostOptions } from "./cost";
 
 const DEFAULT_MAX_STEPS = 20;
+const MAX_DEPTH = 16;
 
 export interface LimitOptions {
   /** The most model requests, nested calls included. Without it, each run may make 20 of its own. */
@@ -20,6 +21,13 @@ const counted = new WeakSet<State>();
 
 /** Counts each step of the loop, even one that middleware answers by itself, so that every run ends. */
 export const limits: Middleware<LimitOptions & CostOptions> = {
+  run(args, next, run) {
+    if (!run.parent || run.lineage.length - 1 <= MAX_DEPTH) return next(args);
+    const message = `calls are nested more than ${MAX_DEPTH} deep, down to ${run.method}. Look for tools that call each other in a circle.`;
+    run.root.stop(new LlmethodError("limit", message));
+    return Promise.reject(new LlmethodError("limit", message));
+  },
+
   request(request, next, run) {
     countRequest(run);
     counted.add(run.liveState);
@@ -58,7 +66,7 @@ function exceed(limited: Run, option: string, spent: string, asking: Run): never
   const repeated = mostRepeated(asking.liveState);
   const advice = repeated
     ? `The model kept repeating itself: it called "${repeated.name}" ${repeated.times} times with the same arguments (see error.value). Say in the doc comment what to do with that tool's result, add an example, or use a stronger model. If it polls on purpose, raise ${option}.`
-    : `Raise ${option}, or make the job smaller.`;
+    : `Raise ${option}, or make the job smaller. With a higher limit, resume() continues from error.state.`;
   const message = `there is no result after ${spent}, which is all that ${option} allows. ${advice}`;
   const error = new LlmethodError("limit", message, { value: repeated });
   limited.stop(error);

@@ -138,7 +138,7 @@ export const persistence: Middleware<StoreOption> = {
 
 /** Takes on a later state of the same run, but for what the options of this resumption have decided. */
 function adopt(state: State, later: State): void {
-  const { settings, needs, middleware } = state;
+  const { settings, defaults, needs, middleware } = state;
   for (const key of Object.keys(state)) delete state[key as "data"];
-  Object.assign(state, later, { settings, needs, middleware });
+  Object.assign(state, later, { settings, defaults, needs, middleware });
 }

@@ -1,10 +1,10 @@
-import { LlmethodError, messageOf, noUsage } from "../errors";
-import type { Message, Reply } from "../models/model";
+import { addUsage, LlmethodError, messageOf, noUsage } from "../errors";
+import type { Message, Reply, Usage } from "../models/model";
 import type { ActiveRun } from "../run/context";
-import type { EventBody } from "../run/events";
+import type { EventBody } from "../events";
 import type { Middleware, Request } from "../run/middleware";
-import { forwarders } from "../run/replies";
-import { withoutOpaque } from "../run/state";
+import { forwarders } from "./streaming";
+import { withoutOpaque } from "./opaque";
 
 /** The last request of each run that its listeners were shown. */
 const shown = new WeakMap<ActiveRun, Request>();
@@ -14,7 +14,8 @@ export const reporting: Middleware = {
   async request(request, next, context) {
     const run = context as ActiveRun;
     const { purpose, model } = request;
-    const forwarder = purpose === undefined ? forwarders.get(run) : undefined;
+    const isStep = purpose === undefined;
+    const forwarder = isStep ? forwarders.get(run) : undefined;
     const about = { model: model.id, step: run.step };
     forwarder?.restart();
     if (run.listeners.length > 0) {
@@ -25,23 +26,23 @@ export const reporting: Middleware = {
         endpoint: model.endpoint,
         maxTokens: request.maxTokens,
         temperature: request.temperature,
-        stream: forwarder && request.onDelta ? true : undefined,
-        ...news(request, forwarder && shown.get(run)),
+        stream: isStep && request.onDelta ? true : undefined,
+        ...news(request, isStep ? shown.get(run) : undefined),
       });
-      if (forwarder) shown.set(run, request);
+      if (isStep) shown.set(run, request);
     }
     run.cancel.check();
     const began = performance.now();
     let reply: Reply;
     try {
-      reply = await next(forwarder ? request : { ...request, onDelta: undefined });
+      reply = await next(isStep ? request : { ...request, onDelta: undefined });
     } catch (error) {
       const ours = error instanceof LlmethodError;
       const turnedAway =
         ours && (error.code === "setup" || error.code === "context" || (error.status ?? 0) >= 400);
       const paid = ours && !run.cancel.stopped && error.usage.totalTokens > 0 ? error.usage : undefined;
       const usage = paid ?? (turnedAway ? noUsage() : { ...noUsage(), incomplete: true as const });
-      run.spend(usage);
+      spend(run, usage);
       void run.post({
         type: "modelEnd",
         ...about,
@@ -55,15 +56,16 @@ export const reporting: Middleware = {
         : new LlmethodError("model", `${model.id} failed: ${messageOf(error)}`, { cause: error });
     }
     const { message, finish, usage, sources = [] } = reply;
-    run.spend(usage);
-    if (forwarder) Object.assign(forwarder, { sent: request, replied: message.content });
+    spend(run, usage);
+    if (isStep) run.conversation.sent = request;
+    if (forwarder) forwarder.replied = message.content;
     for (const source of sources) {
       if (run.liveState.sources?.some(({ url }) => url === source.url)) continue;
       for (const { liveState } of run.lineage) liveState.sources = [...(liveState.sources ?? []), source];
       void run.post({ type: "source", ...source });
     }
     if (run.listeners.length > 0) {
-      forwarder?.report(reply);
+      if (isStep) postUnheard(run, reply);
       const durationMs = performance.now() - began;
       const ended = {
         model: reply.model ?? model.id,
@@ -79,6 +81,19 @@ export const reporting: Middleware = {
     return reply;
   },
 };
+
+/** Adds to the usage of a run, and of the runs that it is nested in. */
+export function spend(run: ActiveRun, usage: Usage): void {
+  for (const { liveState } of run.lineage) addUsage(liveState.usage, usage);
+}
+
+/** Tells listeners, in one piece, what did not reach them as deltas. */
+function postUnheard(run: ActiveRun, { message: { content, calls }, thought }: Reply): void {
+  const forwarder = forwarders.get(run);
+  if (thought && !forwarder?.wasHeard("thought")) void run.post({ type: "thought", text: thought });
+  if (content && !forwarder?.wasHeard("text")) void run.post({ type: "text", text: content });
+  if (content && calls && run.job.thinksAloud) void run.post({ type: "thought", text: content });
+}
 
 type ModelStart = Extract<EventBody, { type: "modelStart" }>;
 

@@ -1,7 +1,7 @@
 import { detailsOf, LlmethodError } from "../errors";
 import { memo } from "../models/memo";
 import type { Message } from "../models/model";
-import type { RunEvent } from "../run/events";
+import type { RunEvent } from "../events";
 import type { Middleware, RunContext } from "../run/middleware";
 import type { Json } from "../schema/types";
 

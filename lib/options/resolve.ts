@@ -33,6 +33,7 @@ export class ResolvedOptions implements Setup {
   readonly chain: Setup["chain"];
   readonly listeners: Setup["listeners"];
   readonly guarded: boolean;
+  readonly hooksTools: boolean;
   readonly modelNamed: boolean;
   readonly throughView: boolean;
   readonly modelFromView: boolean;
@@ -61,7 +62,14 @@ export class ResolvedOptions implements Setup {
       ? configured().map((layer) => pick(layer, ({ nested }) => nested !== "outermost"))
       : configured();
     const inherited = parent && (subAgent || sameInstance) ? inheritable(parent.options) : {};
-    const options = (this.options = mergeOptions([...general, inherited, declared, ...asked, ...given]));
+    const options = (this.options = mergeOptions([
+      (saved?.defaults ?? {}) as Layer,
+      ...general,
+      inherited,
+      declared,
+      ...asked,
+      ...given,
+    ]));
     this.#own = [declared, ...given];
     const outerLayers = sameInstance ? [...parent!.#keyed, ...parent!.#own] : [];
     const keyed =
@@ -75,7 +83,8 @@ export class ResolvedOptions implements Setup {
     const users = [...new Set([...outerUse, ...own])]
       .filter((middleware) => middleware !== frame?.middleware)
       .map((middleware) => ({ middleware, user: true, inherited: !own.includes(middleware) }));
-    this.chain = chainFor(options, users, { outermost: !parent, claims: place.claims === true });
+    const hooksTools = (this.hooksTools = users.some(({ middleware }) => middleware.tool));
+    this.chain = chainFor(options, users, { outermost: !parent, claims: place.claims === true, hooksTools });
     this.guarded =
       options.check !== undefined || users.some(({ middleware, inherited }) => middleware.run && !inherited);
 
@@ -99,13 +108,16 @@ export class ResolvedOptions implements Setup {
   }
 
   /** What a run's state must say of its options. `needs` names an option once for each value that it has. */
-  forState(): Pick<State, "settings" | "needs" | "middleware"> {
+  forState(): Pick<State, "settings" | "defaults" | "needs" | "middleware"> {
     const settings: Record<string, unknown> = {};
+    let defaults: Record<string, unknown> | undefined;
     const needs: string[] = [];
     for (const key in this.options) {
-      const { resume, merge } = OPTIONS[key as keyof Options];
+      const { resume, merge, isLimit } = OPTIONS[key as keyof Options];
       const value = this.options[key as keyof Options];
-      if (resume === "stored") settings[key] = storedValue(value);
+      if (isLimit && this.#own.slice(1).every((layer) => layer[key as keyof Options] === undefined))
+        (defaults ??= {})[key] = storedValue(value);
+      else if (resume === "stored") settings[key] = storedValue(value);
       else if (resume === "needed") needs.push(...(merge ? (value as unknown[]).map(() => key) : [key]));
       else if (resume && this.job.layers.some((layer) => layer[key as keyof Options])) needs.push(key);
     }
@@ -113,7 +125,7 @@ export class ResolvedOptions implements Setup {
     const middleware = this.chain.flatMap(({ middleware: { name }, user }) =>
       user && name !== undefined ? name : [],
     );
-    return { settings: settings as JsonObject, needs, middleware };
+    return { settings: settings as JsonObject, defaults: defaults as JsonObject, needs, middleware };
   }
 
   /** Why a saved run must not go on under these options, if there is a reason. */

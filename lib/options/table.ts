@@ -17,6 +17,8 @@ export interface OptionRule {
    * only if the caller gave it, since the process's own value may differ from one process to the next.
    */
   resume?: "stored" | "needed" | "neededIfGiven";
+  /** An error may ask for it to be raised, so a new value in `configure` or the decorator beats the stored one. */
+  isLimit?: true;
   /** `inherited` by sub-agents and calls on the same instance, or taken from `configure` by the `outermost` run only. */
   nested?: "inherited" | "outermost";
   /** For `remote`: it `stays` with the caller, or which values can be sent and what to do about the others. */
@@ -45,7 +47,7 @@ const oneOf = (...words: string[]): Test => ({
 });
 const flag = ofType("a boolean", "boolean");
 
-const HOOKS = ["run", "request", "tool", "tools", "event", "save"];
+const HOOKS = ["run", "request", "tool", "tools", "event", "save", "snapshot"];
 const isMiddleware = (value: Record<string, unknown> | undefined): boolean =>
   typeof value === "object" &&
   ["string", "undefined"].includes(typeof value?.name) &&
@@ -63,6 +65,7 @@ function mergeByVendor(weaker: ProviderOptions | undefined, stronger: ProviderOp
 
 const sent = { remote: { sends: () => true } };
 const setting = { ...sent, resume: "stored" } as const;
+const limit = { ...setting, isLimit: true } as const;
 const sentIf = (instead: string, sends: (value: unknown) => boolean): Pick<OptionRule, "remote"> => ({
   remote: { sends, instead },
 });
@@ -79,7 +82,7 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
   apiKey: { ...ofType("a string", "string"), ofProcess: true },
   baseURL: { ...ofType("a string", "string"), ofProcess: true },
   temperature: { ...atLeast(0), ...setting },
-  maxTokens: { ...atLeast(1), ...setting },
+  maxTokens: { ...atLeast(1), ...limit },
   reasoning: { ...oneOf("none", "low", "medium", "high"), ...setting },
   toolChoice: {
     expected: '"auto", "none", "required" or { name }',
@@ -139,13 +142,13 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     ofProcess: true,
   },
   check: { ...ofType("a function", "function"), merge: join, resume: "needed", ofProcess: true },
-  maxRepairs: { ...atLeast(0), ...setting },
+  maxRepairs: { ...atLeast(0), ...limit },
   canDecline: { ...flag, ...setting },
   signal: { ...having("an AbortSignal", "aborted"), remote: "stays" },
-  timeoutMs: { ...atLeast(0), ...setting },
-  maxSteps: { ...atLeast(1), ...setting, nested: "outermost" },
-  maxTotalTokens: { ...atLeast(0), ...setting },
-  maxCost: { ...atLeast(0), ...setting },
+  timeoutMs: { ...atLeast(0), ...limit },
+  maxSteps: { ...atLeast(1), ...limit, nested: "outermost" },
+  maxTotalTokens: { ...atLeast(0), ...limit },
+  maxCost: { ...atLeast(0), ...limit },
   price: {
     expected:
       "{ input, output, cacheRead?, cacheWrite? } in dollars for a million tokens, or such prices by model id",

@@ -11,6 +11,7 @@ import {
   mergeOptions,
   newId,
   Pause,
+  spend,
   progressOf,
   type ActiveRun,
   type Declaration,
@@ -189,7 +190,7 @@ export class Dispatch {
     const spent: Usage = { ...theirs.usage };
     for (const key of Object.keys(spent) as (keyof Usage)[])
       if (key !== "incomplete") spent[key] = spent[key]! - (usage[key] ?? 0);
-    run.spend(spent);
+    spend(run, spent);
     for (const outer of run.lineage.slice(1)) {
       outer.liveState.steps += theirs.steps - steps;
       outer.liveState.nestedSteps += theirs.steps - steps;

@@ -1,35 +1,42 @@
-import { accepted } from "../accepted";
-import { detailsOf, LlmethodError, messageOf, ToolError } from "../errors";
+import { LlmethodError, messageOf, ToolError } from "../errors";
 import { digest } from "../hash";
 import { parseObject } from "../models/calls";
 import type { Call, ToolMessage } from "../models/model";
-import { formatIssues } from "../schema";
-import { asJson, copyJson } from "../schema/json";
-import type { Encoded, Json, JsonObject } from "../schema/types";
-import { encodeAnything, toolContent, type Tool, type ToolContext } from "../tool/tool";
+import type { Pending } from "../people";
+import { asJson } from "../schema/json";
+import type { Encoded, Json } from "../schema/types";
+import {
+  checkCall,
+  checkInject,
+  encodeHookValue,
+  encodeResult,
+  noSuchTool,
+  toolFailure,
+  type CheckedCall,
+} from "../tool/call";
+import { toolContent, type Tool, type ToolContext } from "../tool/tool";
 import type { ToolSet } from "../tool/toolset";
 import { enter } from "../views/ambient";
 import { nest } from "../views/view";
 import { CancelScope, SiblingFailed } from "./cancel";
 import { callChain } from "./chain";
 import { Pause, type ActiveRun, type Frame } from "./context";
-import type { CheckedCall, OpenCall, ToolCall } from "./middleware";
-import { slotKey, type CallRecord, type Pending } from "./state";
-
-type Outcome = Pick<ToolMessage, "content" | "media" | "isError">;
+import type { OpenCall, ToolCall } from "./middleware";
+import { slotKey, type CallRecord } from "./state";
 
 /** One call, from the model's text through the `tool` hooks to the message that answers it. */
 class CallInProgress implements OpenCall {
   readonly id: string;
   readonly record: CallRecord;
   readonly cancel: CancelScope;
+  name: string;
   failure: { error: unknown } | undefined;
   pending: Pending[] | undefined;
   result: Encoded | undefined;
   note: string | undefined;
-  replays: boolean;
-  /** The newest check that passed, and its arguments as text, which shows any later change. */
-  #checked: (CheckedCall & { text: string }) | undefined;
+  /** The newest check that passed. Its arguments as text show whether a user's hook has changed them in place. */
+  #checked: CheckedCall | undefined;
+  #checkedText: string | undefined;
   #began: number | undefined;
 
   /** `offered` has the names in the request that the call answers, if they were not just those of `tools`. */
@@ -41,15 +48,10 @@ class CallInProgress implements OpenCall {
     private readonly offered?: readonly string[],
   ) {
     // A nested run may start over under its old id, and then only the same call may have the same id.
-    const mark = run.parent ? `-${digest(call.name + call.arguments)}` : "";
-    this.id = `${run.id}-${key}${mark}`;
+    this.id = `${run.id}-${key}${run.parent ? `-${digest(call.name + call.arguments)}` : ""}`;
+    this.name = call.name;
     this.record = run.record(key);
-    this.replays = this.record.output !== undefined;
     this.cancel = new CancelScope().follow(run.cancel);
-  }
-
-  get name(): string {
-    return this.#checked?.tool.name ?? this.call.name;
   }
 
   get signal(): AbortSignal {
@@ -73,16 +75,16 @@ class CallInProgress implements OpenCall {
       delete record.child;
       delete record.output;
       const result = (record.result = { role: "tool", callId: call.id, name: call.name, ...outcome });
-      await run.save();
+      if (run.saves) await run.save();
       if (run.listeners.length > 0) {
-        if (this.#began === undefined) void this.#start(this.#checked?.args ?? call.arguments);
-        await run.race(this.#end(result.content, result.isError === true));
+        void this.#postStart(this.#checked?.args ?? call.arguments);
+        await run.race(this.#postEnd(result.content, result.isError === true));
       }
       return result;
     } catch (error) {
-      const paused = error instanceof Pause;
+      const paused = error instanceof Pause || undefined;
       if (this.#began !== undefined && !record.result)
-        void this.#end(paused ? "Paused." : messageOf(error), true, paused || undefined);
+        void this.#postEnd(paused ? "Paused." : messageOf(error), true, paused);
       throw error;
     } finally {
       run.calls.delete(this.id);
@@ -90,68 +92,54 @@ class CallInProgress implements OpenCall {
     }
   }
 
-  async #outcome(): Promise<Outcome> {
-    const { run, id } = this;
+  async #outcome(): Promise<Pick<ToolMessage, "content" | "media" | "isError">> {
+    const { run } = this;
     try {
-      const value = await callChain(run, "tool", { id, ...(await this.#read()) }, (passed) =>
-        this.#execute(passed),
-      );
+      const value = await callChain(run, "tool", await this.#read(), (passed) => this.#execute(passed));
       if (this.pending) throw new Pause(this.pending);
-      const encoded = (this.result = this.#encode(value));
-      const heard = toolContent(value, encoded);
+      const heard = toolContent(value, (this.result = encodeHookValue(value, this.result)));
       return this.note ? { ...heard, content: `${this.note}\n${heard.content}` } : heard;
     } catch (error) {
-      if (error instanceof ToolError && !this.pending && !run.cancel.stopped)
-        return { content: error.message || "The tool failed.", isError: true };
       run.cancel.check();
       if (this.pending) throw new Pause(this.pending);
+      if (error instanceof ToolError) return { content: error.message || "The tool failed.", isError: true };
       const unexpected = this.failure && error === this.failure.error;
-      throw unexpected ? toolFailure(run, this.#checked!.tool, error) : error;
+      throw unexpected ? toolFailure(this.#checked!.tool, error, run.inject) : error;
     }
   }
 
   /** The model's call, checked. A tool that a `request` hook made up is left for its `tool` hook to answer. */
-  async #read(): Promise<Omit<ToolCall, "id">> {
-    const { run, call, record } = this;
+  async #read(): Promise<ToolCall> {
+    const { id, call, record } = this;
+    const madeUp = this.offered?.includes(call.name) && !this.#find(call.name);
     try {
-      const handled = this.offered?.includes(call.name) && !this.#find(call.name);
-      const args = handled ? parseObject(call.arguments || "{}") : undefined;
-      if (args) return { name: call.name, args };
-      const checked = await this.#check(call.name, call.arguments);
-      return { name: checked.tool.name, args: checked.args };
+      const args =
+        (madeUp && parseObject(call.arguments || "{}")) ||
+        (await this.#check(call.name, call.arguments)).args;
+      return { id, name: this.name, args };
     } catch (error) {
-      if (!(error instanceof ToolError)) throw error;
-      if (run.replies.newest) run.replies.wrong.push(run.replies.newest);
-      if (!record.needsApproval && !record.child) throw error;
+      if (!(error instanceof ToolError) || Object.keys(record).length === 0) throw error;
       const problem = `the signature of the tool "${call.name}" has changed since this state was saved, and the saved call no longer fits it`;
       throw new LlmethodError("setup", `${problem}. Resume it with the earlier code, or start again.`);
     }
   }
 
-  async check({ name, args }: ToolCall): Promise<CheckedCall> {
+  check({ name, args }: ToolCall): CheckedCall | Promise<CheckedCall> {
+    const known = this.#checked?.tool.name === name ? this.#checked : undefined;
+    if (known?.args === args && !this.run.setup.hooksTools) return known;
     const text = JSON.stringify(args, (_, part: unknown) => (typeof part === "bigint" ? String(part) : part));
-    const known = this.#checked;
-    return known?.tool.name === name && known.text === text ? known : this.#check(name, text);
+    return known && this.#checkedText === text ? known : this.#check(name, text);
   }
 
   async #check(name: string, text: string): Promise<CheckedCall> {
+    const { run } = this;
     const tool = this.#find(name);
-    if (!tool) {
-      const names = (this.offered ?? this.tools.names).join(", ");
-      throw new ToolError(
-        `There is no tool "${name}". ${names ? `The tools are: ${names}.` : "There are no tools."}`,
-      );
-    }
-    const read = await this.run.race(tool.parts.arguments.read(text));
-    if (!read.ok)
-      throw new ToolError(
-        `The tool did not run. Call it again with these mended:\n${formatIssues(read.issues)}`,
-      );
-    checkInject(this.run, tool);
-    const args = accepted(tool.parts.arguments.encode(read.value), `the arguments of "${tool.name}"`)
-      .json as JsonObject;
-    this.#checked = { tool, args, values: read.value, text: JSON.stringify(args) };
-    return this.#checked;
+    if (!tool) throw noSuchTool(name, this.offered ?? this.tools.names);
+    const checked = await run.race(checkCall(tool, text));
+    checkInject(tool, run.inject);
+    this.name = tool.name;
+    if (run.setup.hooksTools) this.#checkedText = JSON.stringify(checked.args);
+    return (this.#checked = checked);
   }
 
   #find(name: string): Tool | undefined {
@@ -169,35 +157,20 @@ class CallInProgress implements OpenCall {
     const { run } = this;
     const { tool, args, values } = await this.check(call);
     this.cancel.check();
-    if (run.listeners.length > 0 && this.#began === undefined) await run.race(this.#start(args));
+    if (run.listeners.length > 0) await run.race(this.#postStart(args));
     this.cancel.check();
-    const hooked = run.setup.chain.some(({ user, middleware }) => user && middleware.tool);
-    const mark = hooked ? digest(JSON.stringify([tool.name, args])) : "";
-    const earlier = this.replays && this.record.output?.call === mark ? this.record.output : undefined;
-    this.replays = false;
-    delete this.record.output;
-    if (earlier) return (this.result = (this.record.output = earlier).value)?.json;
     const { timeoutMs, delegate } = tool.parts;
-    const deadline = timeoutMs === undefined ? undefined : new CancelScope();
-    deadline?.expire(timeoutMs!, `the tool "${tool.name}"`);
+    const deadline =
+      timeoutMs === undefined ? undefined : new CancelScope().expire(timeoutMs, `the tool "${tool.name}"`);
     const cancel = deadline ? new CancelScope().follow(this.cancel).follow(deadline) : this.cancel;
     const frame: Frame = { run, cancel, open: true, call: this, delegate };
     try {
       const running = enter({ frame }, () => tool.parts.run(values, this.#contextIn(frame)));
       const value = await run.finish(deadline ? deadline.race(running) : running);
       if (this.pending) throw new Pause(this.pending);
-      const encoded = tool.result.encode(value);
-      if (!encoded.ok)
-        throw new Error(`its result does not fit the declared type:\n${formatIssues(encoded.issues)}`);
-      this.result = encoded.value;
+      const { json } = (this.result = encodeResult(tool, value));
       delete this.record.child;
-      const given = value === undefined && encoded.value.json === null ? undefined : encoded.value;
-      if (hooked) {
-        // A hook may yet fail, and the tool must not run again for that.
-        this.record.output = copyJson({ call: mark, value: given });
-        await run.save();
-      }
-      return given?.json;
+      return value === undefined && json === null ? undefined : json;
     } catch (thrown) {
       if (cancel.stopped) await frame.nested;
       run.cancel.check();
@@ -214,73 +187,31 @@ class CallInProgress implements OpenCall {
   }
 
   #contextIn(frame: Frame): ToolContext {
-    const { run, id, call } = this;
+    const { run, id: callId, name } = this;
     return {
       get signal() {
         return frame.cancel.signal;
       },
-      callId: id,
+      callId,
       inject: run.inject,
       nest: (target) => nest(target, frame),
       progress(data) {
-        if (frame.open)
-          void run.post({ type: "progress", callId: id, name: call.name, data: asJson(data ?? null) });
+        if (frame.open) void run.post({ type: "progress", callId, name, data: asJson(data ?? null) });
       },
     };
   }
 
-  /** What the hooks resolved to, as JSON. If they changed it, it keeps the attachments while it still mentions them. */
-  #encode(value: unknown): Encoded {
-    const { result } = this;
-    if (result && result.json === (value ?? null)) return result;
-    const encoded = accepted(encodeAnything(value), "the value of a middleware's tool hook");
-    const mentioned = result?.media?.every((_, index) =>
-      JSON.stringify(encoded.json).includes(`[attachment ${index + 1}]`),
-    );
-    return mentioned && !encoded.media ? { ...encoded, media: result!.media } : encoded;
-  }
-
-  #start(args: Json): Promise<void> | undefined {
+  #postStart(args: Json): Promise<void> | undefined {
+    if (this.#began !== undefined) return undefined;
     this.#began = performance.now();
     return this.run.post({ type: "toolStart", callId: this.id, name: this.name, args });
   }
 
-  #end(result: string, isError: boolean, paused?: true): Promise<void> | undefined {
-    const about = { callId: this.id, name: this.name };
-    return this.run.post({
-      type: "toolEnd",
-      ...about,
-      result,
-      isError,
-      paused,
-      durationMs: performance.now() - this.#began!,
-    });
+  #postEnd(result: string, isError: boolean, paused?: true): Promise<void> | undefined {
+    const { id: callId, name } = this;
+    const durationMs = performance.now() - this.#began!;
+    return this.run.post({ type: "toolEnd", callId, name, result, isError, paused, durationMs });
   }
-}
-
-/** A tool that got `undefined` for, say, the user's id might answer with every user's data. */
-export function checkInject({ inject }: ActiveRun, { name, parts }: Tool): void {
-  const missing =
-    inject === undefined ? [] : (parts.injects?.filter((key) => !(key in Object(inject))) ?? []);
-  if (missing.length === 0) return;
-  const needed = missing.map((key) => `"${key}"`).join(" and ");
-  throw new LlmethodError(
-    "setup",
-    `the tool "${name}" needs ${needed} in the "inject" option, which lacks that.`,
-  );
-}
-
-/** An unexpected error ends the run, since a model that must give a value would make one up. */
-function toolFailure(run: ActiveRun, { name, parts }: Tool, error: unknown): LlmethodError {
-  const message = `the tool "${name}" failed: ${messageOf(error)}`;
-  if (error instanceof LlmethodError)
-    return new LlmethodError(error.code, message, { ...detailsOf(error), cause: error });
-  const lacksInject = run.inject === undefined && /of undefined|as it is undefined/.test(message);
-  const fix = lacksInject
-    ? 'If it reads ToolContext.inject, pass the "inject" option: this run has none.'
-    : "To let the model hear of it and go on, throw a ToolError.";
-  const code = lacksInject && parts.injects?.length ? "setup" : "tool";
-  return new LlmethodError(code, `${message}\n${fix}`, { cause: error });
 }
 
 /**
@@ -320,7 +251,7 @@ export async function runCalls(
     ),
   );
   if (failures.length > 0) throw failures[0];
-  const pending = outcomes.flatMap((outcome) => (outcome instanceof Pause ? outcome.pending : []));
-  if (pending.length > 0) throw new Pause(pending);
+  const pauses = outcomes.filter((outcome) => outcome instanceof Pause);
+  if (pauses.length > 0) throw new Pause(pauses.flatMap(({ pending }) => pending));
   return outcomes as ToolMessage[];
 }

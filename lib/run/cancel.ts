@@ -61,11 +61,12 @@ export class CancelScope {
     else this.#releases.push(watchSignal(signal, (reason) => this.stop(aborted(reason))));
   }
 
-  expire(ms: number, what: string): void {
+  expire(ms: number, what: string): this {
     const message = `${what} took longer than its timeoutMs of ${ms}. Raise it if more time is needed.`;
     const stop = (): void => this.stop(new LlmethodError("timeout", message));
     const timer = setTimeout(stop, Math.min(ms, LONGEST_TIMER_MS));
     this.#releases.push(() => clearTimeout(timer));
+    return this;
   }
 
   stop(reason: unknown): void {

@@ -1,3 +1,4 @@
+import { LlmethodError } from "../errors";
 import type { Reply } from "../models/model";
 import type { ActiveRun } from "./context";
 import type { Middleware, Request, RunContext, ToolCall } from "./middleware";
@@ -55,13 +56,20 @@ async function callUserHook(
     inner.push(outcome.catch((error: unknown) => passedOn.add(error)));
     return outcome;
   };
+  let value: unknown;
   try {
     const work = (middleware[kind] as Hook).call(middleware, input, watchedNext, run.contextFor(middleware));
-    return await (kind === "tool" ? run.finish(work) : run.race(work));
+    value = await (kind === "tool" ? run.finish(work) : run.race(work));
   } catch (error) {
     if (!run.cancel.stopped && !passedOn.has(error)) run.shared.ownErrors.add(error);
     // What lies beneath the hook stops promptly, and first has to record where it stopped.
     if (run.cancel.stopped) await Promise.all(inner);
     throw error;
   }
+  if (kind === "request" && typeof (value as Reply | undefined)?.message?.content !== "string")
+    throw new LlmethodError(
+      "setup",
+      "a middleware's request hook must return a reply, such as that of next().",
+    );
+  return value;
 }

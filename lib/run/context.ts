@@ -1,16 +1,27 @@
-import { addUsage, noUsage, PausedError } from "../errors";
-import type { Message, Model, Reply, Usage } from "../models/model";
-import type { Codec, ReadOptions, ResultCodec } from "../schema/codec/codec";
+import { noUsage, PausedError } from "../errors";
+import type { Message, Model, Usage } from "../models/model";
+import type { Codec } from "../schema/codec/codec";
 import { copyJson } from "../schema/json";
 import type { Encoded, Json } from "../schema/types";
+import type { StreamSink } from "../stream/sink";
 import type { ToolParts } from "../tool/tool";
 import { NO_TOOLS } from "../tool/toolset";
 import { enter, outside } from "../views/ambient";
 import { nest } from "../views/view";
 import { CancelScope, SiblingFailed } from "./cancel";
-import type { EventBody, Listener, RunEvent } from "./events";
-import type { Conversation, Middleware, OpenCall, RunContext, RunOptions, Shared } from "./middleware";
-import { history, withOwnObjects, type CallRecord, type Pending, type State } from "./state";
+import type { EventBody, Listener, RunEvent } from "../events";
+import type {
+  Conversation,
+  Middleware,
+  OpenCall,
+  RunContext,
+  RunOptions,
+  Shared,
+  Surroundings,
+} from "./middleware";
+import { withOwnObjects } from "../own-objects";
+import { history, type CallRecord, type State } from "./state";
+import type { Pending } from "../people";
 
 /** What a run is to do. Methods, tasks and scripts each make one. */
 export interface Job<O = object> {
@@ -26,6 +37,8 @@ export interface Job<O = object> {
   /** The options that the job itself declares, and then those of its caller. Later layers win. */
   readonly declared?: O;
   readonly layers: readonly O[];
+  /** What the model says beside its calls is reported as a thought too. */
+  readonly thinksAloud?: boolean;
   /**
    * Does the work, usually by `runLoop`. After a resume it is called again from the top, with the saved state.
    * What must not be repeated goes through `runLoop`, `callTool` and `ask`, which keep records.
@@ -44,6 +57,8 @@ export interface Setup {
   readonly chain: readonly { middleware: Middleware; user?: boolean; inherited?: boolean }[];
   readonly listeners: readonly Listener[];
   readonly guarded: boolean;
+  /** The user has a `tool` hook, which might change a call's arguments in place. */
+  readonly hooksTools: boolean;
   /** Resolved on first use, since a run may need none. */
   model(): Model;
   /** The caller chose a model, so saved state may move to it. */
@@ -68,21 +83,6 @@ export interface Frame {
   ids?: Map<string, number>;
 }
 
-/** Follows the replies of one run as they arrive. */
-export interface StreamSink {
-  /** It has handed out something that cannot be taken back, so there can be no repair or fallback. */
-  readonly committed: boolean;
-  /** It must not see an answer that may yet be refused. */
-  readonly holdsGuarded?: boolean;
-  /** A reply begins, or begins again. */
-  begin(result: ResultCodec, options: ReadOptions): void;
-  text(text: string): void;
-  /** The reply has ended in tool calls, so its text is complete and is not the answer. */
-  beforeCalls?(): void;
-  /** Settles when it has dealt with the text so far. */
-  settled?(): Promise<void>;
-}
-
 /** The caller's means to watch and stop a run. They can be used before the run exists. */
 export class Controls {
   readonly cancel = new CancelScope();
@@ -99,30 +99,36 @@ export class Pause extends PausedError {
   }
 }
 
+/** Where a run stands among the others. */
+export interface Place extends Surroundings {
+  frame?: Frame;
+  controls?: Controls;
+  /** The caller's call through a view that this run stems from, if a method started it. */
+  origin?: object;
+  resumed: boolean;
+  subAgent: boolean;
+}
+
 /** One live run: its state, and all that cannot be stored. */
 export class ActiveRun implements RunContext {
+  readonly id: string;
+  readonly method: string;
+  readonly instance: object | undefined;
   readonly parent: ActiveRun | undefined;
   readonly root: ActiveRun;
-  readonly depth: number;
   readonly resumed: boolean;
   readonly asTool: string | undefined;
   readonly frame: Frame | undefined;
-  readonly waiter: ActiveRun | undefined;
-  readonly seemsInside: Frame | undefined;
-  /** The caller's call through a view that this run stems from, if a method started it. */
-  readonly origin: object | undefined;
   readonly cancel: CancelScope;
   readonly listeners: Listener[];
   readonly sinks: StreamSink[];
   readonly inbox: string[];
-  /** The caller has a `Run` or an iterable, with which to stop it. */
-  readonly controlled: boolean;
+  /** The outermost run has a `save` hook. */
+  readonly saves: boolean;
   readonly conversation: Conversation = { earlier: [], tools: NO_TOOLS, answered: false };
   /** Listeners get one event at a time, through `queue`. */
   readonly shared: Shared & { queue: Promise<void>; hasNested?: true };
   readonly calls = new Map<string, OpenCall>();
-  /** The replies to discard if the run fails: the newest, and those that proved wrong. */
-  readonly replies: { newest?: Reply; wrong: Reply[] } = { wrong: [] };
   /** The arguments for the `runStart` event, until that has been posted. */
   readonly start: { args?: Json };
   /** A `run` hook has asked for another answer, so the job's message is to be added again. */
@@ -133,29 +139,20 @@ export class ActiveRun implements RunContext {
     readonly job: Job,
     public setup: Setup,
     readonly liveState: State,
-    place: {
-      frame?: Frame;
-      controls?: Controls;
-      waiter?: object;
-      seemsInside?: Frame;
-      origin?: object;
-      resumed: boolean;
-      subAgent: boolean;
-    },
+    readonly place: Place,
   ) {
     const { frame, controls = new Controls() } = place;
     const parent = frame?.run;
     controls.run = this;
+    this.id = liveState.id;
+    this.method = liveState.method;
+    this.instance = job.owner;
     this.frame = frame;
     this.parent = parent;
     this.root = parent?.root ?? this;
-    this.depth = parent ? parent.depth + 1 : 0;
+    this.saves = parent?.saves ?? setup.chain.some(({ middleware }) => middleware.save);
     this.resumed = place.resumed;
     this.asTool = place.subAgent ? frame!.call!.name : undefined;
-    this.seemsInside = place.seemsInside;
-    this.origin = place.origin;
-    this.waiter = parent ?? (place.waiter as ActiveRun | undefined);
-    this.controlled = place.controls !== undefined;
     ({ cancel: this.cancel, listeners: this.listeners, sinks: this.sinks, inbox: this.inbox } = controls);
     if (parent || setup.listeners.length > 0)
       this.listeners.unshift(...new Set([...(parent?.listeners ?? []), ...setup.listeners]));
@@ -169,12 +166,6 @@ export class ActiveRun implements RunContext {
     this.start = { args: liveState.args.json };
   }
 
-  get id(): string {
-    return this.liveState.id;
-  }
-  get method(): string {
-    return this.liveState.method;
-  }
   get step(): number {
     return this.liveState.steps - this.liveState.nestedSteps;
   }
@@ -186,12 +177,6 @@ export class ActiveRun implements RunContext {
   }
   get model(): Model {
     return this.setup.model();
-  }
-  get instance(): object | undefined {
-    return this.job.owner;
-  }
-  get owner(): object | undefined {
-    return this.job.owner;
   }
   get guarded(): boolean {
     return this.setup.guarded;
@@ -206,13 +191,12 @@ export class ActiveRun implements RunContext {
     return history(this.liveState);
   }
   get state(): State {
-    return withOwnObjects(copyJson(this.liveState), this.liveState);
+    let state = copyJson(this.liveState);
+    for (const { middleware } of this.setup.chain) state = middleware.snapshot?.(state, this) ?? state;
+    return withOwnObjects(state, this.liveState);
   }
   get lineage(): ActiveRun[] {
     return this.parent ? [this, ...this.parent.lineage] : [this];
-  }
-  get waiting(): ActiveRun[] {
-    return this.waiter?.lineage.filter(({ cancel }) => !cancel.ended) ?? [];
   }
 
   nest<T extends object>(target: T, middleware?: Middleware): T {
@@ -250,11 +234,6 @@ export class ActiveRun implements RunContext {
     if (!call)
       throw new TypeError(`No tool call with the id "${id}" is under way. Keep a call's id as it is.`);
     return call;
-  }
-
-  spend(spent: Usage): void {
-    addUsage(this.liveState.usage, spent);
-    this.parent?.spend(spent);
   }
 
   stop(error: unknown): void {

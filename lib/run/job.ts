@@ -1,14 +1,12 @@
-import { detailsOf, LlmethodError, messageOf, PausedError } from "../errors";
+import { cannotPause, detailsOf, LlmethodError, messageOf, paused } from "../errors";
 import { asJson, copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
 import { outside } from "../views/ambient";
 import { callChain } from "./chain";
 import { Pause, type ActiveRun } from "./context";
-import type { EventBody } from "./events";
+import type { EventBody } from "../events";
 import { keepInbox } from "./loop";
-import { history } from "./state";
 
-const MAX_DEPTH = 16;
 /** How long a run that was stopped waits for its listeners to hear so. */
 const LISTENER_FLUSH_MS = 250;
 
@@ -44,7 +42,6 @@ async function execute(run: ActiveRun, refusal: LlmethodError | undefined): Prom
     await undefined;
     cancel.check();
     if (refusal) throw refusal;
-    checkDepth(run);
     const value = await callChain(run, "run", [...(run.job.input?.values ?? [])], performer(run));
     if (run.listeners.length > 0) {
       ended = true;
@@ -55,7 +52,6 @@ async function execute(run: ActiveRun, refusal: LlmethodError | undefined): Prom
     return value;
   } catch (reason) {
     const error = explain(run, reason);
-    if (!(reason instanceof Pause)) await discardReplies(run);
     if (!ended && run.listeners.length > 0) {
       const code = error instanceof LlmethodError && !shared.ownErrors.has(error) ? error.code : "handler";
       const heard = run.post(runEnd({ error: { code, message: messageOf(error) } }));
@@ -93,19 +89,6 @@ function performer(run: ActiveRun): (values: unknown[]) => Promise<unknown> {
   };
 }
 
-function checkDepth(run: ActiveRun): void {
-  if (run.depth <= MAX_DEPTH) return;
-  const message = `calls are nested more than ${MAX_DEPTH} deep, down to ${run.method}. Look for tools that call each other in a circle.`;
-  run.root.stop(new LlmethodError("limit", message));
-  throw new LlmethodError("limit", message);
-}
-
-/** A model that keeps replies must not lead the next call to the same failure. */
-async function discardReplies({ replies, conversation }: ActiveRun): Promise<void> {
-  const refused = conversation.answered && replies.newest ? [replies.newest] : [];
-  for (const reply of [...replies.wrong, ...refused]) await reply.discard?.();
-}
-
 function briefly(work: Promise<void> | undefined): Promise<void> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, LISTENER_FLUSH_MS);
@@ -123,33 +106,21 @@ export function outputJson({ conversation }: ActiveRun, value: unknown): Json {
 function explain(run: ActiveRun, reason: unknown): unknown {
   const { frame, job } = run;
   if (reason instanceof Pause && frame && run.asTool === undefined) {
-    const handlers = [...new Set(reason.pending.map(({ type }) => `"${type}"`))].join(" and ");
-    const error = new LlmethodError(
-      "setup",
-      `${job.name} needs a person, but hand-written code called it, and that code's place cannot be saved. Give it a ${handlers} handler, or mark it @tool() so that the model calls it directly.`,
-    );
+    const error = cannotPause(job.name, reason.pending);
     run.root.stop(error);
     return explain(run, error);
   }
   if (!(reason instanceof LlmethodError) || run.shared.ownErrors.has(reason)) return reason;
 
-  const { state } = run;
   const details = {
-    state: job.kind === FAILED ? undefined : state,
+    state: job.kind === FAILED ? undefined : run.state,
     usage: run.usage,
-    messages: history(state),
+    messages: copyJson(run.messages),
   };
   if (!(reason instanceof Pause)) {
     const { code, message, cause } = reason;
     return new LlmethodError(code, `${job.name}: ${message}`, { ...detailsOf(reason), ...details, cause });
   }
   if (frame?.call) frame.call.pending = reason.pending;
-  const awaited = new Set(
-    reason.pending.map((each) => (each.type === "confirm" ? `approval of "${each.name}"` : "an answer")),
-  );
-  return new PausedError(
-    `${job.name} waits for ${[...awaited].join(" and ")}. Pass error.state and an answer for each of error.pending to resume(), or give a "confirm" or "prompt" handler.`,
-    copyJson(reason.pending),
-    details,
-  );
+  return paused(job.name, copyJson(reason.pending), details);
 }

@@ -1,31 +1,21 @@
 import { LlmethodError } from "../errors";
-import type { AssistantMessage, Call, Message, UserMessage } from "../models/model";
-import { formatIssues } from "../schema";
-import type { ResultCodec } from "../schema/codec/codec";
-import type { Checked } from "../schema/types";
+import type { Call, Message, UserMessage } from "../models/model";
+import { checkInject } from "../tool/call";
 import type { ToolSet } from "../tool/toolset";
-import { checkInject, runCalls } from "./calls";
+import { judge, reject, type Expected } from "./answer";
+import { runCalls } from "./calls";
 import type { ActiveRun } from "./context";
-import type { RequestPlan } from "./replies";
 import { requestReply } from "./request";
 import { openResults, slotKey } from "./state";
 
-const DEFAULT_MAX_REPAIRS = 2;
-
-/** `true`, or a message that tells the model what is wrong. */
-export type Verdict = boolean | string;
-
 /** The parts of a conversation that are code, and so are made afresh when a run resumes. */
-export interface Plan extends RequestPlan {
+export interface Plan extends Expected {
   /** A function is asked again before every request. */
   system: string | (() => Promise<string>);
   /** Examples, and the message that sets the job. A resumed run has both in its state. */
   context?: readonly Message[];
   input: UserMessage;
   tools: ToolSet;
-  result: ResultCodec;
-  /** Each judges an answer that fits its type, in turn. */
-  checks?: readonly ((value: unknown) => Verdict | Promise<Verdict>)[];
   /** Asked after each round of calls: a tool may have ended the job with a value. */
   finished?: () => { value: unknown } | undefined;
 }
@@ -37,13 +27,12 @@ export async function runLoop(run: ActiveRun, plan: Plan): Promise<unknown> {
   conversation.tools = plan.tools.asSaved(state.tools);
   conversation.answered = false;
   adoptModel(run);
-  for (const tool of conversation.tools.injected) checkInject(run, tool);
+  for (const tool of conversation.tools.injected) checkInject(tool, run.inject);
   begin(run, plan);
   for (const message of conversation.tools.warnings) await run.emit({ type: "warning", message });
 
-  const saves = run.root.setup.chain.some(({ middleware }) => middleware.save);
   for (let first = true; ; first = false) {
-    if (saves && !(first && run.resumed)) await run.save();
+    if (run.saves && !(first && run.resumed)) await run.save();
     run.cancel.check();
     if (run.cancel.ended) throw new LlmethodError("aborted", "a run hook did not wait for next().");
     keepInbox(run);
@@ -53,10 +42,10 @@ export async function runLoop(run: ActiveRun, plan: Plan): Promise<unknown> {
       await callTools(run, last.calls);
       done = plan.finished?.();
     } else if (state.inbox) await takeInbox(run);
-    else if (last?.role === "assistant") done = await judge(run, plan, last);
+    else if (last?.role === "assistant") done = await judge(run, plan, last.content);
     else {
       if (typeof plan.system === "function") state.system = await plan.system();
-      await requestReply(run, plan);
+      await requestReply(run, plan.result.schema);
     }
     if (!done || (last?.role === "assistant" && !last.calls?.length && run.inbox.length > 0)) continue;
     run.cancel.check();
@@ -117,65 +106,4 @@ async function callTools(run: ActiveRun, calls: readonly Call[]): Promise<void> 
   // In one go, so that state saved at any moment has each result in its record or in the messages.
   for (const index of results.keys()) delete state.slots[slotKey(state, index)];
   for (const result of results) state.messages.push(result);
-}
-
-/** Follows an answer that was not accepted with a message that asks for another. */
-function reject({ liveState: state, replies }: ActiveRun, message: UserMessage): void {
-  const length = state.messages.push(message);
-  (state.rejected ??= []).push(length - 2, length - 1);
-  if (replies.newest) replies.wrong.push(replies.newest);
-}
-
-async function judge(
-  run: ActiveRun,
-  plan: Plan,
-  reply: AssistantMessage,
-): Promise<{ value: unknown } | undefined> {
-  const { liveState: state, options, sinks } = run;
-  for (const sink of sinks) await sink.settled?.();
-  const read = await run.race(plan.result.read(reply.content, { tools: state.offered ?? state.tools }));
-  const judged = read.ok && plan.checks?.length ? await check(run, plan.checks, read.value) : read;
-  if (judged.ok) return judged;
-
-  const { issues, value } = judged;
-  const content = `That answer was not accepted:\n${formatIssues(issues)}\nReply with the whole corrected answer, and nothing else.`;
-  reject(run, { role: "user", content });
-  if (!read.ok && !read.notAnAnswer && (state.unconstrained || state.enforce)) state.enforce = true;
-  else delete state.enforce;
-
-  if (state.repairs < (options.maxRepairs ?? DEFAULT_MAX_REPAIRS) && !sinks.some((sink) => sink.committed)) {
-    state.repairs++;
-    await run.emit({ type: "repair", issues });
-    return undefined;
-  }
-  const tries = state.repairs + 1;
-  // A resumed run gets its repairs afresh.
-  state.repairs = 0;
-  const paths = [...new Set(issues.map(({ path }) => path || "the result"))];
-  const where = paths.slice(0, 10).join(", ") + (paths.length > 10 ? ` and ${paths.length - 10} more` : "");
-  throw new LlmethodError(
-    "invalid_output",
-    `after ${tries} ${tries === 1 ? "try" : "tries"}, ${where} still ${read.ok ? "fails the check" : "does not fit the declared type"} (see error.issues and error.value). Say more in the doc comments, add examples, raise maxRepairs or use a stronger model.`,
-    { value, issues },
-  );
-}
-
-/** Asks each check in turn, until one refuses the value. */
-export async function check(
-  run: ActiveRun,
-  checks: NonNullable<Plan["checks"]>,
-  value: unknown,
-): Promise<Checked> {
-  for (const each of checks) {
-    const verdict = await run.callback(() => each(value));
-    if (verdict === true) continue;
-    if (verdict !== false && typeof verdict !== "string") {
-      throw new LlmethodError(
-        "setup",
-        `"check" must answer true, or a message for the model, and not ${typeof verdict}.`,
-      );
-    }
-    return { ok: false, value, issues: [{ path: "", message: verdict || "It failed the caller's check." }] };
-  }
-  return { ok: true, value };
 }

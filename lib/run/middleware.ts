@@ -2,10 +2,12 @@
 import type { Message, Model, ModelRequest, Reply, Usage } from "../models/model";
 import type { ResultCodec } from "../schema/codec/codec";
 import type { Encoded, JsonObject } from "../schema/types";
+import type { CheckedCall } from "../tool/call";
 import type { Tool, ToolContext } from "../tool/tool";
 import type { ToolSet } from "../tool/toolset";
-import type { EventBody, RunEvent } from "./events";
-import type { CallRecord, Pending, State } from "./state";
+import type { EventBody, RunEvent } from "../events";
+import type { CallRecord, State } from "./state";
+import type { Pending } from "../people";
 
 /**
  * Code that stands round a call, its requests and its tool calls. A hook passes work on by calling `next`, and
@@ -24,6 +26,8 @@ export interface Middleware<O = object> {
   tools?(run: RunContext<O>): readonly Tool[];
   /** Changes an event before any listener gets it. */
   event?(event: RunEvent, run: RunContext<O>): RunEvent;
+  /** Changes a copy of the state before it is handed out, as `run.state` or `error.state`. */
+  snapshot?(state: State, run: RunContext<O>): State;
   /** Called with the outermost run after each change that must survive a crash. The run waits for it. */
   save?(run: RunContext<O>): unknown;
   /**
@@ -86,8 +90,6 @@ export interface RunContext<O = object> {
   readonly model: Model;
   /** The object whose method this is, without any view. A task or a script has none. */
   readonly instance: object | undefined;
-  /** The instance whose method this is, if it is a method. */
-  readonly owner: object | undefined;
   readonly resumed: boolean;
   /** A `check` or a user's `run` hook may yet refuse the answer, so it must not be shown before the end. */
   readonly guarded: boolean;
@@ -95,10 +97,7 @@ export interface RunContext<O = object> {
   readonly root: RunContext<O>;
   /** This run and those that it is nested in, innermost first. */
   readonly lineage: RunContext<O>[];
-  /** The runs that cannot end before this one does, as when it was started by their tool or handler. */
-  readonly waiting: RunContext<O>[];
-  /** The tool or callback of another run that the async context says has made this call. It may be wrong. */
-  readonly seemsInside: { readonly open: boolean; readonly run: RunContext<O> } | undefined;
+  readonly place: Surroundings;
   /** For a sub-agent, the name of the tool that it is. Its state is part of its parent's, so a pause can travel up. */
   readonly asTool: string | undefined;
   /** The state itself, and not a copy. Its messages are append-only. */
@@ -117,6 +116,14 @@ export interface RunContext<O = object> {
   stop(error: unknown): void;
 }
 
+/** What the async context says of the code that made a call. It may be wrong, as after a queue. */
+export interface Surroundings {
+  /** The run whose handler has made the call, and which cannot end before this one does. */
+  waiter?: object;
+  /** The tool or callback of another run that has made the call. */
+  seemsInside?: { readonly open: boolean; readonly run: RunContext };
+}
+
 /** The parts of a run's conversation that are code, and so are not in its state. */
 export interface Conversation {
   /** Messages to put between the examples and the run's first message. Set it in a `run` hook. */
@@ -126,6 +133,10 @@ export interface Conversation {
   output?: Pick<ResultCodec, "value" | "outline"> & Partial<Pick<ResultCodec, "write">>;
   /** The model has given an answer that passed. */
   answered: boolean;
+  /** Part of the newest reply has been handed out for good, so it cannot be repaired. */
+  committed?: boolean;
+  /** This step's request as it passed the user's middleware. Only the tools that it offers may run. */
+  sent?: Request;
 }
 
 /** What a run has in common with all the runs that are nested in it. */
@@ -138,20 +149,11 @@ export interface Shared {
   live: boolean;
 }
 
-/** A call that was found and checked. `values` is the list of arguments that the tool gets. */
-export interface CheckedCall {
-  tool: Tool;
-  args: JsonObject;
-  values: unknown[];
-}
-
 /** A tool call that is under way. */
 export interface OpenCall {
   readonly record: CallRecord;
   /** Aborted when the call is no longer wanted. */
   readonly signal: AbortSignal;
-  /** The tool had finished before the run was resumed, so `next` will give its result and not run it. */
-  readonly replays: boolean;
   /** The newest unexpected error of the tool itself. */
   readonly failure?: { error: unknown };
   /** What the call waits for. Once this is set, the call pauses, whatever a hook does with the error. */
@@ -161,7 +163,7 @@ export interface OpenCall {
   /** A line for the model to hear before the result. */
   note?: string;
   /** Finds the tool and checks the arguments. It throws a `ToolError` if the call cannot run. */
-  check(call: ToolCall): Promise<CheckedCall>;
+  check(call: ToolCall): CheckedCall | Promise<CheckedCall>;
   /** Runs the user's code on behalf of this call. Calls that the code makes are nested in the run. */
   callback<T>(code: (context: ToolContext) => T | Promise<T>): Promise<T>;
   /** Settles as `work` does, or rejects as soon as the call is no longer wanted. */

@@ -1,5 +1,6 @@
 import type { Message, Source, ToolMessage, Usage } from "../models/model";
-import type { Encoded, Json, JsonObject, Schema } from "../schema/types";
+import type { HumanRecord } from "../people";
+import type { Encoded, Json, JsonObject } from "../schema/types";
 
 export const STATE_VERSION = 2;
 
@@ -27,6 +28,8 @@ export interface State {
   needs: string[];
   /** The options that can be stored. */
   settings: JsonObject;
+  /** The limits that `configure` or the decorator gave. Those of the code that resumes the run replace them. */
+  defaults?: JsonObject;
   /** The names of the user's middleware. */
   middleware: string[];
   /** What each named middleware remembers. */
@@ -55,64 +58,14 @@ export interface State {
   data?: Json;
 }
 
-/** The program's own objects that go with a state object while it stays in this process. Its JSON has none of them. */
-export const ownObjects: WeakMap<State, Map<string, unknown>> = new WeakMap();
-
-/** Gives `copy` the objects that go with `state`. What either gains later is not shared. */
-export function withOwnObjects(copy: State, state: State): State {
-  const objects = ownObjects.get(state);
-  if (objects) ownObjects.set(copy, new Map(objects));
-  return copy;
-}
-
 /** What is known of one tool call, or of one question to a person. */
-export interface CallRecord {
-  /** The call needs approval, whatever its predicate may say by the time of a resume. */
-  needsApproval?: true;
-  /** A digest of the call as the person was shown it. */
-  asked?: string;
-  /** How many earlier approvals of this call were used up or outdated. */
-  round?: number;
-  decision?: Decision;
-  /** An approved execution has begun. */
-  begun?: true;
-  /** An earlier execution had begun, and its end is unknown. */
-  mayHaveRun?: true;
-  answer?: Encoded;
+export interface CallRecord extends HumanRecord {
   /** The sub-agent that the call started. */
   child?: State;
   /** What the tool gave, and a digest of the call, until the hooks round it have finished too. */
   output?: { call: string; value?: Encoded };
   result?: ToolMessage;
 }
-
-export interface Decision {
-  accept: boolean;
-  message?: string;
-  args?: Json;
-  result?: Encoded;
-}
-
-/** A call that waits for approval. `args` are those that will run, by name. */
-export interface ConfirmRequest {
-  id: string;
-  name: string;
-  args: JsonObject;
-  /** What else a person must see to judge the call, such as the command of a script's tool. */
-  detail?: string;
-  /** The call was approved before and had begun, so it may have had its effect already. */
-  mayHaveRun?: true;
-}
-
-/** A value that a person must supply. */
-export interface Question {
-  id: string;
-  message: string;
-  schema: Schema;
-  sensitive: boolean;
-}
-
-export type Pending = ({ type: "confirm" } & ConfirmRequest) | ({ type: "prompt" } & Question);
 
 /** The key in `slots` of a call in the newest message. */
 export function slotKey(state: State, index: number): string {
@@ -135,14 +88,4 @@ export function openResults(
 /** The conversation so far, with a result for every call, as providers require. */
 export function history(state: State): Message[] {
   return [...state.messages, ...openResults(state)];
-}
-
-const bare = new WeakMap<Message, Message>();
-
-/** A message without its provider's private data. It is always the same object, so its serialised form is reused. */
-export function withoutOpaque<T extends Message>(message: T): T {
-  if (!("opaque" in message)) return message;
-  const { opaque, ...rest } = message;
-  if (!bare.has(message)) bare.set(message, rest as unknown as Message);
-  return bare.get(message) as T;
 }

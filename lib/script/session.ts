@@ -98,7 +98,7 @@ export function memoryOf(run: ActiveRun): Memory {
 
 /** The runs of this script that `run` is part of, innermost first. */
 export function callers(run: ActiveRun, { root }: Session): ActiveRun[] {
-  return run.lineage.slice(0, run.depth - root.depth + 1);
+  return run.lineage.slice(0, run.lineage.length - root.lineage.length + 1);
 }
 
 /** Ends the nearest chat, and the tools between it and `run`. With no chat, it ends only `run`. */

@@ -1,6 +1,7 @@
 // How runs are kept: the versions of their state, and their keys in a store.
 import { checkVersion, LlmethodError } from "../errors";
-import { STATE_VERSION, withOwnObjects, type CallRecord, type State } from "../run/state";
+import { STATE_VERSION, type CallRecord, type State } from "../run/state";
+import { withOwnObjects } from "../own-objects";
 import { copyJson } from "../schema/json";
 import type { Encoded } from "../schema/types";
 import { progressOf } from "./journal";

@@ -1,6 +1,7 @@
 import { LlmethodError } from "../errors";
 import { aborted, type CancelScope } from "../run/cancel";
-import { Controls, type StreamSink } from "../run/context";
+import { Controls } from "../run/context";
+import type { StreamSink } from "./sink";
 import type { PartialReader, ReadOptions, ResultCodec } from "../schema/codec/codec";
 import { partialReader } from "../schema/reply/partial";
 import { Channel } from "./channel";

@@ -2,7 +2,7 @@ import { LlmethodError, noUsage } from "../errors";
 import type { Message, Source, Usage } from "../models/model";
 import { aborted } from "../run/cancel";
 import type { Controls } from "../run/context";
-import type { RunEvent } from "../run/events";
+import type { RunEvent } from "../events";
 import type { State } from "../run/state";
 import type { DeepPartial } from "../schema/types";
 import { runEndings } from "../views/settling";

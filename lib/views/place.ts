@@ -60,7 +60,7 @@ export function place(job: Job, receiver: Origin = {}, detached = false): Placed
       : apart;
   if (frame) return { job, frame, waiter };
   // A method's `this` is used in a tool or check of a run that the same call has started, so there is one caller.
-  if (origin && open?.run.root.origin === origin)
+  if (origin && open?.run.root.place.origin === origin)
     return { job: { ...job, layers: receiver.lent!.own }, frame: open, waiter };
 
   const viewed = hasView(job);

@@ -3,11 +3,11 @@
  * belongs to the longest entry that it starts with.
  */
 const LAYERS = [
-  // The types of an error's fields are in three files that import only one another.
+  // The types of an error's fields are in files that import only one another.
   ["lib/", "lib/schema/types.ts", "lib/models/model.ts", "lib/run/state.ts"],
   ["lib/schema/"],
   ["lib/accepted.ts", "lib/models/", "lib/providers/", "lib/store/", "lib/views/"],
-  ["lib/tool/"],
+  ["lib/tool/", "lib/stream/sink.ts"],
   ["lib/run/", "lib/references/"],
   ["lib/stream/"],
   // The list of built-in middleware reads the options, whose type is made of theirs.

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { z } from "zod";
-import { Chat, defineTool, human, llm, resume, task, tool, withOptions } from "llmethod";
-import type { PausedError, RunEvent, ToolContext } from "llmethod";
+import { Chat, configure, defineTool, human, llm, resume, task, tool, withOptions } from "llmethod";
+import type { Middleware, PausedError, RunEvent, ToolContext } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { sandbox } from "llmethod/tools";
 import { call, failure, never, stored, tick, toolResults } from "../support/runs";
@@ -141,4 +141,45 @@ test("closing a stalled iterable cancels its request", async () => {
   await tick();
   await stream.return!();
   expect([(await next).done, model.requests[0].signal!.aborted]).toEqual([true, true]);
+});
+
+describe("a run that reached its limit", () => {
+  const stopped = async (options = {}) => {
+    const model = scripted([call("pay"), call("pay"), "Done."]);
+    configure({ maxSteps: 1 });
+    const { state } = await failure(withOptions(new Bank(), { model, ...options }).serve());
+    return { view: withOptions(new Bank(), { model }), state: stored(state) };
+  };
+  afterEach(() => configure({ maxSteps: undefined }));
+
+  test("goes on once the program has raised that limit", async () => {
+    const { view, state } = await stopped();
+    configure({ maxSteps: 3 });
+    expect(await resume(view, state)).toBe("Done.");
+  });
+
+  test("keeps the limit in a process that sets none", async () => {
+    const { view, state } = await stopped();
+    configure({ maxSteps: undefined });
+    await expect(resume(view, state)).rejects.toMatchObject({ code: "limit" });
+  });
+
+  test("keeps a limit that its caller gave, whatever the process allows", async () => {
+    const { view, state } = await stopped({ maxSteps: 2 });
+    configure({ maxSteps: 3 });
+    await expect(resume(view, state)).rejects.toMatchObject({ code: "limit" });
+  });
+});
+
+test("a read-only tool's result is saved only as the hooks have left it", async () => {
+  const saved: string[] = [];
+  const card = defineTool({ name: "card", readOnly: true, run: () => "4111 1111" });
+  const redact: Middleware = {
+    tool: async (given, next) => String(await next(given)).replace(/\d/g, "*"),
+    save: (run) => saved.push(JSON.stringify(run.state)),
+  };
+  const model = scripted([call("card"), "Done."]);
+  await withOptions(new Bank(), { model, tools: [card], use: [redact] }).serve();
+  expect(saved.join()).toContain("**** ****");
+  expect(saved.join()).not.toContain("4111 1111");
 });

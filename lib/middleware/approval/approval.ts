@@ -1,11 +1,13 @@
 import { accepted } from "../../accepted";
 import { LlmethodError, ToolError } from "../../errors";
 import { digest } from "../../hash";
-import type { CheckedCall, Middleware, OpenCall, RunContext, ToolCall } from "../../run/middleware";
-import type { ConfirmRequest, Decision } from "../../run/state";
+import type { CheckedCall } from "../../tool/call";
+import type { Middleware, OpenCall, RunContext, ToolCall } from "../../run/middleware";
+import type { ConfirmRequest, Decision } from "../../people";
 import { asJson, canonical } from "../../schema/json";
 import type { JsonObject } from "../../schema/types";
 import type { Tool } from "../../tool/tool";
+import { replays } from "../tool-output";
 import { awaitHuman, encodeAnswer, type ApprovalOptions, type ConfirmAnswer } from "./human";
 
 type Run = RunContext<ApprovalOptions>;
@@ -53,7 +55,7 @@ async function decisionOn(
   const asked = digest(canonical([tool.name, args]));
   const idOf = (): string => (record.round ? `${call.id}-again-${record.round}` : call.id);
   // A sub-agent that has paused carries on from its state, so that is still the same execution.
-  const usedUp = record.begun && !record.child && !(open.replays && record.asked === asked);
+  const usedUp = record.begun && !record.child && !(replays(open) && record.asked === asked);
   const denied = record.decision?.accept === false || run.shared.answers[idOf()] === false;
   if (usedUp || (record.asked !== undefined && record.asked !== asked && !denied)) {
     if (usedUp) record.mayHaveRun = true;

@@ -1,7 +1,7 @@
 import { accepted } from "../../accepted";
 import { blame, Pause } from "../../run/context";
 import type { OpenCall, RunContext } from "../../run/middleware";
-import type { ConfirmRequest, Pending, Question } from "../../run/state";
+import type { ConfirmRequest, Pending, Question } from "../../people";
 import { withoutValues } from "../../schema";
 import type { Codec } from "../../schema/codec/codec";
 import { copyJson } from "../../schema/json";

@@ -4,7 +4,7 @@ import { formatIssues, userArgumentsCodec } from "../../schema";
 import type { Schema } from "../../schema/types";
 import type { ConfirmAnswer, Withdrawable } from "./human";
 import { printable, spelt } from "../../printable";
-import type { ConfirmRequest, Question } from "../../run/state";
+import type { ConfirmRequest, Question } from "../../people";
 
 interface Prompts {
   confirm: typeof import("@inquirer/confirm").default;

@@ -1,8 +1,10 @@
 import { LlmethodError, PausedError } from "../../errors";
 import { digest } from "../../hash";
 import type { Message } from "../../models/model";
+import type { ActiveRun } from "../../run/context";
 import type { Middleware, RunContext } from "../../run/middleware";
-import { openResults, withoutOpaque, type CallRecord } from "../../run/state";
+import { openResults, type CallRecord } from "../../run/state";
+import { withoutOpaque } from "../opaque";
 import { marksOf, summarisedCount } from "../compact/marks";
 import type { CompactOptions } from "../compact/options";
 import { hide, storedSecrets } from "../secrets";
@@ -86,9 +88,10 @@ async function openChat(run: Run): Promise<OpenChat> {
       "setup",
       "a nested call cannot join the chat whose turn it is part of. Give it another Chat, or none.",
     );
-  if (inSameChat(run.waiting)) throw nested();
+  const waiter = (run.parent ?? run.place.waiter) as ActiveRun | undefined;
+  if (inSameChat(waiter?.lineage.filter(({ cancel }) => !cancel.ended) ?? [])) throw nested();
   // A tool that made this call waits for it for ever. One that only shares a queue with it soon ends.
-  const { seemsInside: tool } = run;
+  const { seemsInside: tool } = run.place;
   const timer =
     tool && inSameChat(tool.run.lineage)
       ? setTimeout(() => tool.open && run.stop(nested()), NESTED_AFTER_MS)

@@ -1,7 +1,8 @@
 // What a request shows of the record, given the marks.
 import { memo } from "../../models/memo";
 import type { Message } from "../../models/model";
-import { withoutOpaque, type State } from "../../run/state";
+import { withoutOpaque } from "../opaque";
+import type { State } from "../../run/state";
 import { charsOfMessage } from "../size";
 import { positionsOf } from "../timeline";
 import { cutMessage } from "./cut";

@@ -3,7 +3,8 @@
 import { memo } from "../../models/memo";
 import type { ToolDefinition } from "../../models/model";
 import type { Request, RunContext } from "../../run/middleware";
-import { withoutOpaque, type State } from "../../run/state";
+import { withoutOpaque } from "../opaque";
+import type { State } from "../../run/state";
 import { userArgumentsCodec } from "../../schema";
 import type { ArgumentsCodec } from "../../schema/codec/codec";
 import { Tool } from "../../tool/tool";
@@ -42,7 +43,11 @@ const scratchOf = memo(
 );
 
 /** The tools that are always sent: hosted ones, and the instance's own unless they alone are too many. */
-function alwaysSent({ conversation: { tools }, owner, options: { toolChoice } }: RunContext): Set<string> {
+function alwaysSent({
+  conversation: { tools },
+  instance: owner,
+  options: { toolChoice },
+}: RunContext): Set<string> {
   const own = tools.tools
     .filter(({ parts }) => owner && parts.owner === owner)
     .map((tool) => tool.definition);

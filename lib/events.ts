@@ -1,7 +1,7 @@
-import type { ErrorCode } from "../errors";
-import type { AssistantMessage, Message, Reply, Source, ToolDefinition, Usage } from "../models/model";
-import type { Issue, Json, Schema } from "../schema/types";
-import type { ConfirmRequest, Question } from "./state";
+import type { ErrorCode } from "./errors";
+import type { AssistantMessage, Message, Reply, Source, ToolDefinition, Usage } from "./models/model";
+import type { Issue, Json, Schema } from "./schema/types";
+import type { ConfirmRequest, Question } from "./people";
 
 /** What an event says, without the fields that every event has. */
 export type EventBody =
