@@ -18,7 +18,7 @@ import { streaming } from "./streaming";
 import { toolOutput } from "./tool-output";
 import { toolSearch } from "./tool-search";
 
-type Link = Setup["chain"][number];
+export type Link = Setup["chain"][number];
 
 /** All the middleware of one run, outermost first. `claims` is true of a run that `resume` carries on. */
 export function chainFor(

@@ -1,9 +1,10 @@
 import { LlmethodError } from "../errors";
-import { chainFor } from "../middleware";
+import { chainFor, type Link } from "../middleware";
 import { debugListener } from "../middleware/debug";
 import { hasOwnKey, resolveModel } from "../models";
 import type { Model } from "../models/model";
 import type { ActiveRun, Frame, Job, Setup } from "../run/context";
+import type { Middleware } from "../run/middleware";
 import type { State } from "../run/state";
 import type { JsonObject } from "../schema/types";
 import { configured } from "./configure";
@@ -27,6 +28,19 @@ function bringsKey({ apiKey, model }: Layer): boolean {
 
 const inheritable = (layer: Layer): Merged => pick(layer, ({ nested }) => nested === "inherited");
 
+const forNested = (layer: Layer): Merged => pick(layer, ({ nested }) => nested !== "outermost");
+const NONE: Layer = {};
+
+const asUsers = (middleware: Middleware): Link => ({ middleware, user: true });
+
+/** The user's middleware of a nested run: that of the run round it, except the one that nests it, and then its own. */
+function usersWithin({ run, middleware: nesting }: Frame, own: readonly Middleware[] = []): Link[] {
+  const outer = run.setup.chain.filter(({ user }) => user).map(({ middleware }) => middleware);
+  return [...new Set([...outer, ...own])]
+    .filter((middleware) => middleware !== nesting)
+    .map((middleware) => ({ middleware, user: true, inherited: !own.includes(middleware) }));
+}
+
 /** The options of one run: those of `configure`, the run round it, the decorator, the saved state and the caller. */
 export class ResolvedOptions implements Setup {
   readonly options: Merged;
@@ -49,40 +63,29 @@ export class ResolvedOptions implements Setup {
     private readonly job: Job<Layer>,
     private readonly place: { frame?: Frame; subAgent: boolean; saved?: State; claims?: boolean },
     /** Options that the job learned once it was under way. They win. */
-    learned: Layer = {},
+    learned: Layer = NONE,
   ) {
     const { frame, subAgent, saved } = place;
-    const outer = frame?.run;
-    const parent = (this.#parent = outer && resolvedOf(outer));
-    const sameInstance = job.owner !== undefined && job.owner === outer?.job.owner;
-    const declared = job.declared ?? {};
-    const given = [(saved?.settings ?? {}) as Layer, ...job.layers, learned];
-    const asked = sameInstance ? parent!.#asked.map(inheritable) : [];
-    const general = parent
-      ? configured().map((layer) => pick(layer, ({ nested }) => nested !== "outermost"))
-      : configured();
-    const inherited = parent && (subAgent || sameInstance) ? inheritable(parent.options) : {};
+    const parent = (this.#parent = frame && resolvedOf(frame.run));
+    /** The options of the run round this one, if that is a call on the same instance. */
+    const kin = job.owner !== undefined && job.owner === parent?.job.owner ? parent : undefined;
+    const declared = job.declared ?? NONE;
+    const given = [(saved?.settings ?? NONE) as Layer, ...job.layers, learned];
+    const asked = kin ? kin.#asked.map(inheritable) : [];
     const options = (this.options = mergeOptions([
-      (saved?.defaults ?? {}) as Layer,
-      ...general,
-      inherited,
+      (saved?.defaults ?? NONE) as Layer,
+      ...(parent ? configured().map(forNested) : configured()),
+      parent && (subAgent || kin) ? inheritable(parent.options) : NONE,
       declared,
       ...asked,
       ...given,
     ]));
     this.#own = [declared, ...given];
-    const outerLayers = sameInstance ? [...parent!.#keyed, ...parent!.#own] : [];
-    const keyed =
-      sameInstance &&
-      (parent!.#keyed.length > 0 || outer!.job.layers.some((layer) => (layer as Layer).apiKey));
-    this.#keyed = keyed ? outerLayers : [];
-    this.#asked = [...asked, ...job.layers];
+    this.#asked = kin ? [...asked, ...job.layers] : job.layers;
+    const keyed = kin && (kin.#keyed.length > 0 || kin.job.layers.some(({ apiKey }) => apiKey));
+    this.#keyed = keyed ? [...kin.#keyed, ...kin.#own] : [];
 
-    const outerUse = parent?.chain.flatMap(({ middleware, user }) => (user ? middleware : [])) ?? [];
-    const own = parent ? (mergeOptions(this.#own).use ?? []) : (options.use ?? []);
-    const users = [...new Set([...outerUse, ...own])]
-      .filter((middleware) => middleware !== frame?.middleware)
-      .map((middleware) => ({ middleware, user: true, inherited: !own.includes(middleware) }));
+    const users = frame ? usersWithin(frame, mergeOptions(this.#own).use) : (options.use?.map(asUsers) ?? []);
     const hooksTools = (this.hooksTools = users.some(({ middleware }) => middleware.tool));
     this.chain = chainFor(options, users, { outermost: !parent, claims: place.claims === true, hooksTools });
     this.guarded =
@@ -122,9 +125,9 @@ export class ResolvedOptions implements Setup {
       else if (resume && this.job.layers.some((layer) => layer[key as keyof Options])) needs.push(key);
     }
     if (this.job.layers.some(bringsKey)) needs.push("apiKey");
-    const middleware = this.chain.flatMap(({ middleware: { name }, user }) =>
-      user && name !== undefined ? name : [],
-    );
+    const middleware = this.chain
+      .filter((link) => link.user && link.middleware.name !== undefined)
+      .map((link) => link.middleware.name!);
     return { settings: settings as JsonObject, defaults: defaults as JsonObject, needs, middleware };
   }
 
