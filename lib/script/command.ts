@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ToolParts } from "../internal";
-import { runProcess, type Environment, type Finished } from "../tools/process";
+import { runProcess, type Environment, type Finished } from "../tools/shell/process";
 import { unitError, type Unit } from "./program";
 import type { Invocation } from "./session";
 import { environmentFor } from "./variables";

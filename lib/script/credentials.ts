@@ -10,7 +10,7 @@ import {
   type ActiveRun,
 } from "../internal";
 import { isSecretName } from "../tools/keys";
-import type { Environment } from "../tools/process";
+import type { Environment } from "../tools/shell/process";
 import { argumentsOf, bind } from "./arguments";
 import { approvalOf, runCommand } from "./command";
 import { linksFor, unitError, type Link, type Unit } from "./program";

@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { runProcess } from "../tools/process";
+import { runProcess } from "../tools/shell/process";
 
 const hour = 3_600_000;
 

@@ -13,7 +13,7 @@ import {
 } from "../internal";
 import { statSync } from "node:fs";
 import { basename } from "node:path";
-import { Folder } from "../tools/folder";
+import { Folder } from "../tools/files/folder";
 import { argumentText } from "./arguments";
 import { chatGoesOn, dataOf, liveOf, takeTurn } from "./chat";
 import { textCodec } from "./conversation";

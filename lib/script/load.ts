@@ -1,7 +1,7 @@
 import { basename, join, resolve } from "node:path";
 import { LlmethodError, type Tool } from "../index";
 import { digest, messageOf, resolveTools, type ToolSource } from "../internal";
-import { confine } from "../tools/roots";
+import { confine } from "../tools/files/roots";
 import { bind } from "./arguments";
 import { builtinNames } from "./builtins";
 import { checkOut, readGitHubReference } from "./github";

@@ -1,8 +1,8 @@
 import type { Model } from "../index";
 import type { ActiveRun, Job, Layer, Secrets } from "../internal";
-import type { Folder } from "../tools/folder";
+import type { Folder } from "../tools/files/folder";
 import type { HttpOptions } from "../tools/http";
-import type { Environment, ProcessLimits } from "../tools/process";
+import type { Environment, ProcessLimits } from "../tools/shell/process";
 import type { Link, Unit } from "./program";
 import type { SavedWorkspace } from "./workspace";
 

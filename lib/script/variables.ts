@@ -1,5 +1,5 @@
 import { ToolError } from "../index";
-import { minimalEnvironment, type Environment } from "../tools/process";
+import { minimalEnvironment, type Environment } from "../tools/shell/process";
 import { commandEnvironment } from "../tools/shell";
 import { argumentsOf, argumentText } from "./arguments";
 import { parameterNames } from "./program";

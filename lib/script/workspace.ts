@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { LlmethodError } from "../index";
 import { messageOf, type Secrets } from "../internal";
-import { confine } from "../tools/roots";
+import { confine } from "../tools/files/roots";
 
 const PREFIX = "llmethod-workspace-";
 const MAX_CARRIED_BYTES = 10_000_000;

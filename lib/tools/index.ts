@@ -1,4 +1,4 @@
-export { isPublicAddress } from "./address";
+export { isPublicAddress } from "./http/address";
 export { files, type FilesOptions } from "./files";
 export { http, type HttpOptions } from "./http";
 export { sandbox } from "./sandbox";

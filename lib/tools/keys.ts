@@ -1,4 +1,4 @@
-import type { Environment } from "./process";
+import type { Environment } from "./shell/process";
 
 const HIDDEN = "[hidden]";
 const MIN_KEY_CHARS = 8;

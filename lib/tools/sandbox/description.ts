@@ -1,6 +1,6 @@
-import type { Schema } from "../index";
-import { docComment, memberName, TypeScriptWriter } from "../internal";
-import type { Execution } from "./sandbox-thread";
+import type { Schema } from "../../index";
+import { docComment, memberName, TypeScriptWriter } from "../../internal";
+import type { Execution } from "./thread";
 
 const MAX_FAILURES_SHOWN = 5;
 const MAX_FAILURE_CHARS = 300;

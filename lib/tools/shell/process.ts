@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { ChildProcess } from "node:child_process";
-import { messageOf } from "../internal";
+import { messageOf } from "../../internal";
 
 export type Environment = Record<string, string | undefined>;
 

@@ -1,5 +1,5 @@
 import type { Worker } from "node:worker_threads";
-import { missingPeer } from "../internal";
+import { missingPeer } from "../../internal";
 
 export interface Limits {
   timeoutMs: number;

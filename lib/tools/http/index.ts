@@ -1,9 +1,9 @@
-import { defineTool, ToolError, type Tool } from "../index";
-import { checkSettings, messageOf } from "../internal";
+import { defineTool, ToolError, type Tool } from "../../index";
+import { checkSettings, messageOf } from "../../internal";
 import { addressRule } from "./address";
 import { request, type Page, type RequestRules } from "./request";
-import { stringParameters } from "./parameters";
-import { noteIfGarbled, returningText } from "./text-result";
+import { stringParameters } from "../parameters";
+import { noteIfGarbled, returningText } from "../text-result";
 
 const MAX_DEPTH = 256;
 

@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { defineTool, LlmethodError, type Tool } from "../index";
-import { checkSettings } from "../internal";
+import { defineTool, LlmethodError, type Tool } from "../../index";
+import { checkSettings } from "../../internal";
 import { Folder, withFileErrors, type ByteRange } from "./folder";
-import { stringParameters } from "./parameters";
-import { returningText } from "./text-result";
+import { stringParameters } from "../parameters";
+import { returningText } from "../text-result";
 
 export interface FilesOptions {
   /** Every path must lead to a place inside this folder. Default: the working folder. */

@@ -1,4 +1,4 @@
-import { ToolError } from "../index";
+import { ToolError } from "../../index";
 
 const MAX_PATTERN_CHARS = 1000;
 

@@ -1,9 +1,9 @@
 import { appendFile, lstat, mkdir, readdir, stat, unlink } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
-import { ToolError, type State } from "../index";
-import { currentFrame } from "../internal";
-import { FilePolicy } from "./file-policy";
+import { ToolError, type State } from "../../index";
+import { currentFrame } from "../../internal";
+import { FilePolicy } from "./policy";
 import { globMatcher } from "./glob";
 import { confine, exists, isInside } from "./roots";
 import { isTextFile, readText } from "./text-file";

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { Keys } from "./keys";
+import { Keys } from "../keys";
 import { isInside, linksIn, realPathOf } from "./roots";
 import { holdsCredentials, isExecuted } from "./sensitive-paths";
 import { readBytes } from "./text-file";

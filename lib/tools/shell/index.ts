@@ -1,12 +1,12 @@
-import { defineTool, ToolError, type Tool } from "../index";
-import { checkSettings, configured, currentFrame, mergeOptions, optionsOf } from "../internal";
+import { defineTool, ToolError, type Tool } from "../../index";
+import { checkSettings, configured, currentFrame, mergeOptions, optionsOf } from "../../internal";
 import { resolve } from "node:path";
-import { Keys } from "./keys";
+import { Keys } from "../keys";
 import { minimalEnvironment, runProcess } from "./process";
 import type { Environment, Finished, ProcessLimits } from "./process";
-import { exists } from "./roots";
-import { stringParameters } from "./parameters";
-import { noteIfGarbled, returningText } from "./text-result";
+import { exists } from "../files/roots";
+import { stringParameters } from "../parameters";
+import { noteIfGarbled, returningText } from "../text-result";
 
 export interface ShellOptions extends ProcessLimits {
   /** Where commands start. Default: the working folder. */

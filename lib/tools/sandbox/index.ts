@@ -1,4 +1,4 @@
-import { defineTool, ToolError, type Tool } from "../index";
+import { defineTool, ToolError, type Tool } from "../../index";
 import {
   callTool,
   checkSettings,
@@ -13,9 +13,9 @@ import {
   type ToolOptions,
   type ToolSet,
   type ToolSource,
-} from "../internal";
-import { describeFailures, describeSandbox } from "./sandbox-text";
-import { execute, type Execution, type Limits } from "./sandbox-thread";
+} from "../../internal";
+import { describeFailures, describeSandbox } from "./description";
+import { execute, type Execution, type Limits } from "./thread";
 
 const MAX_CALLS = 1_000;
 

@@ -1,5 +1,5 @@
 import type { IPv4, IPv6 } from "ipaddr.js";
-import { LlmethodError } from "../index";
+import { LlmethodError } from "../../index";
 
 const ipaddr = (): typeof import("ipaddr.js") => require("ipaddr.js") as typeof import("ipaddr.js");
 

@@ -1,8 +1,8 @@
 import type { LookupAddress } from "node:dns";
 import type { IncomingMessage } from "node:http";
 import type { LookupFunction } from "node:net";
-import { ToolError } from "../index";
-import { messageOf, readLimited } from "../internal";
+import { ToolError } from "../../index";
+import { messageOf, readLimited } from "../../internal";
 import { hostOf, type AddressRule } from "./address";
 
 export interface RequestRules {

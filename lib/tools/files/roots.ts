@@ -1,6 +1,6 @@
 import { lstatSync, readdirSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { ToolError } from "../index";
+import { ToolError } from "../../index";
 
 const MAX_PATH_CHARS = 4096;
 
