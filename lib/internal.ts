@@ -86,7 +86,7 @@ export { Log } from "./store/log";
 export { memoryStore } from "./store/memory";
 export { keysOf, loadState } from "./store/saved-runs";
 export { decodeText } from "./text";
-export { Tool, type ToolOptions, type ToolParts } from "./tool/tool";
+export { Tool, type ToolOptions, type ToolParts, type ToolSpec } from "./tool/tool";
 export { ToolSet } from "./tool/toolset";
 export { outside } from "./views/ambient";
 export { withLayers } from "./views/view";

@@ -1,5 +1,7 @@
+import { isUtf8 } from "node:buffer";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { isObject, valueCodec, type Attachment, type Codec } from "../internal";
+import { noteIfGarbled } from "../tools/define";
 
 /** What providers take. Any other attachment would fail the whole request. */
 const VISIBLE = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
@@ -28,7 +30,8 @@ export class Received {
   }
 
   #attach(mediaType = "application/octet-stream", data: string): string {
-    if (mediaType.startsWith("text/")) return Buffer.from(data, "base64").toString();
+    const bytes = mediaType.startsWith("text/") ? Buffer.from(data, "base64") : undefined;
+    if (bytes) return noteIfGarbled(bytes.toString(), !isUtf8(bytes));
     if (!VISIBLE.test(mediaType)) return `[Left out: ${mediaType} content, which cannot be shown.]`;
     return `[Attachment ${this.media.push({ mediaType, data })}: ${mediaType}]`;
   }

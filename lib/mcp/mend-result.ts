@@ -3,14 +3,16 @@
 
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
 import type { Schema } from "../index";
-import { isObject, parseObject } from "../internal";
+import { isObject, parseObject, type Fields } from "../internal";
 import { mendSchema } from "./mend-schema";
 import { loadClient } from "./peers";
 
-type Fields = Record<string, unknown>;
-
 const withoutNulls = (fields: Fields): Fields =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
+
+/** Some servers write a boolean as a string. Anything else counts as absent. */
+const booleanOf = (value: unknown): boolean | undefined =>
+  /^(true|false)$/.test(String(value)) ? String(value) === "true" : undefined;
 
 /** Mends one page of `tools/list`. `leaveOut` hears of each tool that cannot be used, and why. */
 export function mendList(page: Fields, leaveOut: (name: string, reason: string) => void): Fields {
@@ -61,9 +63,9 @@ function mendTool({
     ...(typeof description === "string" && { description }),
     inputSchema: { ...schema, type: "object" },
     annotations: {
-      ...(typeof readOnlyHint === "boolean" && { readOnlyHint }),
-      destructiveHint: String(destructiveHint) === "true",
-      idempotentHint: idempotentHint === true,
+      readOnlyHint: booleanOf(readOnlyHint),
+      destructiveHint: booleanOf(destructiveHint),
+      idempotentHint: booleanOf(idempotentHint),
     },
   };
   return loadClient().isSpecType.Tool(tool) ? (tool as ListedTool) : "its inputSchema is malformed";
@@ -73,7 +75,7 @@ function mendTool({
 export function mendCallResult(result: Fields): Fields {
   if (result.resultType === "input_required") return result;
   const { content = [], isError, ...rest } = withoutNulls(result);
-  return { ...rest, content: [content].flat().map(mendBlock), isError: String(isError) === "true" };
+  return { ...rest, content: [content].flat().map(mendBlock), isError: booleanOf(isError) ?? false };
 }
 
 function mendBlock(given: unknown): unknown {

@@ -9,7 +9,7 @@ export interface ConnectOptions {
   prefix?: string;
   /**
    * Which calls a person must approve: all, none, or those for which the predicate says so. By default, the calls
-   * of tools that the server marks as destructive. `name` and `args` are as the server will get them.
+   * of tools that the server's hints show to be destructive. `name` and `args` are as the server will get them.
    */
   confirm?:
     | boolean
@@ -41,8 +41,9 @@ export function toolsOf(
   const taken = new Set(listed.map(({ name }) => prefix + name));
   return listed.map((tool) => {
     const { readOnlyHint: readOnly, destructiveHint } = tool.annotations ?? {};
-    // The specification gives this hint no meaning for a tool that only reads.
-    const destructive = destructiveHint === true && !readOnly;
+    // By the specification, a tool that writes is destructive unless it says otherwise. Most servers give neither
+    // hint, and asking before all of their calls would teach users to turn approval off.
+    const destructive = !readOnly && (destructiveHint ?? readOnly === false);
     const { schema, restoreNames } = withSafeNames(tool.inputSchema as Schema);
     return new Tool({
       name: safeName(prefix + tool.name, NOT_IN_TOOL_NAME, taken),

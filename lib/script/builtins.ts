@@ -1,13 +1,15 @@
 import { basename, join } from "node:path";
-import { defineTool, LlmethodError, type Message } from "../index";
+import { LlmethodError, type Message } from "../index";
 import { ask, currentFrame, startNested, Tool, valueCodec, type ActiveRun } from "../internal";
 import { fileTools } from "../tools/files";
 import { withFileErrors } from "../tools/files/folder";
-import { http, requestRules } from "../tools/http";
+import { approvalRule, http, requestRules } from "../tools/http";
 import { request } from "../tools/http/request";
 import { exists } from "../tools/files/roots";
-import { stringParameters } from "../tools/parameters";
-import { commandEnvironment, keysOfRun, shell } from "../tools/shell";
+import { builtInTool, stringParameters } from "../tools/define";
+import { Keys } from "../tools/keys";
+import { remember } from "../tools/outbound";
+import { commandEnvironment, shell } from "../tools/shell";
 import { argumentText } from "./arguments";
 import type { Source } from "./program";
 import { modelFacingName } from "./reference";
@@ -26,10 +28,10 @@ const simple =
   (
     description: string,
     parameters: Strings,
-    run: (args: Strings, caller: Invocation, run: ActiveRun) => unknown,
+    run: (args: Strings, caller: Invocation, run: ActiveRun) => string | Promise<unknown>,
   ): Maker =>
   (name, caller) =>
-    defineTool<Strings>({
+    builtInTool<Strings>({
       name,
       description,
       parameters: stringParameters(parameters),
@@ -42,27 +44,23 @@ const exec = among(({ session, env }) =>
   shell({ ...session.settings.commands, cwd: session.cwd, env: { ...env, ...workspaceVariables(session) } }),
 );
 
-const getenv: Maker = (name, { session, env }) =>
-  defineTool<{ name: string }>({
-    name,
-    description: "Gives the value of an environment variable.",
-    parameters: stringParameters({ name: "The name of the variable" }),
-    run(args) {
-      const visible = { ...commandEnvironment(false), ...env, ...workspaceVariables(session) };
-      const value = new Map(Object.entries(visible)).get(args.name) ?? "";
-      return (
-        keysOfRun(visible).hide(value) ||
-        `${args.name} is not set, or was not passed to this script in "env".`
-      );
-    },
-  });
+const getenv = simple(
+  "Gives the value of an environment variable.",
+  { name: "The name of the variable" },
+  ({ name = "" }, { session, env }) => {
+    const visible = { ...commandEnvironment(false), ...env, ...workspaceVariables(session) };
+    const value = new Map(Object.entries(visible)).get(name) ?? "";
+    return new Keys(visible).hide(value) || `${name} is not set, or was not passed to this script in "env".`;
+  },
+);
 
 const download: Maker = (name, { session: { folder, workspace, settings } }) => {
   const placeOf = ({ url, location }: Strings): string =>
     location || join(workspace, (URL.canParse(url!) && basename(new URL(url!).pathname)) || "download");
   const mayWrite = (args: Strings): boolean =>
     args.override === "true" || !exists(folder.realPath(placeOf(args)));
-  return defineTool<Strings>({
+  const outbound = approvalRule("GET", settings.http ?? {});
+  return builtInTool<Strings>({
     name,
     description: "Saves the content of a URL as a file, and gives its path.",
     parameters: stringParameters({
@@ -70,10 +68,11 @@ const download: Maker = (name, { session: { folder, workspace, settings } }) => 
       "location?": "The path of the file. Default: in the workspace",
       "override?": '"true" to replace an existing file',
     }),
-    confirm: (args) => mayWrite(args) && folder.writeNeedsApproval(placeOf(args)),
+    confirm: (args) => mayWrite(args) && (outbound.confirm(args) || folder.writeNeedsApproval(placeOf(args))),
     run: (args, { signal }) =>
       withFileErrors(placeOf(args), async () => {
         if (!mayWrite(args)) return `${placeOf(args)} already exists, and was left as it is.`;
+        remember("hasReadPages");
         const { body } = await request(args.url!, requestRules(settings.http ?? {}), signal);
         await folder.write(placeOf(args), body);
         return placeOf(args);
@@ -160,7 +159,10 @@ const harmless: Record<string, Maker> = {
   "sys.chat.finish": simple(
     "Ends this conversation. Call it once the job is done, or the user wants something else.",
     { "return?": "The outcome of the conversation" },
-    (args, { session }, run) => finishChat(run, session, args.return ?? ""),
+    (args, { session }, run) => {
+      finishChat(run, session, args.return ?? "");
+      return "Done.";
+    },
   ),
   "sys.chat.history": simple("Gives the conversations that led to this one.", {}, (_, caller, run) =>
     JSON.stringify({ history: conversations(run, caller).reverse().map(chatEntry) }),

@@ -2,6 +2,7 @@ import { LlmethodError, ToolError, type Json, type Model } from "../index";
 import {
   configured,
   copyJson,
+  digest,
   namesModel,
   optionsOf,
   Pause,
@@ -14,6 +15,7 @@ import {
 import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { Folder } from "../tools/files/folder";
+import { rememberLinks } from "../tools/outbound";
 import { argumentText } from "./arguments";
 import { chatGoesOn, dataOf, liveOf, takeTurn } from "./chat";
 import { textCodec } from "./conversation";
@@ -67,7 +69,9 @@ async function perform(
   const memory = memoryOf(run);
   const loader = new Loader({ tools, fresh: cache === false, signal: run.signal });
   const script = order.path ?? unitsDefinedBy(definition!, order.cwd);
-  const { entry, siblings, fingerprint, remote } = await loader.load(script, order.subTool);
+  const { entry, siblings, json, remote } = await loader.load(script, order.subTool);
+  const fingerprint = digest(json);
+  rememberLinks(json, run);
   // An approval must not carry over to a command that has changed since.
   if ((memory.program ??= fingerprint) !== fingerprint) {
     throw new LlmethodError(

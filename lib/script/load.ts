@@ -1,6 +1,6 @@
 import { basename, join, resolve } from "node:path";
 import { LlmethodError, type Tool } from "../index";
-import { digest, messageOf, resolveTools, type ToolSource } from "../internal";
+import { messageOf, resolveTools, type ToolSource } from "../internal";
 import { confine } from "../tools/files/roots";
 import { bind } from "./arguments";
 import { builtinNames } from "./builtins";
@@ -24,8 +24,8 @@ export interface Program {
   entry: Unit;
   /** Set when the entry is the first of a list of agents: that list. */
   siblings?: Link[];
-  /** Changes whenever what the program would do changes. */
-  fingerprint: string;
+  /** All its tools as JSON. This changes whenever what the program would do changes. */
+  json: string;
   /** The label of its first remote part. */
   remote: string | undefined;
 }
@@ -65,7 +65,7 @@ export class Loader {
       source.remote?.commit,
     ]);
     const remote = [...reached].find(({ source }) => source.remote)?.source.label;
-    return { ...startOf(first), fingerprint: digest(JSON.stringify(parts)), remote };
+    return { ...startOf(first), json: JSON.stringify(parts), remote };
   }
 
   async #link(unit: Unit): Promise<void> {

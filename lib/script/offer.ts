@@ -10,9 +10,9 @@ import {
   type ToolParts,
   type ToolSet,
 } from "../internal";
-import { stringParameters } from "../tools/parameters";
-import { commandEnvironment, commandFailure, keysOfRun } from "../tools/shell";
-import { noteIfGarbled } from "../tools/text-result";
+import { noteIfGarbled, stringParameters } from "../tools/define";
+import { Keys, withoutSecrets } from "../tools/keys";
+import { commandFailure } from "../tools/shell";
 import { argumentsOf, DEFAULT_PARAMETER, inputOf } from "./arguments";
 import { builtin } from "./builtins";
 import { approvalOf, runCommand } from "./command";
@@ -103,7 +103,7 @@ export function commandTool(
     ...approvalOf(invocation),
     async run([args], { signal }) {
       const finished = await runCommand(withInput, inputFrom(args as JsonObject, input), signal);
-      const keys = keysOfRun({ ...commandEnvironment(true), ...invocation.env });
+      const keys = new Keys(invocation.env);
       if (finished.failure) throw commandFailure(finished, keys);
       const garbled = finished.garbled?.stdout;
       // A model can be told that text is garbled, but the program that ran the script would take it as it is.
@@ -113,7 +113,7 @@ export function commandTool(
         );
       const ends = finished.stdout.startsWith(CHAT_FINISH);
       const output = ends ? finished.stdout.slice(CHAT_FINISH.length).trim() : finished.stdout;
-      if (ends) finishChat(currentFrame()!.run, session, session.hidden.redact(keys.hide(output)));
+      if (ends) finishChat(currentFrame()!.run, session, withoutSecrets(keys.hide(output), session.hidden));
       onOutput?.(output);
       return noteIfGarbled(keys.hide(output), garbled);
     },
@@ -146,9 +146,9 @@ function hidingCredentials({ hidden }: Session, parts: ToolParts): Tool {
     async run(args, context) {
       try {
         const output = await parts.run(args, context);
-        return typeof output === "string" ? hidden.redact(output) : output;
+        return typeof output === "string" ? withoutSecrets(output, hidden) : output;
       } catch (error) {
-        throw error instanceof ToolError ? new ToolError(hidden.redact(error.message)) : error;
+        throw error instanceof ToolError ? new ToolError(withoutSecrets(error.message, hidden)) : error;
       }
     },
   });

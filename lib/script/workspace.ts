@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { LlmethodError } from "../index";
 import { messageOf, type Secrets } from "../internal";
 import { confine } from "../tools/files/roots";
+import { withoutSecrets } from "../tools/keys";
 
 const PREFIX = "llmethod-workspace-";
 const MAX_CARRIED_BYTES = 10_000_000;
@@ -102,7 +103,7 @@ async function entriesIn(folder: string, hidden: Secrets): Promise<Entry[] | fal
     } else if (found.isFile()) {
       const content = await fs.readFile(place);
       const text = content.toString();
-      if (hidden.redact(text) !== text) return false;
+      if (withoutSecrets(text, hidden) !== text) return false;
       entries.push({ path, mode, content: content.toString("base64") });
     }
   }

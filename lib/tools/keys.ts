@@ -1,3 +1,5 @@
+import { configured, currentFrame, optionsOf, type Secrets } from "../internal";
+import { replaceEncoded } from "./encodings";
 import type { Environment } from "./shell/process";
 
 const HIDDEN = "[hidden]";
@@ -23,37 +25,65 @@ export function isSecretName(name: string): boolean {
 
 /** The secrets in one variable: all of its value, the last word of each header, or the password in a URL. */
 function secretsIn(name: string, value: string): string[] {
+  if (!value) return [];
   // SORT_KEY=created_at is no secret, and AZURE_OPENAI_KEY is a long one.
   if (isSecretName(name) || (/_KEY$/i.test(name) && value.length >= 20)) return [value];
   if (/_CUSTOM_HEADERS$/i.test(name)) return value.match(/[^\s:]{20,}$/gm) ?? [];
   return /^[a-z][\w+.-]*:\/\/[^\s:/@]*:([^\s/@]+)@/i.exec(value)?.slice(1) ?? [];
 }
 
+/** Hiding a placeholder such as "postgres" or "ollama" wherever it occurs would garble ordinary output. */
+function isDistinctive(secret: string): boolean {
+  return secret.length >= MIN_KEY_CHARS && !/^[a-z]{1,12}$/.test(secret);
+}
+
+/** Hides a run's own secrets, such as a script's credentials, in plain and in encoded form. */
+export function withoutSecrets(text: string, secrets: Secrets): string {
+  const sought = secrets.texts.filter(isDistinctive);
+  const plain = secrets.redact(text);
+  if (sought.length === 0) return plain;
+  return replaceEncoded(plain, (decoded) => sought.some((secret) => decoded.includes(secret)), HIDDEN);
+}
+
 /** Finds and hides API keys and other secrets in text that is on its way to a model. */
 export class Keys {
-  readonly #values: string[];
+  readonly #secrets: string[];
+  /** Secrets that are not distinctive, each as it appears in a list of variables, with what is shown instead. */
+  readonly #assignments = new Map<string, string>();
 
-  /** Knows the secrets among the process's variables and `env`, and `apiKeys`. */
-  constructor(env: Environment = {}, apiKeys: readonly (string | undefined)[] = []) {
-    const variables = [...Object.entries(process.env), ...Object.entries(env)];
-    const values = [
-      ...variables.flatMap(([name, value]) => secretsIn(name, String(value ?? "").trim())),
-      ...apiKeys,
-    ];
-    // Hiding a placeholder such as "postgres" or "ollama" would garble ordinary output.
-    const real = values.filter((value): value is string =>
-      Boolean(value && value.length >= MIN_KEY_CHARS && !/^[a-z]{1,12}$/.test(value)),
-    );
+  /** Knows the secrets among the process's variables and `env`, and the `apiKey` and `env` of the current run. */
+  constructor(env: Environment = {}) {
+    const layers = [...configured(), ...(currentFrame()?.run.lineage ?? []).map(optionsOf)];
+    const secrets = layers.flatMap(({ apiKey }) => apiKey ?? []);
+    const variables = [process.env, ...layers.map((layer) => layer.env ?? {}), env].flatMap(Object.entries);
+    for (const [name, given] of variables) {
+      const value = String(given ?? "").trim();
+      for (const secret of secretsIn(name, value)) {
+        // In JSON, a quotation mark or a backslash appears escaped.
+        if (isDistinctive(secret)) secrets.push(secret, JSON.stringify(secret).slice(1, -1));
+        else if (secret === value) this.#assignments.set(`${name}=${secret}`, `${name}=${HIDDEN}`);
+        else this.#assignments.set(`:${secret}@`, `:${HIDDEN}@`);
+      }
+    }
     // The longest goes first, as one may contain another.
-    this.#values = [...new Set(real)].sort((a, b) => b.length - a.length);
+    this.#secrets = [...new Set(secrets.filter(isDistinctive))].sort((a, b) => b.length - a.length);
   }
 
   hide(text: string): string {
-    const known = this.#values.reduce((result, value) => result.replaceAll(value, HIDDEN), text);
-    return known.replace(KEY_SHAPE, HIDDEN);
+    let result = this.#hideDistinctive(text);
+    for (const [assignment, shown] of this.#assignments) result = result.replaceAll(assignment, () => shown);
+    return result;
   }
 
   areIn(text: string): boolean {
-    return this.hide(text) !== text;
+    return this.#hideDistinctive(text) !== text;
+  }
+
+  #hideDistinctive(text: string): string {
+    const hidePlain = (plain: string): string =>
+      this.#secrets
+        .reduce((result, secret) => result.replaceAll(secret, HIDDEN), plain)
+        .replace(KEY_SHAPE, HIDDEN);
+    return replaceEncoded(hidePlain(text), (decoded) => hidePlain(decoded) !== decoded, HIDDEN);
   }
 }

@@ -200,6 +200,17 @@ describe("a tool that the server marks as destructive", () => {
     expect((await callBoats(server)).content).toBe("fine");
   });
 
+  test.each([
+    { annotations: { readOnlyHint: false }, destructive: true },
+    { annotations: { readOnlyHint: "false", destructiveHint: null }, destructive: true },
+    { annotations: { readOnlyHint: false, destructiveHint: false }, destructive: false },
+    { annotations: { readOnlyHint: true, destructiveHint: true }, destructive: false },
+    { annotations: { title: "Boats" }, destructive: false },
+  ])("with $annotations, being asked first is $destructive", async ({ annotations, destructive }) => {
+    const outcome = await callBoats(await open([{ ...boats, annotations }])).catch((error) => error);
+    expect([outcome.code === "paused", called.length]).toEqual([destructive, destructive ? 0 : 1]);
+  });
+
   test("runs at once with confirm: false", async () => {
     expect(await hear(await open([wipe], { confirm: false }), [{ name: "wipe" }])).toMatchObject([
       { content: "fine" },

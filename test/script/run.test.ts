@@ -332,6 +332,11 @@ describe("credentials and the cache", () => {
     expect(await evaluate(`Cred: login\n#!printenv TOKEN\n${login}`, { cwd })).toBe("tok-123456\n");
   });
 
+  test("a credential under any name is hidden in base64 too", async () => {
+    const script = `Tools: use\nGo\n---\nName: use\nCred: login\n#!/bin/sh\necho "me:$GH" | base64\n${login.replace("TOKEN", "GH")}`;
+    expect(await evaluate(script, { model: calling(["use"]), cwd: folderWith() })).toBe("[hidden]\n");
+  });
+
   test("replies are cached unless that is turned off, or the run holds a secret", async () => {
     const twice = async (script: string, cache?: false) => {
       const options = { model: hosted(), cwd: folderWith(), cache };

@@ -57,6 +57,14 @@ describe("reading", () => {
     ]);
   });
 
+  test("a key needs approval however far into a file it is, and however small the part", async () => {
+    const root = folderWith({ log: `${"a line\n".repeat(50_000)}${madeUpKey}` });
+    const parts = [{}, { offset: -20, length: 5 }, { length: 6 }];
+    const calls = parts.map((part): Made => ["read", { filename: "log", ...part }]);
+    const denied = expect.stringMatching(/denied/);
+    expect(await use(files({ root }), calls, { confirm: () => false })).toEqual([denied, denied, "a line"]);
+  });
+
   test("the parts of one line that is over the limit add up to its text", async () => {
     const line = "aé€😀\uFEFFz".repeat(5);
     const root = folderWith({ a: `\uFEFF${line}` });
@@ -159,6 +167,41 @@ describe("a command's output", () => {
   test("shows no key when the command fails, or is cut off in the middle of one", async () => {
     expect(await exec("echo $MISTRAL_API_KEY >&2; exit 1")).toMatch(/exit code 1[^]*\[hidden\]/);
     expect(await exec("echo key $MISTRAL_API_KEY", { maxBytes: 15 })).toMatch(/output:\nkey $/);
+  });
+
+  const line = `KEY=${"a/b+c ".repeat(20)}`;
+  const bytes = (prefix = "") => Buffer.from(prefix + line);
+  const wrapped = (text: string, width: number) => text.match(new RegExp(`.{1,${width}}`, "g"))!;
+  test.each([
+    ...["", "a", "ab"].map((prefix) => ({
+      form: `base64 after ${prefix.length} bytes`,
+      text: bytes(prefix).toString("base64"),
+    })),
+    { form: "wrapped base64", text: wrapped(bytes().toString("base64"), 76).join("\n") },
+    { form: "base64 for URLs", text: bytes().toString("base64url") },
+    { form: "wrapped hex", text: wrapped(bytes().toString("hex").toUpperCase(), 60).join("\n") },
+    { form: "spaced hex", text: wrapped(bytes().toString("hex"), 2).join(" ") },
+    {
+      form: "a hex dump",
+      text: wrapped(line, 16)
+        .map((part, n) => `000000${n}0: ${wrapped(Buffer.from(part).toString("hex"), 4).join(" ")}  ${part}`)
+        .join("\n"),
+    },
+    { form: "URL encoding", text: encodeURIComponent(line) },
+    { form: "base64, known only by its shape", text: Buffer.from(`user:${madeUpKey}`).toString("base64") },
+  ])("shows no key in $form", async ({ text }) => {
+    const settings = { env: { MY_TOKEN: line.slice(4), TEXT: text } };
+    expect(await exec('printf "start\\n%s\\nstop" "$TEXT"', settings)).toBe("start\n[hidden]\nstop");
+  });
+
+  test("keeps encoded text that holds no key", async () => {
+    const text = `${bytes().toString("base64")} ${bytes().toString("hex")} a%20b%zz%E9`;
+    expect(await exec(`printf %s '${text}'`)).toBe(text);
+  });
+
+  test("hides a password that is a plain word only where it is assigned", async () => {
+    const settings = { env: { PGPASSWORD: "postgres" } };
+    expect(await exec("env | grep PGPASS; echo postgres", settings)).toBe("PGPASSWORD=[hidden]\npostgres\n");
   });
 
   test("says so if it is not UTF-8", async () => {

@@ -42,6 +42,45 @@ test("the error of a promise that is the last expression is told", async () => {
   );
 });
 
+test.each([
+  { place: "an async function", code: "async function main() { await 0; null.x }\nmain()" },
+  { place: "a callback of forEach", code: "[1].forEach(async (x) => null.x)" },
+  { place: "a method, with a then", code: "class A { static async go() { null.x } }; A.go().then(() => 1)" },
+  {
+    place: "a promise taken for its value",
+    code: "const load = async () => null.x; const n = load().length",
+  },
+  { place: "new Promise", code: "new Promise(() => null.x)" },
+  { place: "Promise.all", code: "Promise.all([1, 2].map(async () => null.x))" },
+  { place: "an async generator", code: "(async function* () { null.x })().next()" },
+])("the model hears of an error in $place that nothing awaits", async ({ code }) => {
+  expect(await told(`${code}; return 'done'`)).toMatch(
+    /^done\n\[1 promise that nothing awaited failed:\nTypeError: .*null\]$/,
+  );
+});
+
+test("an error that is handled, however late, is not told", async () => {
+  const code = `
+    const fail = async () => null.x;
+    const early = fail(); await 0; await 0;
+    try { await early } catch {}
+    await Promise.all([fail(), fail()]).finally(() => {}).catch(() => {});
+    await Promise.allSettled([fail(), Promise.reject(1), ...[1].map(fail)]);
+    await (async () => fail())().then(undefined, () => {});
+    await new (class extends Promise {})((_, reject) => reject()).catch(() => {});
+    "done"`;
+  expect(await told(code)).toBe("done");
+});
+
+test("watching promises does not change what code means", async () => {
+  const code = `
+    const none = null, type = () => Set;
+    class Sub extends type() { constructor() { super([1]) } async n() { return(this.keys)().next().value } }
+    [none?.f().g, new (type())([2]).size, eval("none"), Array.from("ab"), [1, 2].reduce((a, b) => a + b), "😀".repeat(2),
+      (await Promise.all(Array.from({ length: 30000 }, async (_, i) => i))).length, await new Sub().n()]`;
+  expect(JSON.parse(await told(code))).toEqual([null, 1, null, ["a", "b"], 3, "😀😀", 30000, 1]);
+});
+
 interface Part {
   /** As on the label. */
   sku: string;

@@ -7,7 +7,7 @@ import { charsOfMessage, sum } from "../size";
 import type { StoredTurn } from "./chat";
 
 /** The middleware whose memory a chat carries on. Each one's memory is an object whose keys are never deleted. */
-const CARRIED = ["llmethod.compact", "llmethod.toolSearch"];
+const CARRIED = ["llmethod.compact", "llmethod.toolSearch", "llmethod.tools"];
 /** In a turn's `memory`: how many messages came before the turn when it was made. */
 const AFTER = "llmethod.after";
 

@@ -3,6 +3,7 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError, type State } from "../../index";
 import { currentFrame } from "../../internal";
+import { remember, rememberLinks } from "../outbound";
 import { FilePolicy } from "./policy";
 import { globMatcher } from "./glob";
 import { confine, exists, isInside } from "./roots";
@@ -68,10 +69,10 @@ export class Folder {
     return join(this.realPath(dirname(full)), basename(full));
   }
 
-  async readNeedsApproval(path: string): Promise<boolean> {
+  async readNeedsApproval(path: string, range: ByteRange): Promise<boolean> {
     const real = this.realPath(path);
     try {
-      return (await stat(real)).isFile() && (await this.#policy.holdsCredentials(path, real));
+      return await this.#policy.holdsCredentials(path, real, ...(await this.#bounds(path, real, range)));
     } catch {
       // Reading it will fail in the same way, and say why.
       return false;
@@ -98,19 +99,33 @@ export class Folder {
     return exists(real) && !(`created:${real}` in createdByRun());
   }
 
-  async read(path: string, { offset = 0, length = Infinity }: ByteRange = {}): Promise<string> {
+  async read(path: string, range: ByteRange): Promise<string> {
     const real = this.realPath(path);
+    const bounds = await this.#bounds(path, real, range);
+    this.#checkApproval(path, await this.#policy.holdsCredentials(path, real, ...bounds));
+    const text = await readText(real, ...bounds);
+    // A model that was shown a garbled file would write it back so.
+    if (text === undefined) throw new ToolError(`${path} is not UTF-8 text.`);
+    if (this.#isOthers(real)) {
+      remember("hasReadFiles");
+      if (!this.#isScratch(real)) rememberLinks(text);
+    }
+    return text;
+  }
+
+  /** Where a range starts and ends in a file. Throws if that cannot be read. */
+  async #bounds(
+    path: string,
+    real: string,
+    { offset = 0, length = Infinity }: ByteRange,
+  ): Promise<[number, number]> {
     const found = await stat(real);
     if (!found.isFile()) throw new ToolError(`${path} is not a file.`);
-    this.#checkApproval(path, await this.readNeedsApproval(path));
     if (offset > found.size) throw new ToolError(`${path} has only ${found.size} bytes.`);
     const start = offset < 0 ? Math.max(0, found.size + offset) : offset;
     const end = Math.min(found.size, start + length);
     this.#checkSize(path, end - start, ' Read it in parts, with "offset" and "length".');
-    const text = await readText(real, start, end);
-    // A model that was shown a garbled file would write it back so.
-    if (text === undefined) throw new ToolError(`${path} is not UTF-8 text.`);
-    return text;
+    return [start, end];
   }
 
   /** A reader sees the old content or the new, never a part. */
@@ -142,8 +157,7 @@ export class Folder {
     // Recorded before the file exists, so that another call of the same reply sees it as the run's own.
     if (isNew) created[`created:${real}`] = {};
     try {
-      if (!isNew && (await stat(real).then((found) => !found.isFile())))
-        throw new ToolError(`${path} is not a file.`);
+      if (!isNew && !(await stat(real)).isFile()) throw new ToolError(`${path} is not a file.`);
       await mkdir(dirname(real), { recursive: true });
       await put(real, content);
     } catch (error) {

@@ -1,10 +1,9 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { defineTool, LlmethodError, type Tool } from "../../index";
-import { checkSettings } from "../../internal";
+import type { Tool } from "../../index";
+import { checkSettings, refuse } from "../../internal";
 import { Folder, withFileErrors, type ByteRange } from "./folder";
-import { stringParameters } from "../parameters";
-import { returningText } from "../text-result";
+import { builtInTool, stringParameters } from "../define";
 
 export interface FilesOptions {
   /** Every path must lead to a place inside this folder. Default: the working folder. */
@@ -22,17 +21,16 @@ export interface FilesOptions {
 export function files(options: FilesOptions = {}): Tool[] {
   checkSettings("files", options, ["root", "readOnly", "maxBytes"]);
   const root = resolve(options.root ?? ".");
-  if (!statSync(root, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new LlmethodError("setup", `files: the root ${root} is not a folder. Create it first.`);
-  }
+  if (!statSync(root, { throwIfNoEntry: false })?.isDirectory())
+    refuse("files", `the root ${root} is not a folder. Create it first.`);
   const tools = fileTools(new Folder({ roots: [root], maxBytes: options.maxBytes }));
-  return returningText(options.readOnly ? tools.filter((tool) => tool.parts.readOnly) : tools);
+  return options.readOnly ? tools.filter((tool) => tool.parts.readOnly) : tools;
 }
 
 export function fileTools(folder: Folder): Tool[] {
   const filename = "The path of the file";
   const changing = (name: "write" | "append", description: string): Tool =>
-    defineTool<{ filename: string; content: string }>({
+    builtInTool<{ filename: string; content: string }>({
       name,
       description,
       parameters: stringParameters({ filename, content: "The text" }),
@@ -40,7 +38,7 @@ export function fileTools(folder: Folder): Tool[] {
       run: (args) => withFileErrors(args.filename, () => folder[name](args.filename, args.content)),
     });
   return [
-    defineTool<{ filename: string } & ByteRange>({
+    builtInTool<{ filename: string } & ByteRange>({
       name: "read",
       description: "Reads a text file. Read a large one in parts.",
       parameters: {
@@ -57,19 +55,19 @@ export function fileTools(folder: Folder): Tool[] {
         additionalProperties: false,
       },
       readOnly: true,
-      confirm: (args) => folder.readNeedsApproval(args.filename),
+      confirm: (args) => folder.readNeedsApproval(args.filename, args),
       run: (args) => withFileErrors(args.filename, () => folder.read(args.filename, args)),
     }),
     changing("write", "Writes a text file, in place of any earlier content. Creates its folders."),
     changing("append", "Adds text to the end of a file."),
-    defineTool<{ dir?: string }>({
+    builtInTool<{ dir?: string }>({
       name: "ls",
       description: "Lists a folder. The names of folders end in /.",
       parameters: stringParameters({ "dir?": "The folder. Default: ." }),
       readOnly: true,
       run: ({ dir }) => withFileErrors(dir || ".", () => folder.list(dir || ".")),
     }),
-    defineTool<{ pattern: string; directory?: string }>({
+    builtInTool<{ pattern: string; directory?: string }>({
       name: "find",
       description: "Finds files by name, in a folder and all beneath it.",
       parameters: stringParameters({
@@ -80,14 +78,14 @@ export function fileTools(folder: Folder): Tool[] {
       run: ({ pattern, directory }, { signal }) =>
         withFileErrors(directory || ".", () => folder.find(pattern, directory || ".", signal)),
     }),
-    defineTool<{ filepath: string }>({
+    builtInTool<{ filepath: string }>({
       name: "stat",
       description: "Gives the kind, mode, size and time of change of a file or folder.",
       parameters: stringParameters({ filepath: filename }),
       readOnly: true,
       run: ({ filepath }) => withFileErrors(filepath, () => folder.describe(filepath)),
     }),
-    defineTool<{ location: string }>({
+    builtInTool<{ location: string }>({
       name: "remove",
       description: "Removes a file.",
       parameters: stringParameters({ location: filename }),

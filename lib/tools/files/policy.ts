@@ -5,8 +5,8 @@ import { isInside, linksIn, realPathOf } from "./roots";
 import { holdsCredentials, isExecuted } from "./sensitive-paths";
 import { readBytes } from "./text-file";
 
-/** Files of credentials are small, and a large file may be read in thousands of parts. */
-const SCANNED_BYTES = 256 * 1024;
+/** How far round the part that is read we look for keys, so that none can be read in pieces. */
+const MARGIN_BYTES = 16 * 1024;
 
 /**
  * Says which files are sensitive. Each method takes a path as the model wrote it, and its real path, since a link
@@ -17,9 +17,11 @@ export class FilePolicy {
 
   constructor(private readonly roots: readonly string[]) {}
 
-  async holdsCredentials(path: string, real: string): Promise<boolean> {
+  /** Whether the file is one of credentials, or has a key in or near the bytes from `start` to `end`. */
+  async holdsCredentials(path: string, real: string, start: number, end: number): Promise<boolean> {
     if (this.#namesOf(path, real).some((name) => holdsCredentials(name))) return true;
-    return new Keys().areIn((await readBytes(real, 0, SCANNED_BYTES)).toString());
+    const bytes = await readBytes(real, Math.max(0, start - MARGIN_BYTES), end + MARGIN_BYTES);
+    return new Keys().areIn(bytes.toString());
   }
 
   isExecuted(path: string, real: string): boolean {

@@ -17,6 +17,8 @@ export interface Post {
 }
 
 export interface Page {
+  /** After any redirects. */
+  url: URL;
   body: Buffer;
   contentType: string;
 }
@@ -30,6 +32,7 @@ export async function request(
   signal: AbortSignal,
   post?: Post,
 ): Promise<Page> {
+  const tooLarge = (): Error => new Error(`the response is larger than the limit of ${rules.maxBytes} bytes`);
   const deadline = new AbortController();
   const stop = (): void => deadline.abort();
   const timer = setTimeout(stop, rules.timeoutMs);
@@ -41,8 +44,8 @@ export async function request(
       const response = await send(url, rules.permits, deadline.signal, post);
       const { statusCode = 0, headers } = response;
       if (![301, 302, 303, 307, 308].includes(statusCode) || !headers.location) {
-        const body = await readBody(response, rules.maxBytes);
-        if (statusCode < 300) return { body, contentType: headers["content-type"] ?? "" };
+        const body = await readLimited(response, rules.maxBytes, tooLarge);
+        if (statusCode < 300) return { url, body, contentType: headers["content-type"] ?? "" };
         throw new Error(`the server answered ${statusCode}. ${body.toString("utf8", 0, 500)}`);
       }
       response.destroy();
@@ -96,9 +99,4 @@ function send(url: URL, permits: AddressRule, signal: AbortSignal, post?: Post):
       .on("close", () => reject(new Error("the server closed the connection without a response")))
       .end(post?.content);
   });
-}
-
-function readBody(response: IncomingMessage, maxBytes: number): Promise<Buffer> {
-  const tooLarge = (): Error => new Error(`the response is larger than the limit of ${maxBytes} bytes`);
-  return readLimited(response, maxBytes, tooLarge);
 }

@@ -1,5 +1,6 @@
 import type { Worker } from "node:worker_threads";
 import { missingPeer } from "../../internal";
+import { PROMISE_TRACKER, trackCalls } from "./promises";
 
 export interface Limits {
   timeoutMs: number;
@@ -19,26 +20,20 @@ export interface Execution {
   output: string;
   value?: string;
   error?: string;
-  /** The tool calls that failed, whether or not the code caught their errors. */
-  failures: FailedCall[];
-}
-
-export interface FailedCall {
-  tool: string;
-  message: string;
+  /** The errors of promises that had no handler when the code ended. */
+  unhandled?: string[];
 }
 
 type ThreadMessage =
   | { type: "ready" }
   | { type: "log"; text: string }
   | { type: "call"; name: string; args: string }
-  | ({ type: "failed" } & FailedCall)
-  | { type: "done"; value?: string; error?: string }
+  | ({ type: "done" } & Omit<Execution, "output">)
   | { type: "missing"; code?: string; message: string };
 
 /**
  * Runs in QuickJS before the model's code. It builds `console` and `tools` on two functions of the thread, which
- * take and give only strings, and returns a function that reports how the code ends.
+ * take and give only strings, and returns the functions that report how the code ends.
  */
 const GUEST = `(log, call, names) => {
   const plain = (_, v) => typeof v === "bigint" ? String(v) : v instanceof Set || v instanceof Map ? [...v] : v;
@@ -50,14 +45,19 @@ const GUEST = `(log, call, names) => {
     if ("error" in answer) throw new Error(answer.error);
     return answer.value;
   }]));
-  return (run, finish) => run.then(async ({ value }) => { value = await value; finish("value", value === undefined ? undefined : show(value)); })
-    .catch((error) => finish("error", error === null ? "out of memory" : show(error)));
+  const describe = (error) => error === null ? "out of memory" : show(error);
+  return {
+    watch: (run, finish) => run
+      .then(async ({ value }) => { value = await value; finish("value", value === undefined ? undefined : show(value)); })
+      .catch((error) => finish("error", describe(error))),
+    listUnhandled: (eachUnhandled, add) => eachUnhandled((error) => add(describe(error))),
+  };
 }`;
 
 /** The thread's source is text, and not a file, so that it survives bundling. */
 const THREAD = `
 const { parentPort, workerData, receiveMessageOnPort } = require("node:worker_threads");
-const { code, toolNames, memoryMb, maxOutputChars, answered, paths } = workerData;
+const { code, tracked, toolNames, memoryMb, maxOutputChars, answered, paths } = workerData;
 const report = (message) => void parentPort.postMessage(message);
 (async () => {
   let quickjs;
@@ -77,23 +77,28 @@ const report = (message) => void parentPort.postMessage(message);
     report({ type: "call", name: vm.getString(name), args: vm.getString(args) });
     Atomics.wait(answered, 0, 0);
     Atomics.store(answered, 0, 0);
-    const answer = receiveMessageOnPort(parentPort).message;
-    if (answer.startsWith('{"error":')) report({ type: "failed", tool: vm.getString(name), message: JSON.parse(answer).error });
-    return vm.newString(answer);
+    return vm.newString(receiveMessageOnPort(parentPort).message);
   });
   let outcome = { error: "The code waits for a promise that nothing will settle." };
   const finish = vm.newFunction("finish", (key, shown) => void (outcome = { [vm.getString(key)]: text(shown) }));
   const invoke = (f, ...args) => vm.unwrapResult(vm.callFunction(f, vm.undefined, ...args));
-  const watch = invoke(vm.unwrapResult(vm.evalCode(${JSON.stringify(GUEST)})), log, call, vm.newString(JSON.stringify(toolNames)));
+  const evaluate = (source) => vm.unwrapResult(vm.evalCode(source));
+  const guest = invoke(evaluate(${JSON.stringify(GUEST)}), log, call, vm.newString(JSON.stringify(toolNames)));
+  const eachUnhandled = tracked && evaluate(${JSON.stringify(PROMISE_TRACKER)});
   report({ type: "ready" });
   const TOP_LEVEL_AWAIT = 1 << 7;
-  let run = vm.evalCode(code, "code.js", TOP_LEVEL_AWAIT);
+  let run = vm.evalCode(tracked ?? code, "code.js", TOP_LEVEL_AWAIT);
   // Only code that does not parse fails here, and it may be a function's body, with a return.
-  if (run.error) run = vm.evalCode("(async () => {" + code + "\\n})()", "code.js", TOP_LEVEL_AWAIT);
-  invoke(watch, vm.unwrapResult(run), finish);
+  if (run.error) run = vm.evalCode("(async () => {" + (tracked ?? code) + "\\n})()", "code.js", TOP_LEVEL_AWAIT);
+  invoke(vm.getProp(guest, "watch"), vm.unwrapResult(run), finish);
   // Work that the code started and did not await is finished too.
   vm.runtime.executePendingJobs();
-  report({ type: "done", ...outcome });
+  const unhandled = [];
+  if (tracked) {
+    invoke(vm.getProp(guest, "listUnhandled"), eachUnhandled, vm.newFunction("add", (error) => void unhandled.push(text(error))));
+    vm.runtime.executePendingJobs();
+  }
+  report({ type: "done", ...outcome, unhandled });
 })().catch((error) => report({ type: "done", error: error.name + ": " + error.message }));
 `;
 
@@ -102,14 +107,12 @@ export function execute({ call, signal, ...data }: Program): Promise<Execution> 
   const threads = require("node:worker_threads") as typeof import("node:worker_threads");
   const answered = new Int32Array(new SharedArrayBuffer(4));
   const paths = [typeof __dirname === "string" ? __dirname : process.cwd(), process.cwd()];
-  const workerData = { ...data, answered, paths };
+  const workerData = { ...data, tracked: trackCalls(data.code), answered, paths };
   const worker: Worker = new threads.Worker(THREAD, { eval: true, workerData, env: {}, execArgv: [] });
   let timer: NodeJS.Timeout | undefined;
   let abort = (): void => undefined;
-  const failures: FailedCall[] = [];
 
-  return new Promise<Execution>((settle, reject) => {
-    const resolve = (ending: Omit<Execution, "failures">): void => settle({ ...ending, failures });
+  return new Promise<Execution>((resolve, reject) => {
     let output = "";
     let left = data.timeoutMs;
     let since = 0;
@@ -134,7 +137,6 @@ export function execute({ call, signal, ...data }: Program): Promise<Execution> 
     worker.on("error", reject).on("message", (report: ThreadMessage) => {
       if (report.type === "ready") startClock();
       else if (report.type === "missing") reject(missingPeer("quickjs-emscripten", "sandbox()", report));
-      else if (report.type === "failed") failures.push({ tool: report.tool, message: report.message });
       else if (report.type === "call") {
         clearTimeout(timer);
         left -= performance.now() - since;
@@ -145,7 +147,7 @@ export function execute({ call, signal, ...data }: Program): Promise<Execution> 
         if (output.length + (value?.length ?? 0) > data.maxOutputChars) {
           const error = `The code gave more than ${data.maxOutputChars} characters of output.`;
           resolve({ output: output.slice(0, data.maxOutputChars), error });
-        } else if (report.type === "done") resolve({ output, value, error: report.error });
+        } else if (report.type === "done") resolve({ ...report, output });
       }
     });
   }).finally(() => {

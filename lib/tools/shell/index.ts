@@ -1,12 +1,12 @@
-import { defineTool, ToolError, type Tool } from "../../index";
+import { ToolError, type Tool } from "../../index";
 import { checkSettings, configured, currentFrame, mergeOptions, optionsOf } from "../../internal";
 import { resolve } from "node:path";
 import { Keys } from "../keys";
 import { minimalEnvironment, runProcess } from "./process";
 import type { Environment, Finished, ProcessLimits } from "./process";
 import { exists } from "../files/roots";
-import { stringParameters } from "../parameters";
-import { noteIfGarbled, returningText } from "../text-result";
+import { builtInTool, noteIfGarbled, stringParameters } from "../define";
+import { remember } from "../outbound";
 
 export interface ShellOptions extends ProcessLimits {
   /** Where commands start. Default: the working folder. */
@@ -30,15 +30,6 @@ export function commandEnvironment(trusted: boolean): Environment {
   ) as Environment;
 }
 
-/** The keys that a command's output must not show a model: those in its variables, and the run's `apiKey`. */
-export function keysOfRun(env: Environment): Keys {
-  const layers = [...configured(), ...(currentFrame()?.run.lineage ?? []).map(optionsOf)];
-  return new Keys(
-    env,
-    layers.map(({ apiKey }) => apiKey),
-  );
-}
-
 export function commandFailure({ failure, output }: Finished, keys: Keys): ToolError {
   return new ToolError(keys.hide(`ERROR: the command ${failure}.${output && ` Its output:\n${output}`}`));
 }
@@ -48,8 +39,8 @@ export function shell(options: ShellOptions = {}): Tool[] {
   checkSettings("shell", options, ["cwd", "env", "timeoutMs", "maxBytes"]);
   const { cwd = ".", env, ...limits } = options;
   const interpreter = process.platform === "win32" ? ["cmd.exe", "/d", "/s", "/c"] : ["/bin/sh", "-c"];
-  return returningText([
-    defineTool<{ command: string; directory?: string }>({
+  return [
+    builtInTool<{ command: string; directory?: string }>({
       name: "exec",
       description: `Runs a command with ${interpreter[0]}, and gives its output.`,
       parameters: stringParameters({
@@ -67,7 +58,8 @@ export function shell(options: ShellOptions = {}): Tool[] {
           env: variables,
           signal,
         });
-        const keys = keysOfRun(variables);
+        remember("hasReadFiles");
+        const keys = new Keys(variables);
         if (finished.failure) throw commandFailure(finished, keys);
         return (
           noteIfGarbled(keys.hide(finished.output), finished.garbled?.output) ||
@@ -75,5 +67,5 @@ export function shell(options: ShellOptions = {}): Tool[] {
         );
       },
     }),
-  ]);
+  ];
 }
