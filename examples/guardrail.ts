@@ -2,8 +2,14 @@
 import { llm, tool, withOptions, type Middleware } from "llmethod";
 import "./model";
 
-const CARD = /\b\d{4}(?: ?\d{4}){3}\b/g;
-const masked = <T>(value: T): T => JSON.parse(JSON.stringify(value ?? null).replace(CARD, "[card]"));
+const CARD = /\b\d{4}(?:[ -]?\d{4}){3}\b/g;
+
+/** Masks each string by itself. In JSON text, the "n" of "\n" would hide a number that begins a line. */
+function masked<T>(value: T): T {
+  const mask = (_key: string, part: unknown) =>
+    typeof part === "string" ? part.replace(CARD, "[card]") : part;
+  return JSON.parse(JSON.stringify(value ?? null, mask));
+}
 
 const noCards: Middleware = {
   name: "no-cards",

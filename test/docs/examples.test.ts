@@ -51,9 +51,9 @@ const cases: Record<string, { prints: RegExp; args?: string[]; steps?: Step[] }>
     prints: /openai:cheap[^]*← stock 120[^]*openai:test[^]*← order Ordered 80\./,
   },
   guardrail: {
-    steps: [calling("lastPayment", {}), "Card 4111 1111 1111 1111 paid Cafe Nord."],
+    steps: [calling("lastPayment", {}), "This card paid Cafe Nord:\n4111-1111-1111-1111"],
     prints:
-      /pay with \[card\]\?[^]*← lastPayment .* with card \[card\][^]*\nCard \[card\] paid Cafe Nord\.\n$/,
+      /pay with \[card\]\?[^]*← lastPayment .* with card \[card\][^]*\nThis card paid Cafe Nord:\n\[card\]\n$/,
   },
   extract: { prints: /sample/ },
   "few-shot": { prints: /7|sample/ },
