@@ -1,4 +1,5 @@
 import type { LookUp, Quote } from "../schema/types";
+import { TextSearch } from "./search";
 
 /** A string among a call's arguments. */
 export interface QuoteSource {
@@ -6,29 +7,32 @@ export interface QuoteSource {
   text: string;
 }
 
-/** Text without case, runs of white space or styles of quotation mark, and where each of its units came from. */
+/** Text without case, runs of white space or styles of quotation mark. */
 interface Folded {
   text: string;
+  /** For each unit of `text`, where its character or run of spaces begins in the original. The last is the end. */
   starts: number[];
-  ends: number[];
 }
+
+/** White space, a run of ASCII characters that folding can only put in lower case, or any one character. */
+const PIECES = /(\s+)|([!#-&(-_a-~]+)|[^]/gu;
 
 function fold(text: string): Folded {
   const parts: string[] = [];
-  const [starts, ends]: [number[], number[]] = [[], []];
-  for (const { 0: piece, index } of text.matchAll(/\s+|[^]/gu)) {
-    const plain = /\s/.test(piece)
-      ? " "
-      : /["'`´‘-‟«»‹›′″]/.test(piece)
-        ? "'"
-        : piece.toLowerCase().replace("ς", "σ");
+  const starts: number[] = [];
+  for (const { 0: piece, 1: space, 2: ascii, index } of text.matchAll(PIECES)) {
+    const plain = space ? " " : /["'`´‘-‟«»‹›′″]/.test(piece) ? "'" : piece.toLowerCase().replace("ς", "σ");
     parts.push(plain);
-    for (let unit = 0; unit < plain.length; unit++) {
-      starts.push(index);
-      ends.push(index + piece.length);
-    }
+    for (let unit = 0; unit < plain.length; unit++) starts.push(ascii ? index + unit : index);
   }
-  return { text: parts.join(""), starts, ends };
+  starts.push(text.length);
+  return { text: parts.join(""), starts };
+}
+
+/** Where the character or run of spaces that became the unit before `end` ends in the original. */
+function originalEnd({ starts }: Folded, end: number): number {
+  while (starts[end] === starts[end - 1]) end++;
+  return starts[end]!;
 }
 
 const WORD = /[\p{L}\p{N}]{2}/u;
@@ -44,10 +48,12 @@ class Corpus {
   readonly #text: string;
   /** Where each source begins in `#text`. */
   readonly #offsets: number[] = [];
-  #folded: Folded | undefined;
+  readonly #exact: TextSearch;
+  #folded: (Folded & { search: TextSearch }) | undefined;
 
   constructor(private readonly sources: readonly QuoteSource[]) {
     this.#text = sources.map(({ text }) => text).join(SEPARATOR);
+    this.#exact = new TextSearch(this.#text);
     let offset = 0;
     for (const { text } of sources) {
       this.#offsets.push(offset);
@@ -61,18 +67,24 @@ class Corpus {
     if (exact === "") return undefined;
     let partOfWord: Quote | undefined;
     for (const isLoose of [false, true]) {
-      const loose = isLoose ? (this.#folded ??= fold(this.#text)) : undefined;
+      const loose = isLoose ? (this.#folded ??= this.#fold()) : undefined;
       const [text, passage] = loose ? [loose.text, fold(exact).text] : [this.#text, exact];
       const cutsWord = (at: number): boolean => at > 0 && WORD.test(text.slice(at - 1, at + 1));
-      let at = text.indexOf(passage);
-      for (let tries = 0; at >= 0 && tries < MAX_TRIES; tries++, at = text.indexOf(passage, at + 1)) {
+      let tries = 0;
+      for (const at of (loose?.search ?? this.#exact).placesOf(passage)) {
         const end = at + passage.length;
-        const quote = loose ? this.#quote(loose.starts[at]!, loose.ends[end - 1]!) : this.#quote(at, end);
+        const quote = loose ? this.#quote(loose.starts[at]!, originalEnd(loose, end)) : this.#quote(at, end);
         if (quote && !cutsWord(at) && !cutsWord(end)) return quote;
         partOfWord ??= quote;
+        if (++tries === MAX_TRIES) break;
       }
     }
     return partOfWord;
+  }
+
+  #fold(): Folded & { search: TextSearch } {
+    const folded = fold(this.#text);
+    return { ...folded, search: new TextSearch(folded.text) };
   }
 
   /** Undefined if this part of `#text` is not all in one source. */

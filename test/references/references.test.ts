@@ -231,6 +231,23 @@ describe("a Ref", () => {
 });
 
 describe("a Quote", () => {
+  test("is found in the same place among hundreds as it is alone", async () => {
+    const contract = Array.from(
+      { length: 100 },
+      (_, n) => `Clause ${n}:  İ pay “within” ${n % 7} days.`,
+    ).join("\n");
+    const passages = [11, 42, 99].flatMap((n) => [
+      `${n}`,
+      `use ${n}`,
+      `CLAUSE ${n}: İ pay "within"`,
+      `e ${n}:  İ`,
+    ]);
+    const cite = (result: string[]) => shop(scripted([{ result }])).cite(contract);
+    const alone = await cite(passages);
+    expect(alone[6].text).toBe("Clause 42:  İ pay “within”");
+    expect((await cite(Array(20).fill(passages).flat())).slice(-passages.length)).toEqual(alone);
+  });
+
   const contract = "Item 14 is İ “Net 30”:\r\n  payment is DUE in 4 weeks. 🙂 Done.";
   const cite = (...result: string[]) =>
     shop(scripted([{ result }]), { maxRepairs: 0 }).cite(contract, [{ body: "Late fees apply." }]);
