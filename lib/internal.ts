@@ -12,6 +12,7 @@ export {
 export { inputMessage } from "./decorators/prompt";
 export { membersOf, type Declaration, type Member } from "./decorators/store";
 export { collect, resolveTools, toolsOf } from "./decorators/tools";
+export { embedForTenant, tenantModelOf } from "./embed/tenant";
 export { addUsage, checkVersion, detailsOf, messageOf, missingPeer, noUsage, refuse } from "./errors";
 export { FEWSHOT_VERSION, type StoredExample } from "./fewshot/example";
 export {

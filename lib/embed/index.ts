@@ -1,19 +1,17 @@
 import { refuse } from "../errors";
-import type { Embed } from "../fewshot";
 import type { Model } from "../models/model";
-import { resolveModel } from "../models/resolve";
+import { hasOwnKey, resolveModel } from "../models/resolve";
 import type { AiSdkEmbeddingModel } from "../providers/ai-sdk/types";
 import { configOf } from "../providers/http/hosted";
 import { configured } from "../options/configure";
 import { checkSettings } from "../settings";
+import { embedders, type Embed, type EmbedForTenant } from "./tenant";
 
 export interface EmbedderOptions {
   /** For `openai:ID`. By default these come from `configure` or the environment, as for any OpenAI model. */
   apiKey?: string;
   baseURL?: string;
 }
-
-type EmbedAll = (texts: string[]) => Promise<ArrayLike<number>[]>;
 
 const FORMS = '"openai:ID", openai(id, options), an AI SDK embedding model, "local" or "local:FOLDER"';
 
@@ -24,20 +22,25 @@ const FORMS = '"openai:ID", openai(id, options), an AI SDK embedding model, "loc
 export function embedder(model: string | Model | AiSdkEmbeddingModel, options: EmbedderOptions = {}): Embed {
   checkSettings("embedder", options, ["apiKey", "baseURL"]);
   const embedAll = choose(model, options);
-  return async (texts) => {
+  const checked: EmbedForTenant = async (texts, tenantModel) => {
     if (!Array.isArray(texts) || !texts.every((text) => typeof text === "string")) {
       refuse("embedder", "the function takes a list of strings.");
     }
-    return texts.length === 0 ? [] : embedAll(texts);
+    return texts.length === 0 ? [] : embedAll(texts, tenantModel);
   };
+  const embed: Embed = (texts) => checked(texts, undefined);
+  embedders.set(embed, checked);
+  return embed;
 }
 
-function choose(model: string | Model | AiSdkEmbeddingModel, options: EmbedderOptions): EmbedAll {
+function choose(model: string | Model | AiSdkEmbeddingModel, options: EmbedderOptions): EmbedForTenant {
   const name = typeof model === "string" ? model.trim() : "";
   if (/^openai:./i.test(name) || configOf(Object(model) as Model)?.vendor.name === "openai") {
-    return (texts) => {
+    const namesKey = options.apiKey !== undefined || (name === "" && hasOwnKey(model as Model));
+    return (texts, tenantModel) => {
+      const { embedWithOpenAI, withTenantKey } = require("./openai") as typeof import("./openai");
       const config = configOf(resolveModel([...configured(), { model: model as Model, ...options }]))!;
-      return (require("./openai") as typeof import("./openai")).embedWithOpenAI(config, texts);
+      return embedWithOpenAI(tenantModel ? withTenantKey(config, tenantModel, namesKey) : config, texts);
     };
   }
   if (options.apiKey !== undefined || options.baseURL !== undefined) {

@@ -1,5 +1,13 @@
-import type { Embed } from "../index";
-import { dot, textOf, unitEmbedder } from "../internal";
+import type { Embed, MiddlewareRequest, RunContext } from "../index";
+import {
+  dot,
+  embedForTenant,
+  hasOwnKey,
+  tenantModelOf,
+  textOf,
+  unitEmbedder,
+  type ActiveRun,
+} from "../internal";
 import { argumentsIn } from "./features";
 import type { Entry } from "./journal";
 
@@ -7,6 +15,12 @@ import type { Entry } from "./journal";
 const BATCH = 96;
 /** A hosted model does not give exactly the same vector twice. */
 const SAME_COSINE = 0.99;
+
+/** A key that middleware has put on the request counts as a tenant's, as one from a view does. */
+export function embedderFor(embed: Embed, { model }: MiddlewareRequest, run: RunContext): Embedder {
+  const tenantModel = model !== run.model && hasOwnKey(model) ? model : tenantModelOf(run as ActiveRun);
+  return new Embedder((texts) => embedForTenant(embed, texts, tenantModel));
+}
 
 /** Embeds the arguments in calls' messages. */
 export class Embedder {

@@ -9,7 +9,7 @@ import {
   type State,
 } from "../index";
 import { checkSettings, FEWSHOT_VERSION, messageOf, noUsage, refuse } from "../internal";
-import { Embedder } from "./embedder";
+import { embedderFor } from "./embedder";
 import { argumentsIn, featuresOf, type Input } from "./features";
 import { countValues } from "./labels";
 import type { Decision, Learner } from "./learner";
@@ -66,8 +66,7 @@ export function learn<T extends object = object>(options: LearnOptions = {}): Le
   if (embed !== undefined && typeof embed !== "function")
     refuse("learn", '"embed" must be a function, such as embedder("local").');
 
-  const embedder = embed && new Embedder(embed);
-  const learners = new Learners(1 - agreement, embedder);
+  const learners = new Learners(1 - agreement);
   const calls = new WeakMap<State, Call>();
   const counts = { local: 0, asked: 0, audited: 0, disagreed: 0, fallbacks: 0 };
   let newest: Source | undefined;
@@ -77,7 +76,8 @@ export function learn<T extends object = object>(options: LearnOptions = {}): Le
     if (message?.role !== "user" || message.media?.length || request.secrets) return undefined;
     const text = message.content;
     if (text.length > MAX_CHARS) return undefined;
-    const slot = await learners.for(questionOf(request, run), run);
+    const slot = await learners.for(questionOf(request, run), embed && embedderFor(embed, request, run), run);
+    const { embedder } = slot;
     const wrapped = run.conversation.output!.outline.form === "wrapped";
     newest = { learner: slot.learner, instance: run.instance, method: run.method, wrapped };
     const vectors = embedder && (await tolerate(run, '"embed" failed', embedder.embed([text])));

@@ -12,6 +12,8 @@ const MAX_BYTES = 256 * 2 ** 20;
 export interface Slot {
   learner: Learner;
   journal?: Journal;
+  /** It uses the key of the tenant whose question this is. */
+  embedder: Embedder | undefined;
   /** Settles when the stored examples have been learned, with a warning if they could not be. */
   restored?: Promise<string | undefined>;
 }
@@ -20,14 +22,11 @@ export interface Slot {
 export class Learners {
   readonly #slots = new Map<string, Slot>();
 
-  constructor(
-    private readonly rate: number,
-    private readonly embedder: Embedder | undefined,
-  ) {}
+  constructor(private readonly rate: number) {}
 
-  async for({ key, lastingKey }: Question, run: LearnRun): Promise<Slot> {
+  async for({ key, lastingKey }: Question, embedder: Embedder | undefined, run: LearnRun): Promise<Slot> {
     const known = this.#slots.get(key);
-    const slot = known ?? this.#open(lastingKey, run);
+    const slot = known ?? this.#open(lastingKey, embedder, run);
     this.#slots.delete(key);
     this.#slots.set(key, slot);
     const warning = slot.restored && (await run.race(slot.restored));
@@ -56,9 +55,13 @@ export class Learners {
     return dropped;
   }
 
-  #open(lastingKey: string | undefined, { options: { store } }: LearnRun): Slot {
+  #open(
+    lastingKey: string | undefined,
+    embedder: Embedder | undefined,
+    { options: { store } }: LearnRun,
+  ): Slot {
     const learner = new Learner(this.rate);
-    if (!store) return { learner };
+    if (!store) return { learner, embedder };
     const key = lastingKey && `learn:${sha256(lastingKey)}`;
     // Two model objects with one id and no identity would otherwise meet in the store.
     const taken = [...this.#slots.values()].some(
@@ -67,13 +70,13 @@ export class Learners {
     if (!key || taken) {
       const warning =
         "this call's model, context or inject cannot be recognised after a restart, so nothing is stored.";
-      return { learner, restored: Promise.resolve(warning) };
+      return { learner, embedder, restored: Promise.resolve(warning) };
     }
     const journal = new Journal(store, key);
-    const restored = restore(learner, journal, this.embedder).then(
+    const restored = restore(learner, journal, embedder).then(
       () => undefined,
       (error: unknown) => `the stored examples could not be read: ${messageOf(error)}`,
     );
-    return { learner, journal, restored };
+    return { learner, embedder, journal, restored };
   }
 }
