@@ -10,6 +10,10 @@ interface Storage {
   getExposedProperties(type: object, direction: number): string[];
 }
 
+interface StorageModule {
+  defaultMetadataStorage: Storage;
+}
+
 type KeyTest = (key: string) => boolean;
 
 const CLASS_TO_PLAIN = 1;
@@ -31,11 +35,32 @@ function loadedStorages(): Storage[] {
   const modules = loadedModules();
   return Object.keys(modules)
     .filter((file) => STORAGE_FILE.test(file))
-    .map((file) => (modules[file]!.exports as { defaultMetadataStorage: Storage }).defaultMetadataStorage);
+    .map((file) => (modules[file]!.exports as StorageModule).defaultMetadataStorage);
+}
+
+/** A bundle has one instance of each file, so one of these is the storage that the program's decorators use. */
+const BUNDLED_BUILDS: (() => StorageModule)[] = [
+  () => require("class-transformer/cjs/storage.js"),
+  () => require("class-transformer/esm5/storage.js"),
+  () => require("class-transformer/esm2015/storage.js"),
+];
+
+let bundled: Storage[] | undefined;
+
+function bundledStorages(): Storage[] {
+  const isBundle = typeof module === "undefined" || !module.filename;
+  return (bundled ??= (isBundle ? BUNDLED_BUILDS : []).flatMap((load) => {
+    try {
+      return load().defaultMetadataStorage ?? [];
+    } catch {
+      // The program does not have class-transformer.
+      return [];
+    }
+  }));
 }
 
 function testOf(type: object): KeyTest | undefined {
-  const found = loadedStorages().flatMap((storage): KeyTest[] => {
+  const found = [...loadedStorages(), ...bundledStorages()].flatMap((storage): KeyTest[] => {
     const excluded = new Set(storage.getExcludedProperties(type, CLASS_TO_PLAIN));
     const exposed = new Set(storage.getExposedProperties(type, CLASS_TO_PLAIN));
     for (let each: object | null = type; each; each = Object.getPrototypeOf(each) as object | null) {
