@@ -10,6 +10,7 @@ import { pricing } from "./cost";
 import { decline } from "./decline";
 import { discarding } from "./discard";
 import { handoff } from "./handoff";
+import { holdReasoning } from "./hold-reasoning";
 import { furtherRequestLimits, limits } from "./limits";
 import { persistence } from "./persistence";
 import { reporting } from "./reporting";
@@ -50,6 +51,7 @@ export function chainFor(
   if (run.hooksTools) add(toolOutput);
   add(furtherRequestLimits);
   add(reporting);
+  add(holdReasoning);
   add(pricing);
   if (options.cache) add(cache);
   add(admission);

@@ -5,6 +5,7 @@ import { admitting, children, containers, typeContainer, typeScalar, WITHHELD } 
 import { shapeOf, type Shape } from "../codec/shape";
 import { introducesExample } from "./doubts";
 import { closingTagOf, REASONING_TAG } from "./reasoning";
+import { scanReply } from "./scan";
 import { TextReader } from "./text";
 import type { Json } from "../types";
 
@@ -18,6 +19,7 @@ const SMALL_REPLY = 4096;
 /** What copying a key costs, in array items. */
 const KEY_COST = 8;
 
+const HAS_TAG = new RegExp(REASONING_TAG, "i");
 const ENDS_IN_TAG = new RegExp(`(?:${REASONING_TAG})$`, "i");
 const ONLY_A_FENCE = /^\s*(?:```\w*\s*)?$/;
 const BEFORE_A_LIST = /(?:^|```\w*)\s*$/;
@@ -206,8 +208,9 @@ class JsonReader implements PartialReader {
   }
 
   push(text: string): string {
+    // Reasoning with no opening tag comes in one piece with its closing tag, and may hold drafts of the answer.
+    let at = this.length === 0 && HAS_TAG.test(text) ? scanReply(text, { listExpected: false }).start : 0;
     this.length += text.length;
-    let at = 0;
     while (at < text.length) {
       if (!this.draft) {
         at = this.skipProse(text, at);

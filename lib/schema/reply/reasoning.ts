@@ -31,6 +31,9 @@ const FROM_TEMPLATE = new Set(TEMPLATE_TAGS.flat());
 const TAGS = [...CLOSING_OF].flat();
 const MARKS = [...TAGS, ...CONTROL_TOKENS];
 
+/** What stands before a tag in a sentence about it. */
+const BEFORE_MENTION = /[ `'"(]/;
+
 const escaped = (tag: string): string => tag.replace(/[[\]|]/g, "\\$&");
 
 /** The source of a pattern for any opening or closing tag. Use it with the `i` flag. */
@@ -59,15 +62,15 @@ export function leadingReasoningLength(text: string): number {
 
 /** A plain text reply without its reasoning. Undefined if the reasoning never ends. */
 export function withoutReasoning(reply: string): string | undefined {
-  const filter = new ReasoningFilter();
-  // This is what remains of gpt-oss's tags when a server drops their special tokens.
-  return filter.end(reply.replace(/^analysis[^]*?assistantfinal/, ""));
+  return new ReasoningFilter().end(reply);
 }
 
 /** Removes the reasoning from plain text that comes in pieces. A tag that the text only mentions stays. */
 export class ReasoningFilter {
   /** How often a closing tag with no opening one has shown that all the text before it was reasoning. */
   restarts = 0;
+  /** An opening tag has come. */
+  hasOpened = false;
   private output = "";
   /** The end of the input, which may be the start of a tag. */
   private held = "";
@@ -93,6 +96,8 @@ export class ReasoningFilter {
   }
 
   private read(piece: string, isLast: boolean): string {
+    // This is what remains of gpt-oss's tags when a server drops their special tokens.
+    if (this.previous === "") piece = piece.replace(/^analysis[^]*?assistantfinal/, "");
     const text = this.held + piece;
     const starts = /[<[◁]/g;
     this.held = this.output = "";
@@ -105,8 +110,7 @@ export class ReasoningFilter {
       const start = starts.exec(text)?.index ?? text.length;
       this.emit(text.slice(at, start));
       const ahead = text.slice(start, start + 40).toLowerCase();
-      // A whole tag waits too, as the character after it may show that it is only mentioned.
-      if (!ahead || (!isLast && MARKS.some((mark) => mark.startsWith(ahead)))) {
+      if (!ahead || (!isLast && this.mustWait(ahead))) {
         this.held = text.slice(start);
         break;
       }
@@ -115,6 +119,12 @@ export class ReasoningFilter {
       if (!mark || !this.obey(mark, text[at] ?? "\n")) this.emit(text.slice(start, at));
     }
     return this.output;
+  }
+
+  /** Whether the text may become a tag, or is one that the next character may show to be only mentioned. */
+  private mustWait(ahead: string): boolean {
+    if (TAGS.includes(ahead) && !BEFORE_MENTION.test(this.previous)) return false;
+    return MARKS.some((mark) => mark.startsWith(ahead));
   }
 
   private skipReasoning(text: string, at: number, closing: string): number {
@@ -131,9 +141,10 @@ export class ReasoningFilter {
       const opens = previous === "" || (previous === "\n" && !inFence && FROM_TEMPLATE.has(mark));
       if (opens) this.closing = CLOSING_OF.get(mark);
       else this.mentionsOpening = true;
+      this.hasOpened ||= opens;
       return opens;
     }
-    if (inFence || (/[ `'"(]/.test(previous) && !/[\r\n]/.test(next))) return false;
+    if (inFence || (BEFORE_MENTION.test(previous) && !/[\r\n]/.test(next))) return false;
     if (CONTROL_TOKENS.includes(mark)) return previous === "" || /[\r\n]/.test(next);
     if (!FROM_TEMPLATE.has(mark) || this.mentionsOpening) return false;
     this.restarts++;

@@ -21,6 +21,8 @@ export interface Scan {
   prose: string;
   /** The prose holds a stray bracket or key, so the candidates may be pieces of a larger, broken value. */
   hasDebris: boolean;
+  /** The place after a closing tag that has no opening one, or 0. All before it is reasoning. */
+  start: number;
   /** Why nothing in the reply can be trusted: it holds JSON that is unfinished or broken. */
   problem?: string;
 }
@@ -81,7 +83,7 @@ export function scanReply(text: string, options: ScanOptions): Scan {
   return new Scanner(text, options).run();
 }
 
-const emptyScan = (): Scan => ({ candidates: [], text: "", prose: "", hasDebris: false });
+const emptyScan = (start = 0): Scan => ({ candidates: [], text: "", prose: "", hasDebris: false, start });
 
 class Scanner {
   private scan = emptyScan();
@@ -169,7 +171,7 @@ class Scanner {
     ) {
       // Some servers put the opening tag in the prompt, so all of the above was reasoning. But JSON that
       // opens a reply may already have been streamed as its answer, and so must still count.
-      [this.scan, this.brackets] = [emptyScan(), []];
+      [this.scan, this.brackets] = [emptyScan(end), []];
       this.textStart = this.proseStart = end;
     }
     return end;
