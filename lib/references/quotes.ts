@@ -7,32 +7,44 @@ export interface QuoteSource {
   text: string;
 }
 
-/** Text without case, runs of white space or styles of quotation mark. */
-interface Folded {
-  text: string;
-  /** For each unit of `text`, where its character or run of spaces begins in the original. The last is the end. */
-  starts: number[];
-}
-
-/** White space, a run of ASCII characters that folding can only put in lower case, or any one character. */
-const PIECES = /(\s+)|([!#-&(-_a-~]+)|[^]/gu;
-
-function fold(text: string): Folded {
-  const parts: string[] = [];
-  const starts: number[] = [];
-  for (const { 0: piece, 1: space, 2: ascii, index } of text.matchAll(PIECES)) {
-    const plain = space ? " " : /["'`´‘-‟«»‹›′″]/.test(piece) ? "'" : piece.toLowerCase().replace("ς", "σ");
-    parts.push(plain);
-    for (let unit = 0; unit < plain.length; unit++) starts.push(ascii ? index + unit : index);
+/** The index of the last of the ascending numbers that is at most `limit`. The first must be. */
+function lastAtMost(numbers: readonly number[], limit: number): number {
+  let [low, high] = [0, numbers.length];
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (numbers[middle]! <= limit) low = middle;
+    else high = middle;
   }
-  starts.push(text.length);
-  return { text: parts.join(""), starts };
+  return low;
 }
 
-/** Where the character or run of spaces that became the unit before `end` ends in the original. */
-function originalEnd({ starts }: Folded, end: number): number {
-  while (starts[end] === starts[end - 1]) end++;
-  return starts[end]!;
+/** Text without case, runs of white space or styles of quotation mark. */
+class FoldedText {
+  readonly text: string;
+  /** The places after which the length has changed, and how much longer the original is by then. */
+  readonly #places = [0];
+  readonly #shifts = [0];
+
+  constructor(original: string) {
+    // "İ" is the one letter that is longer in lower case.
+    const resized = original.replace(/\s{2,}|İ/g, (piece, at: number) => {
+      const folded = piece === "İ" ? piece.toLowerCase() : " ";
+      const shift = this.#shifts.at(-1)! + piece.length - folded.length;
+      this.#places.push(at + piece.length - shift);
+      this.#shifts.push(shift);
+      return folded;
+    });
+    this.text = resized
+      .replace(/[^\S ]/g, " ")
+      .replace(/["`´‘-‟«»‹›′″]/g, "'")
+      .toLowerCase()
+      .replaceAll("ς", "σ");
+  }
+
+  /** The place in the original that matches one in `text`. */
+  originalPlace(at: number): number {
+    return at + this.#shifts[lastAtMost(this.#places, at)]!;
+  }
 }
 
 const WORD = /[\p{L}\p{N}]{2}/u;
@@ -49,7 +61,7 @@ class Corpus {
   /** Where each source begins in `#text`. */
   readonly #offsets: number[] = [];
   readonly #exact: TextSearch;
-  #folded: (Folded & { search: TextSearch }) | undefined;
+  #loose: { folded: FoldedText; search: TextSearch } | undefined;
 
   constructor(private readonly sources: readonly QuoteSource[]) {
     this.#text = sources.map(({ text }) => text).join(SEPARATOR);
@@ -67,13 +79,13 @@ class Corpus {
     if (exact === "") return undefined;
     let partOfWord: Quote | undefined;
     for (const isLoose of [false, true]) {
-      const loose = isLoose ? (this.#folded ??= this.#fold()) : undefined;
-      const [text, passage] = loose ? [loose.text, fold(exact).text] : [this.#text, exact];
+      const { folded, search } = isLoose ? (this.#loose ??= this.#fold()) : { search: this.#exact };
+      const [text, passage] = folded ? [folded.text, new FoldedText(exact).text] : [this.#text, exact];
       const cutsWord = (at: number): boolean => at > 0 && WORD.test(text.slice(at - 1, at + 1));
       let tries = 0;
-      for (const at of (loose?.search ?? this.#exact).placesOf(passage)) {
+      for (const at of search.placesOf(passage)) {
         const end = at + passage.length;
-        const quote = loose ? this.#quote(loose.starts[at]!, originalEnd(loose, end)) : this.#quote(at, end);
+        const quote = this.#quote(folded?.originalPlace(at) ?? at, folded?.originalPlace(end) ?? end);
         if (quote && !cutsWord(at) && !cutsWord(end)) return quote;
         partOfWord ??= quote;
         if (++tries === MAX_TRIES) break;
@@ -82,21 +94,16 @@ class Corpus {
     return partOfWord;
   }
 
-  #fold(): Folded & { search: TextSearch } {
-    const folded = fold(this.#text);
-    return { ...folded, search: new TextSearch(folded.text) };
+  #fold(): { folded: FoldedText; search: TextSearch } {
+    const folded = new FoldedText(this.#text);
+    return { folded, search: new TextSearch(folded.text) };
   }
 
   /** Undefined if this part of `#text` is not all in one source. */
   #quote(from: number, to: number): Quote | undefined {
-    let [low, high] = [0, this.#offsets.length];
-    while (high - low > 1) {
-      const middle = (low + high) >> 1;
-      if (this.#offsets[middle]! <= from) low = middle;
-      else high = middle;
-    }
-    const { path, text } = this.sources[low]!;
-    const [start, end] = [from - this.#offsets[low]!, to - this.#offsets[low]!];
+    const index = lastAtMost(this.#offsets, from);
+    const { path, text } = this.sources[index]!;
+    const [start, end] = [from - this.#offsets[index]!, to - this.#offsets[index]!];
     return end <= text.length ? { text: text.slice(start, end), start, end, source: path } : undefined;
   }
 }
