@@ -41,7 +41,7 @@ async function buildModule(file) {
 /** The source with an extension on each relative import, no import of a built-in, and no `require`. */
 function withModuleImports(file) {
   const text = readText(file);
-  const source = ts.createSourceFile(file, text, ts.ScriptTarget.Latest);
+  const source = ts.createSourceFile(file, text, ts.ScriptTarget.Latest, true);
   const edited = new MagicString(text);
   const replace = (node, code) => edited.update(node.getStart(source), node.end, code);
   const pathTo = (output) => JSON.stringify(specifierOf(output, outputOf(file)));
@@ -52,14 +52,14 @@ function withModuleImports(file) {
     return `${helper}("${name}")`;
   }
 
-  /** An expression with the value of `require(specifier)`. */
-  function required(specifier) {
+  /** An expression with the value of `require(specifier)`, of which only `members` are used, if that is known. */
+  function required(specifier, members) {
     if (specifier.startsWith("node:")) return callBuiltin("requireBuiltin", specifier);
     const name = `required_${specifier.replace(/\W+/g, "_")}`;
     const own = specifier.startsWith(".") && sourceOf(specifier, file);
     if (own || PORTABLE.test(specifier)) {
       added.add(`import * as ${name} from ${own ? pathTo(outputOf(own)) : `"${specifier}"`};`);
-      return name;
+      return members ? `({ ${members.map((member) => `${member}: ${name}.${member}`).join(", ")} })` : name;
     }
     added.add(`import { load as ${name} } from ${pathTo(writeLoader(specifier, file))};`);
     return `${name}()`;
@@ -72,7 +72,7 @@ function withModuleImports(file) {
     if (isCall && node.expression.escapedText === "require") {
       if (!specifier)
         throw new Error(`${file}: require() takes a string literal, which bundlers can follow.`);
-      replace(node, required(specifier));
+      replace(node, required(specifier, destructuredFrom(node)));
     } else if (!specifier || (isCall && node.expression.kind !== ts.SyntaxKind.ImportKeyword)) {
       ts.forEachChild(node, visit);
     } else if (specifier.startsWith(".")) {
@@ -88,6 +88,14 @@ function withModuleImports(file) {
 
   visit(source);
   return edited.prepend([...added, ""].join("\n"));
+}
+
+/** The names in `const { a, b } = call`. A bundler would keep every export of a module that is destructured. */
+function destructuredFrom(call) {
+  const declaration = ts.isAsExpression(call.parent) ? call.parent.parent : call.parent;
+  if (!ts.isVariableDeclaration(declaration) || !ts.isObjectBindingPattern(declaration.name))
+    return undefined;
+  return declaration.name.elements.map(({ name, propertyName = name }) => propertyName.text);
 }
 
 /** What an import declares, as the left-hand sides of `const` declarations. */

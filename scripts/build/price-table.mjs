@@ -19,31 +19,38 @@ const LEFT_OUT = new RegExp(
 );
 
 const escape = (text) => text.toLowerCase().replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
+const wordsOf = (id) => id.split(/(?=[-.:])|(?<=[a-z]\.)/).map(escape);
 
-/** Joins with `|`. Patterns that differ only in a Bedrock region, such as `us\.x` and `eu\.x`, become `(us|eu)\.x`. */
-function joinAlternatives(patterns) {
-  const regionsOf = new Map();
-  for (const pattern of new Set(patterns)) {
-    const [region] = /(?<=^\^?)(us|us-gov|eu|au|jp|in|apac)(?=\\\.)/.exec(pattern) ?? [];
-    const shared = region ? pattern.replace(region, "REGION") : pattern;
-    regionsOf.set(shared, [...(regionsOf.get(shared) ?? []), region]);
-  }
-  return [...regionsOf]
-    .map(([shared, regions]) => shared.replace("REGION", `(${regions.join("|")})`))
-    .join("|");
-}
-
-/** The source of a regular expression for the ids that one of the package's match rules accepts. */
-function patternOf(rule) {
-  if (rule.or) return joinAlternatives(rule.or.map(patternOf));
-  if (rule.and) return `^${rule.and.map((part) => `(?=.*(?:${patternOf(part)}))`).join("")}`;
-  if (rule.equals) return `^${escape(rule.equals)}$`;
-  if (rule.starts_with) return `^${escape(rule.starts_with)}`;
-  if (rule.ends_with) return `${escape(rule.ends_with)}$`;
-  if (rule.contains) return escape(rule.contains);
-  if (rule.regex) return rule.regex;
+/** The regular expressions for the ids that one of the package's match rules accepts, each as a list of its parts. */
+function alternativesOf(rule) {
+  if (rule.or) return rule.or.flatMap(alternativesOf);
+  if (rule.and) return [["^", ...rule.and.map((part) => `(?=.*(${patternOf(part)}))`)]];
+  if (rule.equals) return [["^", ...wordsOf(rule.equals), "$"]];
+  if (rule.starts_with) return [["^", ...wordsOf(rule.starts_with)]];
+  if (rule.ends_with) return [[...wordsOf(rule.ends_with), "$"]];
+  if (rule.contains) return [wordsOf(rule.contains)];
+  if (rule.regex) return [[`(${rule.regex})`]];
   throw new Error(`Unknown match rule: ${JSON.stringify(rule)}`);
 }
+
+/** Joins with `|`, and writes shared parts once: `^gpt-4$` and `^gpt-4-0613$` become `^gpt-4(|-0613)$`. */
+function join(alternatives) {
+  const [first] = alternatives;
+  if (alternatives.length === 1) return first.join("");
+  const share = (index) =>
+    first.length > 0 && alternatives.every((each) => each.at(index) === first.at(index));
+  if (share(-1)) return join(alternatives.map((each) => each.slice(0, -1))) + first.at(-1);
+  if (share(0)) return first[0] + join(alternatives.map((each) => each.slice(1)));
+  // Groups by the first part or by the last, whichever comes out shorter.
+  const [byFirst, byLast] = [0, -1].map((index) => {
+    const parts = [...new Set(alternatives.map((each) => each.at(index)))];
+    const groupOf = (part) => alternatives.filter((each) => each.at(index) === part);
+    return parts.map((part) => (part ? join(groupOf(part)) : "")).join("|");
+  });
+  return `(${byLast.length < byFirst.length ? byLast : byFirst})`;
+}
+
+const patternOf = (rule) => join(alternativesOf(rule));
 
 /** Today's prices. Undefined for a model whose price depends on the time of day. */
 function currentPrices({ prices }) {

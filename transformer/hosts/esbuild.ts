@@ -1,9 +1,11 @@
 // The plugins for esbuild and for Bun, whose plugin interface is modelled on esbuild's.
 import fs from "node:fs";
+import { dirname } from "node:path";
 import { withInlineMap } from "../compile/transform";
 import { isFile } from "../files";
 import { transformForBundler, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
 import { LOCAL_ENGINE, withoutLocalEngine } from "./local-engine";
+import { CLIENT_LOADER, withoutResources } from "./openai-client";
 
 /** The part of the plugin interface that both have. It is spelt out, so that our declarations need neither. */
 interface PluginBuild {
@@ -17,7 +19,10 @@ interface EsbuildOptions {
   banner?: { [extension: string]: string };
 }
 
-type EsbuildBuild = PluginBuild & { initialOptions: EsbuildOptions };
+interface EsbuildBuild extends PluginBuild {
+  initialOptions: EsbuildOptions;
+  resolve(specifier: string, options: object): Promise<{ path: string; external: boolean }>;
+}
 
 export interface EsbuildPlugin {
   name: string;
@@ -41,6 +46,12 @@ function setUpEsbuild(build: EsbuildBuild, tsconfig: string | undefined): void {
   provideRequire(build.initialOptions);
   build.onLoad({ filter: LOCAL_ENGINE, namespace: "file" }, ({ path }) => {
     const contents = withoutLocalEngine(path);
+    return contents === undefined ? undefined : { contents };
+  });
+  build.onLoad({ filter: CLIENT_LOADER, namespace: "file" }, async ({ path }) => {
+    const from = { importer: path, resolveDir: dirname(path), kind: "import-statement" };
+    const client = await build.resolve("openai/client", from);
+    const contents = client.external ? undefined : withoutResources(client.path);
     return contents === undefined ? undefined : { contents };
   });
   // esbuild's regular expressions are Go's, which have no lookbehind.

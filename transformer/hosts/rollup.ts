@@ -7,6 +7,7 @@ import { transform } from "../compile/transform";
 import { isFile } from "../files";
 import { transformForBundler, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
 import { LOCAL_ENGINE, withoutLocalEngine } from "./local-engine";
+import { CLIENT_LOADER, withoutResources } from "./openai-client";
 
 /** The hooks are left out of the type, so that it suits every version of both tools. */
 export interface RollupPlugin {
@@ -15,6 +16,7 @@ export interface RollupPlugin {
 
 interface PluginContext {
   addWatchFile(file: string): void;
+  resolve(specifier: string, importer: string): Promise<{ id: string; external: unknown } | null>;
 }
 
 /** Whether a watcher's event may affect files that do not depend on this one, as a new global type does. */
@@ -43,8 +45,12 @@ function createPlugin(tsconfig: string | undefined, loadsSources: boolean): Roll
   const plugin = {
     name: "llmethod",
     enforce: "pre",
-    load(id: string) {
+    async load(this: PluginContext, id: string) {
       if (LOCAL_ENGINE.test(id)) return withoutLocalEngine(id);
+      if (CLIENT_LOADER.test(id)) {
+        const client = await this.resolve("openai/client", id);
+        return client && !client.external ? withoutResources(client.id) : null;
+      }
       if (!loadsSources || !isFile(id)) return null;
       const isOurs = transformForBundler(id, { output: "bundler", tsconfig }, () => {});
       return isOurs ? fs.readFileSync(id, "utf8") : null;
