@@ -1,19 +1,19 @@
-import { sha256 } from "../hash";
+import { newId, sha256 } from "../hash";
 import { isObject as hasFields } from "../schema/json";
 import type { JsonObject } from "../schema/types";
 import type { Call, Message } from "./model";
 
 /** Keeps each id that is present and new to the conversation, and replaces the others. */
 export function uniqueCalls(calls: readonly Call[], history: readonly Message[]): Call[] {
-  const taken = new Set([""]);
+  const free = new Set(calls.map(({ id }) => id));
+  free.delete("");
   for (const message of history) {
-    if (message.role === "assistant") for (const call of message.calls ?? []) taken.add(call.id);
+    if (message.role === "assistant" && message.calls) for (const { id } of message.calls) free.delete(id);
   }
-  return calls.map((call) => {
-    const id = taken.has(call.id) ? `call_${crypto.randomUUID().replaceAll("-", "")}` : call.id;
-    taken.add(id);
-    return { ...call, id };
-  });
+  return calls.map((call) => ({
+    ...call,
+    id: free.delete(call.id) ? call.id : `call_${newId().replaceAll("-", "")}`,
+  }));
 }
 
 /** An id or tool name from another model, or a mistaken one, in the form that every vendor accepts. */

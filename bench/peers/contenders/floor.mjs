@@ -1,5 +1,5 @@
-// The least that a request through the `openai` package can cost: finished text goes in, undici's dispatcher
-// carries it, and nothing is checked. It has no aborts, errors, compression or result schema.
+// The least that a request through the `openai` package can cost: finished JSON goes in, the URL and headers are worked
+// out once, undici's dispatcher carries it, and nothing is checked. It has no aborts, errors, compression or result schema.
 import { createRequire } from "node:module";
 import { jsonTools, lookup, words } from "../works.mjs";
 
@@ -17,7 +17,7 @@ const fetchFrom =
           origin,
           path: pathname,
           method: "POST",
-          headers: Object.fromEntries(headers),
+          headers,
           body,
           headersTimeout: 0,
         },
@@ -32,25 +32,31 @@ const fetchFrom =
       );
     });
 
-export function report(work, baseURL) {
+export async function report(work, baseURL) {
   const path = "/chat/completions";
   const client = new OpenAI({ baseURL, apiKey: "key", fetch: fetchFrom(new URL(baseURL + path)) });
   const headers = { "content-type": "application/json" };
+  const { req, url, timeout } = await client.buildRequest({ method: "post", path, headers, body: "{}" });
+  const sent = Object.fromEntries(req.headers);
+  client.buildRequest = async ({ body }) => ({ req: { method: "post", headers: sent, body }, url, timeout });
   const definitions = jsonTools(work).map((tool) => ({ type: "function", function: tool }));
   const tools = work.tools > 0 ? `,"tools":${JSON.stringify(definitions)}` : "";
   const system = JSON.stringify({ role: "system", content: words.instructions });
+  const end = Buffer.from(`]${tools}}`);
   return async (question) => {
-    let history = `${system},${JSON.stringify({ role: "user", content: question })}`;
+    const user = JSON.stringify({ role: "user", content: question });
+    const history = [Buffer.from(`{"model":"bench","messages":[${system},${user}`)];
     for (;;) {
-      const body = `{"model":"bench","messages":[${history}]${tools}}`;
-      const { bytes } = await client.post(path, { body, headers }).asResponse();
+      const body = Buffer.concat([...history, end]);
+      const { bytes } = await client.post(path, { body }).asResponse();
       const { message } = JSON.parse(bytes.toString()).choices[0];
       if (!message.tool_calls) return JSON.parse(message.content);
-      history += `,${JSON.stringify(message)}`;
+      let round = `,${JSON.stringify(message)}`;
       for (const call of message.tool_calls) {
         const content = lookup(work, JSON.parse(call.function.arguments).count);
-        history += `,${JSON.stringify({ role: "tool", tool_call_id: call.id, content })}`;
+        round += `,${JSON.stringify({ role: "tool", tool_call_id: call.id, content })}`;
       }
+      history.push(Buffer.from(round));
     }
   };
 }

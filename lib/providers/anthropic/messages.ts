@@ -17,7 +17,7 @@ import { breakpoints } from "../http/breakpoints";
 import { badEnding, Failure, notAReply } from "../http/failure";
 import { isImage, mediaTypeOf } from "../http/media";
 import { beforeHostedCall } from "../http/narration";
-import { reusable, serialise, withFields, type Body } from "../http/serialise";
+import { reusable, reusableGroup, withFields, type Body } from "../http/serialise";
 import { toolsFor } from "./tools";
 import {
   collectMessage,
@@ -159,7 +159,8 @@ function thinkingFields(
  * marks count towards the API's limit, and a mark for one hour must not follow one for five minutes.
  */
 function cacheMarks({ providerOptions }: ModelRequest, { quirks }: Target): { mark: object; slots: number } {
-  const own = serialise(withFields({}, providerOptions?.anthropic)).match(/"cache_control":\{[^}]*/g) ?? [];
+  const own =
+    JSON.stringify(withFields({}, providerOptions?.anthropic)).match(/"cache_control":\{[^}]*/g) ?? [];
   const ttl = own.some((text) => text.includes('"1h"')) ? "1h" : undefined;
   return {
     mark: { cache_control: { type: "ephemeral", ttl } },
@@ -194,7 +195,7 @@ const converted = perMessage((message, _target, opaque): WireMessage => {
   const blocks = convert(message, (id) => portable(id, 64), opaque as Block[] | undefined);
   // A copy of each, because the opaque blocks belong to the run's history.
   const content = blocks.map((block) => reusable({ ...block }));
-  return reusable({ role: message.role === "assistant" ? "assistant" : "user", content }, serialise);
+  return reusableGroup({ role: message.role === "assistant" ? "assistant" : "user", content });
 });
 
 function convert(message: Message, idOf: (id: string) => string, own?: Block[]): Block[] {

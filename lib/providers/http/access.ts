@@ -3,6 +3,8 @@ import type { ApiName } from "./api";
 import type { Fetch } from "./fetch";
 
 export const DEFAULT_TIMEOUT_MS = 600_000;
+/** The `headers` option of every request for a reply, whose body is already JSON. */
+export const JSON_BODY = { "content-type": "application/json" };
 
 /** What `openai()` and `anthropic()` have in common. */
 export interface HostedOptions {

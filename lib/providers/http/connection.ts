@@ -11,7 +11,7 @@ import { adaptRequest, instructionFor, withNote } from "./history";
 import { loadApi } from "./load";
 import { DEFAULT_MAX_RETRIES, withRetries, type Exchange } from "./retry";
 import { sendWithOwnClient, sendWithUsersClient, type Post, type Send } from "./send";
-import { serialise, withFields, type Body } from "./serialise";
+import { asText, serialise, withFields, type Body } from "./serialise";
 import { Targets } from "./targets";
 
 /** Signed reasoning is bound to an account and to all that came before it, which a chat may have changed. */
@@ -77,7 +77,7 @@ export class Connection {
 
   /** For a batch: the body of a request for a whole reply, as JSON text. */
   body(request: ModelRequest): string {
-    return serialise(this.#write(request, this.#batchTarget(request), false).body);
+    return asText(serialise(this.#write(request, this.#batchTarget(request), false).body));
   }
 
   /** For a batch: the reply in a response to that body. */
@@ -127,7 +127,7 @@ export class Connection {
         return outcome;
       } catch (error) {
         const failure = failureOf(error);
-        if (failure.kind !== "rate") failedBody = body;
+        if (failure.kind !== "rate") failedBody = asText(body);
         if (failure.status === 400 && !failure.message && target.quirks.has("empty-400-is-overflow")) {
           throw new Failure("", { ...failure.details, kind: "context" });
         }

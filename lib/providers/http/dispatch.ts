@@ -1,4 +1,5 @@
 import type { Readable, Transform } from "node:stream";
+import { memo } from "../../models/memo";
 import { readLimited } from "./read-limited";
 import { MAX_BODY_BYTES, tooLarge } from "./body";
 
@@ -54,8 +55,7 @@ export function dispatch(dispatcher: Dispatcher, url: string, init: RequestInit)
   }
   const { origin, path } = last;
   const { signal } = init;
-  const sent: Record<string, string> = { "accept-encoding": "gzip, br" };
-  (init.headers as Headers).forEach((value, name) => (sent[name] = value));
+  const sent = headersToSend(init.headers as Headers);
 
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
@@ -117,6 +117,12 @@ export function dispatch(dispatcher: Dispatcher, url: string, init: RequestInit)
     });
   });
 }
+
+const headersToSend = memo((headers: Headers) => {
+  const sent: Record<string, string> = { "accept-encoding": "gzip, br" };
+  headers.forEach((value, name) => (sent[name] = value));
+  return sent;
+});
 
 /** A map reads like `Headers`, which would check again what undici has parsed. */
 function headersOf(raw: Buffer[]): Map<string, string> {

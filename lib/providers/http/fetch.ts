@@ -1,4 +1,5 @@
 import { dispatch, dispatcherOfFetch } from "./dispatch";
+import { asText } from "./serialise";
 
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 
@@ -13,7 +14,7 @@ export function transport(own: Fetch | undefined): Fetch {
       const dispatcher = !own && init.method === "POST" && dispatcherOfFetch();
       const response = await (dispatcher
         ? dispatch(dispatcher, url, init)
-        : (own ?? fetch)(url, { ...init, redirect: "manual" }));
+        : (own ?? fetch)(url, forFetch(init)));
       if (response.ok) return response;
       const location = response.status < 400 ? response.headers.get("location") : null;
       const text = await response.text();
@@ -30,6 +31,12 @@ export function transport(own: Fetch | undefined): Fetch {
       url = next.href;
     }
   };
+}
+
+/** A user's `fetch` may read the body as text, and may change the headers, which other requests share. */
+function forFetch(init: RequestInit): RequestInit {
+  const body = ArrayBuffer.isView(init.body) ? asText(init.body as Uint8Array) : init.body;
+  return { ...init, body, headers: new Headers(init.headers), redirect: "manual" };
 }
 
 /** An SDK drops an error body that is not in its vendor's layout, so any body is put under `error`. */

@@ -6,6 +6,7 @@ import {
   accessOf,
   credentialsOf,
   envStamp,
+  readEnv,
   type Access,
   type ModelConfig,
   type Settings,
@@ -43,11 +44,13 @@ export function hostedParts(model: Model): Omit<Connection, "reply"> | undefined
 export function hostedModel(config: ModelConfig): Model {
   const { vendor, options, id = vendor.defaultModel } = config;
   checkConfig(vendor, id, options);
-  let current: { stamp: string; access: Access; connection?: Connection } | undefined;
+  let current: { stamp: string; envURL?: string; access: Access; connection?: Connection } | undefined;
 
   function refresh(): NonNullable<typeof current> {
     const stamp = envStamp(vendor);
-    if (current?.stamp !== stamp) current = { stamp, access: accessOf(vendor, options) };
+    if (current?.stamp !== stamp) {
+      current = { stamp, envURL: readEnv(vendor.variables.baseURL), access: accessOf(vendor, options) };
+    }
     return current;
   }
 
@@ -61,7 +64,9 @@ export function hostedModel(config: ModelConfig): Model {
   const model: Model = {
     id: `${vendor.name}:${id}`,
     get endpoint() {
-      return refresh().access.baseURL;
+      // This is read several times for each request, and depends on only one of the variables.
+      const isCurrent = current && current.envURL === readEnv(vendor.variables.baseURL);
+      return (isCurrent ? current! : refresh()).access.baseURL;
     },
     reply: async (request) => connect().reply(request),
   };

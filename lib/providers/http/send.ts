@@ -1,15 +1,15 @@
 import { parseObject } from "../../models/calls";
-import { DEFAULT_TIMEOUT_MS, type OwnClient, type SdkClient, type Vendor } from "./access";
+import { DEFAULT_TIMEOUT_MS, JSON_BODY, type OwnClient, type SdkClient, type Vendor } from "./access";
 import type { Api, Collector } from "./api";
 import { consume, sourceOf, textOf } from "./body";
 import { Failure, isErrorBody, notAReply } from "./failure";
 import type { Exchange } from "./retry";
+import { asText, type Serialised } from "./serialise";
 
 /** One HTTP request. */
 export interface Post {
   api: Api;
-  /** JSON text. */
-  body: string;
+  body: Serialised;
   /** The body asks for a stream. A server may ignore that, or stream without being asked. */
   stream: boolean;
   collect(): Collector<unknown, unknown>;
@@ -20,9 +20,8 @@ export interface Post {
 export type Send = (post: Post, signal: AbortSignal | undefined) => Promise<unknown>;
 
 const MAX_EVENT_CHARS = 64 * 2 ** 20;
-const JSON_BODY = { "content-type": "application/json" };
 
-/** Hands the SDK finished text and reads the raw response, which costs far less than its own conversions. */
+/** Hands the SDK finished JSON and reads the raw response, which costs far less than its own conversions. */
 export function sendWithOwnClient(client: OwnClient, timeoutMs = DEFAULT_TIMEOUT_MS): Send {
   const send: Send = async ({ api, body, stream, collect, exchange }, signal) => {
     const response = await client.post(api.path, { body, headers: JSON_BODY, signal }).asResponse();
@@ -44,7 +43,7 @@ export function sendWithUsersClient(client: SdkClient, vendor: Vendor): Send {
   return ({ api, body, stream, collect, exchange }, signal) =>
     withController(signal, async (controller) => {
       const options = { signal: controller.signal, timeout, maxRetries: 0 };
-      const pending = vendor.resource(client, api.name).create(JSON.parse(body), options);
+      const pending = vendor.resource(client, api.name).create(JSON.parse(asText(body)), options);
       const data = await pending;
       const response = await pending.asResponse?.();
       exchange.status = response?.status;

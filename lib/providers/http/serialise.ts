@@ -4,33 +4,91 @@ import { isObject } from "../../models/calls";
 /** The fields of a request body. One that is undefined is left out. */
 export type Body = Record<string, unknown>;
 
-const texts = new WeakMap<object, string>();
+/** JSON, as text or as UTF-8. */
+export type Serialised = string | Uint8Array;
+
+/** A part at least this long is kept as UTF-8, since copying bytes costs far less than encoding them again. */
+const MIN_ENCODED_CHARS = 1024;
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder();
+const reusedPieces = new WeakMap<object, Serialised[]>();
 
 /**
- * Marks a part of a body, such as a message or a list of tools, that later requests will send again. It is
- * serialised now and never again, so it must not change.
- * @param write Pass `serialise` for a part that is itself made of reusable parts.
+ * Marks a part of a body, such as a message or a tool, that later requests will send again. It is serialised now
+ * and never again, so it must not change.
  */
-export function reusable<T extends object>(part: T, write = stringify): T {
-  texts.set(part, write(part));
+export function reusable<T extends object>(part: T): T {
+  reusedPieces.set(part, [encodedIfLong(stringify(part))]);
   return part;
 }
 
-/** A body as JSON text. Its cost grows with what is new in it, since joining strings does not copy them. */
-export function serialise(value: unknown): string {
-  if (typeof value !== "object" || value === null) return stringify(value);
-  const known = texts.get(value);
-  if (known) return known;
+/** As `reusable`, for a part that is itself made of reusable parts. */
+export function reusableGroup<T extends object>(group: T): T {
+  reusedPieces.set(group, piecesOf(group).map(encodedIfLong));
+  return group;
+}
+
+function encodedIfLong(piece: Serialised): Serialised {
+  const isLongText = typeof piece === "string" && piece.length >= MIN_ENCODED_CHARS;
+  // Without `Buffer`, joining bytes costs more than joining text.
+  return isLongText && typeof Buffer === "function" ? encoder.encode(piece) : piece;
+}
+
+/** A body as JSON. Only what is new in it is converted, and the reusable parts are copied. */
+export function serialise(body: Body): Serialised {
+  const pieces = piecesOf(body);
+  if (pieces.length === 1) return pieces[0]!;
+  return Buffer.concat(pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece) : piece)));
+}
+
+export function asText(json: Serialised): string {
+  return typeof json === "string" ? json : decoder.decode(json);
+}
+
+/** The JSON of a value, as pieces that are text and bytes in turn. */
+function piecesOf(root: object): Serialised[] {
+  const pieces: Serialised[] = [];
   let text = "";
-  if (Array.isArray(value)) {
-    for (const item of value) text += (text && ",") + serialise(item);
-    return `[${text}]`;
+
+  function write(value: unknown): void {
+    const reused = reusedPieces.get(value as object);
+    if (reused) reused.forEach(writePiece);
+    else if (Array.isArray(value)) writeArray(value);
+    else if (typeof value === "object" && value !== null) writeObject(value as Body);
+    else text += stringify(value);
   }
-  for (const name in value) {
-    const field = (value as Body)[name];
-    if (field !== undefined) text += `${text && ","}${JSON.stringify(name)}:${serialise(field)}`;
+
+  function writePiece(piece: Serialised): void {
+    if (typeof piece === "string") return void (text += piece);
+    pieces.push(text, piece);
+    text = "";
   }
-  return `{${text}}`;
+
+  function writeArray(items: unknown[]): void {
+    text += "[";
+    items.forEach((item, index) => {
+      if (index > 0) text += ",";
+      write(item);
+    });
+    text += "]";
+  }
+
+  function writeObject(fields: Body): void {
+    let separator = "";
+    text += "{";
+    for (const name in fields) {
+      if (fields[name] === undefined) continue;
+      text += `${separator}${JSON.stringify(name)}:`;
+      separator = ",";
+      write(fields[name]);
+    }
+    text += "}";
+  }
+
+  write(root);
+  pieces.push(text);
+  return pieces;
 }
 
 /** Replaces half a surrogate pair, as left by cutting a text inside an emoji. Servers reject it as invalid JSON. */

@@ -32,9 +32,9 @@ export function inOrder(
   const ordered: WireMessage[] = [];
   let waiting: WireMessage[] = [];
   messages.forEach((message, index) => {
-    const [own, media] = convertEach(message, index);
-    ordered.push(own!);
-    if (media) waiting.push(media);
+    const converted = convertEach(message, index);
+    ordered.push(converted[0]!);
+    if (converted[1]) waiting.push(converted[1]);
     if (waiting.length === 0 || messages[index + 1]?.role === "tool") return;
     if (quirks.has("alternating-roles")) {
       const content = waiting.flatMap((each) => each.content);

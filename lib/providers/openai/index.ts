@@ -24,8 +24,8 @@ export const OPENAI: Vendor<OpenAIOptions> = {
   listing: { path: "/models", cursor: "after" },
   api: ({ api }, official) => ((api ? api === "responses" : official) ? "openai-responses" : "openai-chat"),
   createClient(settings, trusted): OwnClient {
-    const OpenAI = (require("./load-client") as typeof import("./load-client")).loadClient();
-    return new OpenAI({
+    const { newClient } = require("./client") as typeof import("./client");
+    return newClient({
       ...settings,
       adminAPIKey: null,
       ...(!trusted && { organization: null, project: null }),

@@ -3,7 +3,7 @@ import { memo } from "../../models/memo";
 import type { HostedTool, ModelRequest, ToolDefinition } from "../../models/model";
 import { placeResult, type Target } from "../http/api";
 import { looseParameters } from "../http/loose";
-import { reusable } from "../http/serialise";
+import { reusable, reusableGroup } from "../http/serialise";
 import { rooted, strictForOpenAI } from "../http/strict";
 
 /** Where one of OpenAI's two APIs puts the same facts. */
@@ -59,7 +59,7 @@ function converter(
     return reusable(layout.tool({ name, description, parameters: schema, strict }));
   });
   return {
-    tools: memo((tools) => tools.map(tool)),
+    tools: memo((tools) => reusableGroup(tools.map(tool))),
     format: memo((result) => {
       const chosen = choose(result, rooted);
       return { schema: chosen.schema, format: reusable(layout.format({ name: "result", ...chosen })) };
