@@ -1,4 +1,4 @@
-// Chooses one of your own objects, and quotes from it. Run: node --import llmethod/register examples/choose.ts
+// Chooses one of your own objects, and quotes from it.
 import { llm, type Quote } from "llmethod";
 import "./model";
 

@@ -1,4 +1,4 @@
-// Turns an email into a checked, nested value. Run: node --import llmethod/register examples/extract.ts
+// Turns an email into a checked, nested value.
 import { llm } from "llmethod";
 import "./model";
 

@@ -1,4 +1,4 @@
-// Teaches by example, tool calls included. Run: node --import llmethod/register examples/few-shot.ts
+// Teaches by example, tool calls included.
 import { FewShot, llm, tool, withOptions } from "llmethod";
 import "./model";
 

@@ -1,4 +1,4 @@
-// A job that needs judgement, taught by examples. Run: node --import llmethod/register examples/lucky-sum.ts
+// A job that needs judgement, taught by examples.
 import { FewShot, llm, tool, withOptions } from "llmethod";
 import "./model";
 

@@ -1,5 +1,4 @@
 // Serves a class's tools over MCP, then lets a model use that server as it would anyone else's.
-// Run: npx llmethod run examples/mcp.ts
 import { llm, tool, withOptions } from "llmethod";
 import { connect, serve } from "llmethod/mcp";
 import "./model";

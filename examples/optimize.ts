@@ -1,4 +1,4 @@
-// Finds the examples that help, and proves it. Run: node --import llmethod/register examples/optimize.ts
+// Finds the examples that help, and proves it.
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,5 +1,4 @@
 // Runs a batch on a queue. In production the worker and the producer are separate programs.
-// Run: npx llmethod run examples/queue.ts
 // It uses REDIS_URL if that is set, and otherwise starts a redis-server of its own from PATH.
 import { llm } from "llmethod";
 import { remote, work } from "llmethod/queue";

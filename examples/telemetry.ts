@@ -1,5 +1,4 @@
 // Records a run as OpenTelemetry spans, and prints each as it ends.
-// Run: npx llmethod run examples/telemetry.ts
 import { ConsoleSpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import { configure, llm, tool } from "llmethod";
 import { traced } from "llmethod/telemetry";

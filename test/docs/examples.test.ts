@@ -55,8 +55,14 @@ const cases: Record<string, { prints: RegExp; args?: string[]; steps?: Step[] }>
     prints:
       /pay with \[card\]\?[^]*← lastPayment .* with card \[card\][^]*\nThis card paid Cafe Nord:\n\[card\]\n$/,
   },
-  extract: { prints: /sample/ },
-  "few-shot": { prints: /7|sample/ },
+  extract: {
+    prints:
+      /items: \[ \{ product: 'sample', quantity: 7 \} \],[^]*deadline: 2027-01-02T00:00:00\.000Z[^]*\nDue on a Saturday\n$/,
+  },
+  "few-shot": {
+    steps: [calling("stock", { product: "chair" }), '{"units":17,"days":3}'],
+    prints: /← stock 17[^]*\n\{ units: 17, days: 3 \}\n$/,
+  },
   "lucky-sum": { prints: /← add 14[^]*luckySum\(8, 5\) = 7 \(a number\)/ },
   mcp: { prints: /← stock 120[^]*Nuts in stock: 7/ },
   memory: {
