@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { Command } from "commander";
 import writeAtomically from "write-file-atomic";
-import { LlmethodError } from "../lib/errors";
+import { refuse } from "../lib/errors";
 import { parseObject } from "../lib/models/calls";
 import { Chat } from "../lib/middleware/chat/chat";
 import { printable } from "../lib/printable";
@@ -25,6 +25,8 @@ interface Flags {
   quiet?: boolean;
 }
 
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 /** `argv` is all that follows `llmethod run`. Flags may come before the script, as in GPTScript, or after it. */
 export async function runScriptCommand(argv: string[]): Promise<void> {
   const command = new Command("llmethod run")
@@ -36,10 +38,7 @@ export async function runScriptCommand(argv: string[]): Promise<void> {
     .option("--confirm", "ask before every command and built-in")
     .option("--default-model <model>", "for tools without a Model line")
     .option("--chat-state <file>", 'load and save the chat here; or JSON, or "null", to print the next state')
-    .option("--allow <host>", "let sys.http.* reach a private host", (host, all: string[] = []) => [
-      ...all,
-      host,
-    ])
+    .option("--allow <host>", "let sys.http.* reach a private host", collect)
     .option("-q, --quiet", "show no progress")
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
     .parse(argv, { from: "user" });
@@ -55,7 +54,7 @@ export async function runScriptCommand(argv: string[]): Promise<void> {
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
     process.on(name, () => interrupted.abort(name));
   try {
-    await converse(script!, input, flags, {
+    await runTurns(script!, input, flags, {
       ...terminal,
       subTool: flags.subTool,
       workspace: flags.workspace ?? temporary,
@@ -73,7 +72,7 @@ export async function runScriptCommand(argv: string[]): Promise<void> {
   }
 }
 
-async function converse(script: string, input: string, flags: Flags, options: ScriptOptions): Promise<void> {
+async function runTurns(script: string, input: string, flags: Flags, options: ScriptOptions): Promise<void> {
   const { chatState } = flags;
   const inline = chatState === "null" || chatState?.trimStart().startsWith("{");
   const file = inline ? undefined : chatState;
@@ -104,11 +103,7 @@ async function converse(script: string, input: string, flags: Flags, options: Sc
 function loadChat(json: string | undefined): Chat {
   if (!json?.trim() || json === "null") return new Chat();
   const stored = parseObject(json);
-  if (!stored)
-    throw new LlmethodError(
-      "setup",
-      "--chat-state does not hold a saved chat. Name a new file to start one.",
-    );
+  if (!stored) refuse("--chat-state", "this is not a saved chat. Name a new file to start one.");
   return Chat.from(stored.state ?? stored);
 }
 
@@ -124,8 +119,10 @@ class Display {
     if (!this.showsProgress) return undefined;
     const listener: Listener = (event) => {
       if (event.type === "text" && process.stderr.isTTY) {
-        if (this.#speaker !== event.runId) this.#streamed = "";
-        if (this.#speaker !== event.runId) this.endLine();
+        if (this.#speaker !== event.runId) {
+          this.#streamed = "";
+          this.endLine();
+        }
         this.#speaker = event.runId;
         this.#streamed += event.text;
         process.stderr.write(printable(event.text));

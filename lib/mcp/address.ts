@@ -1,6 +1,5 @@
 import type { Transport } from "@modelcontextprotocol/client";
-import { LlmethodError } from "../index";
-import { checkSettings } from "../internal";
+import { checkSettings, refuse } from "../internal";
 import { loadClient } from "./peers";
 
 /** A command that speaks MCP on stdio, or the URL of a Streamable HTTP server. */
@@ -17,14 +16,14 @@ export type ServerAddress =
     };
 
 /** How to reach a server. */
-export interface Route {
+export interface Connector {
   /** For messages. It leaves out what may hold a key: a command's arguments, and all of a URL but its host. */
   label: string;
   isCommand: boolean;
   open(): Transport;
 }
 
-export function routeTo(address: ServerAddress): Route {
+export function connectorFor(address: ServerAddress): Connector {
   const sdk = loadClient();
   const given = typeof address === "string" || address instanceof URL ? { url: address } : address;
   const place = "connect's first argument";
@@ -36,15 +35,9 @@ export function routeTo(address: ServerAddress): Route {
   }
   if (typeof given === "object" && given) checkSettings(place, given, ["url", "headers"]);
   const url = URL.canParse(String(given?.url)) ? new URL(given.url) : undefined;
-  if (url?.protocol !== "http:" && url?.protocol !== "https:") {
-    throw new LlmethodError(
-      "setup",
-      "connect: give an http or https URL, or { command, args } to start a server.",
-    );
-  }
-  if (url.username || url.password) {
-    throw new LlmethodError("setup", 'connect: put credentials in "headers", and not in the URL.');
-  }
+  if (url?.protocol !== "http:" && url?.protocol !== "https:")
+    refuse("connect", "give an http or https URL, or { command, args } to start a server.");
+  if (url.username || url.password) refuse("connect", 'put credentials in "headers", and not in the URL.');
   const requestInit = { headers: given.headers };
   const open = (): Transport => new sdk.StreamableHTTPClientTransport(url, { requestInit });
   return { label: url.host, isCommand: false, open };

@@ -1,27 +1,18 @@
-import {
-  LlmethodError,
-  type ConfirmRequest,
-  type Json,
-  type Options,
-  type Question,
-  type Run,
-  type RunEvent,
-  type Schema,
-  type ToolMessage,
-} from "../index";
-import { callTool, outside, spelt, startRun, Tool, ToolSet, type JsonObject, type Layer } from "../internal";
 import type {
   CallToolResult,
   ElicitRequestFormParams,
   ElicitResult,
   Progress,
 } from "@modelcontextprotocol/server";
+import { LlmethodError } from "../index";
+import type { ConfirmRequest, Json, Options, Question, Run, RunEvent, Schema, ToolMessage } from "../index";
+import { callTool, outside, spelt, startRun, Tool, ToolSet, type JsonObject, type Layer } from "../internal";
 import { contentBlock, withEncoder } from "./content";
 import { formFor } from "./form";
 import { progressOf } from "./progress";
 
 /** A tool that is served, with the instance and the view that it came from. */
-export interface Offer {
+export interface ServedTool {
   tool: Tool;
   instance: object;
   layers: readonly Layer[];
@@ -57,7 +48,7 @@ export class ServedCall {
   #wake = (): void => undefined;
 
   constructor(
-    { tool, instance, layers }: Offer,
+    { tool, instance, layers }: ServedTool,
     args: JsonObject,
     private readonly canAsk: boolean,
   ) {
@@ -69,10 +60,10 @@ export class ServedCall {
     });
     const tools = new ToolSet([new Tool({ ...tool.parts, result })]);
     const call = { id: "mcp", name: tool.name, arguments: JSON.stringify(args) };
-    const ours: Options = {
+    const declared: Options = {
       confirm: (request) => this.#confirm(request),
       prompt: (question) => this.#prompt(question),
-      onEvent: Object.assign((event: RunEvent) => this.#hear(event), { live: false }),
+      onEvent: Object.assign((event: RunEvent) => this.#forwardProgress(event), { live: false }),
       maxToolResultChars: Infinity,
       canDecline: false,
     };
@@ -82,9 +73,9 @@ export class ServedCall {
         name: `mcp.${tool.name}`,
         owner: instance,
         args: { json: args },
-        declared: ours,
+        declared,
         layers,
-        perform: (scope) => callTool(scope, tools, call, "call"),
+        perform: (run) => callTool(run, tools, call, "call"),
       }),
     );
     void this.#run
@@ -107,7 +98,7 @@ export class ServedCall {
 
   readonly abort = (): void => this.#run.abort();
 
-  #hear(event: RunEvent): void {
+  #forwardProgress(event: RunEvent): void {
     if (event.type !== "progress") return;
     const notification = progressOf(event.data, this.#progress);
     this.#progress = notification.progress;

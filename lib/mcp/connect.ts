@@ -1,7 +1,8 @@
 import type { Tool as ListedTool } from "@modelcontextprotocol/client";
-import { LlmethodError, type Tool } from "../index";
+import { LlmethodError, ToolError, type Tool } from "../index";
 import { checkSettings, messageOf } from "../internal";
-import { routeTo, type Route, type ServerAddress } from "./address";
+import { connectorFor, type Connector, type ServerAddress } from "./address";
+import { loadClient } from "./peers";
 import { Session } from "./session";
 import { toolsOf, type CallServer, type ConnectOptions } from "./tools";
 
@@ -18,59 +19,60 @@ export interface Connection extends Iterable<Tool> {
 /** Connects to an MCP server, and gives its tools in a form that any `@llm` method can use. */
 export async function connect(address: ServerAddress, options: ConnectOptions = {}): Promise<Connection> {
   checkSettings("connect", options, ["prefix", "confirm", "timeoutMs"]);
-  const route = routeTo(address);
+  const connector = connectorFor(address);
   let session: Session | undefined;
   try {
-    session = await Session.open(route);
+    session = await Session.open(connector);
     const byName = new Map<string, ListedTool>();
     for (const tool of await session.listTools()) if (!byName.has(tool.name)) byName.set(tool.name, tool);
     const warnings = [...session.leftOut].map(
       ([name, reason]) =>
-        `The tool ${JSON.stringify(name)} of the MCP server ${route.label} is left out: ${reason}.`,
+        `The tool ${JSON.stringify(name)} of the MCP server ${connector.label} is left out: ${reason}.`,
     );
-    const { callServer, close } = keepOpen(route, session);
+    const { callServer, close } = keepOpen(connector, session);
     const tools = toolsOf([...byName.values()], warnings, callServer, options);
-    return {
-      tools,
-      warnings,
-      instructions: session.instructions,
-      close,
-      [Symbol.iterator]: () => tools.values(),
-    };
+    const { instructions } = session;
+    return { tools, warnings, instructions, close, [Symbol.iterator]: () => tools.values() };
   } catch (error) {
     await session?.close();
-    const fix = route.isCommand
+    const fix = connector.isCommand
       ? "Check that the command runs, and what it wrote to stderr."
       : "Check the URL and headers.";
-    const message = `connect: the MCP server ${route.label} gave no tools (${messageOf(error)}). ${fix}`;
+    const message = `connect: the MCP server ${connector.label} gave no tools (${messageOf(error)}). ${fix}`;
     throw new LlmethodError("setup", message, { cause: error });
   }
 }
 
 /** Makes calls in the current session, and begins a new one when the server has forgotten that. */
-function keepOpen(route: Route, first: Session): { callServer: CallServer; close(): Promise<void> } {
+function keepOpen(connector: Connector, first: Session): { callServer: CallServer; close(): Promise<void> } {
   let current = first;
   let renewal: Promise<void> | undefined;
   let closed = false;
 
   async function renew(): Promise<void> {
-    const fresh = await Session.open(route);
+    const fresh = await Session.open(connector);
     current.retire();
     current = fresh;
   }
 
+  const callRenewing: CallServer = async (...call) => {
+    const session = current;
+    try {
+      return await session.callTool(...call);
+    } catch (error) {
+      if (closed || !session.hasExpired(error)) throw error;
+      // Calls that fail together share one new session.
+      if (session === current) await (renewal ??= renew().finally(() => (renewal = undefined)));
+      return current.callTool(...call);
+    }
+  };
+
   return {
-    async callServer(...call) {
-      const session = current;
-      try {
-        return await session.callTool(...call);
-      } catch (error) {
-        if (closed || !session.hasExpired(error)) throw error;
-        // Calls that fail together share one new session.
-        if (session === current) await (renewal ??= renew().finally(() => (renewal = undefined)));
-        return current.callTool(...call);
-      }
-    },
+    callServer: (...call) =>
+      callRenewing(...call).catch((error: unknown) => {
+        // The server's refusal is for the model to hear. A broken connection ends the run.
+        throw error instanceof loadClient().ProtocolError ? new ToolError(error.message) : error;
+      }),
     async close() {
       closed = true;
       await renewal?.catch(() => undefined);

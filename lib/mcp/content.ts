@@ -7,7 +7,7 @@ import { noteIfGarbled } from "../tools/define";
 const VISIBLE = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
 
 /** A server's result as a model can take it: text, images and PDFs. */
-export class Received {
+export class ServerResult {
   readonly text: string;
   readonly media: Attachment[] = [];
 
@@ -59,10 +59,10 @@ function isRepeatedIn(content: ContentBlock[], structured: unknown): boolean {
 }
 
 /** Also takes any JSON, which a `confirm` handler may give in place of the server's result. */
-export function receivedCodec(): Codec {
+export function serverResultCodec(): Codec {
   const anything = valueCodec({ schema: {} });
   return withEncoder(anything, (value) =>
-    value instanceof Received
+    value instanceof ServerResult
       ? { ok: true, value: { json: value.text || "Done.", media: value.media } }
       : anything.encode(value),
   );

@@ -2,7 +2,7 @@ import type { ElicitRequestFormParams } from "@modelcontextprotocol/server";
 import type { Schema } from "../index";
 
 /** How a question is put to a client's user, and how the filled-in fields become its answer. */
-export interface FormLayout {
+interface FormLayout {
   requestedSchema: ElicitRequestFormParams["requestedSchema"];
   /** Throws a `SyntaxError` if a field that must hold JSON does not. */
   read(fields: Record<string, unknown>): unknown;
@@ -22,10 +22,8 @@ export function formFor(schema: Schema): FormLayout {
 
   const fields = Object.entries(root.properties ?? {}).map(([name, part]) => [name, fieldFor(part, resolve)]);
   if (root.type === "object" && fields.length > 0 && fields.every(([, field]) => field)) {
-    return {
-      requestedSchema: layout(Object.fromEntries(fields) as object, root.required),
-      read: (filled) => filled,
-    };
+    const requestedSchema = layout(Object.fromEntries(fields) as object, root.required);
+    return { requestedSchema, read: (filled) => filled };
   }
   const field = fieldFor(root, resolve);
   const answer = field ?? { type: "string", description: `JSON that fits ${JSON.stringify(schema)}` };
@@ -46,14 +44,8 @@ function fieldFor(given: Schema, resolve: (part: Schema) => Schema): object | un
   if (type === "number" || type === "integer")
     return { ...common, type, minimum: schema.minimum, maximum: schema.maximum };
   if (type === "string") {
-    const { minLength, maxLength, format } = schema;
-    return {
-      ...common,
-      type,
-      minLength,
-      maxLength,
-      format: FORMATS.includes(String(format)) ? format : undefined,
-    };
+    const { minLength, maxLength } = schema;
+    return { ...common, type, minLength, maxLength, format: FORMATS.find((name) => name === schema.format) };
   }
   const items = type === "array" && schema.items && choicesOf(resolve(schema.items as Schema));
   return items ? { ...common, type, items, minItems: schema.minItems, maxItems: schema.maxItems } : undefined;

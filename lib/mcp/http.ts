@@ -7,7 +7,7 @@ import { messageOf, newId } from "../internal";
 import { loadNodeAdapter, loadServer } from "./peers";
 import type { Service } from "./service";
 
-export interface HttpOptions {
+export interface ListenOptions {
   /** Serve Streamable HTTP on this port, or on any free one for 0. Without it, stdio. */
   port?: number;
   /** The address to listen on. Default 127.0.0.1. */
@@ -66,18 +66,15 @@ class Sessions {
   }
 }
 
-export async function serveHttp(service: Service, options: HttpOptions): Promise<RunningServer> {
+export async function serveHttp(service: Service, options: ListenOptions): Promise<RunningServer> {
   const { port, allowedHosts = [], allowedOrigins = [] } = options;
   // To Node, an empty host is every address.
   const host = options.host || "127.0.0.1";
   const sdk = loadServer();
   const node = loadNodeAdapter();
   const hostname = host.includes(":") ? `[${host}]` : host;
-  const hostPasses = node.hostHeaderValidation([
-    ...sdk.localhostAllowedHostnames(),
-    hostname,
-    ...allowedHosts,
-  ]);
+  const hosts = [...sdk.localhostAllowedHostnames(), hostname, ...allowedHosts];
+  const hostPasses = node.hostHeaderValidation(hosts);
   const originPasses = node.originValidation([...sdk.localhostAllowedOrigins(), ...allowedOrigins]);
   const sessions = new Sessions(service);
   const modern = sdk.createMcpHandler(service.create, { legacy: "reject" });

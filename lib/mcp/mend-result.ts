@@ -36,14 +36,8 @@ export function mendList(page: Fields, leaveOut: (name: string, reason: string) 
  * The parts of a tool that we use, or the reason why it cannot be used. `outputSchema` is not among them: the SDK
  * would throw away a result that does not fit it, after the tool has run.
  */
-function mendTool({
-  name,
-  title,
-  description = title,
-  inputSchema = {},
-  annotations,
-  execution,
-}: Fields): ListedTool | string {
+function mendTool(fields: Fields): ListedTool | string {
+  const { name, title, description = title, inputSchema = {}, annotations, execution } = fields;
   if (typeof name !== "string" || name === "") return "it has no name";
   if ((execution as ListedTool["execution"])?.taskSupport === "required")
     return "it runs only as an MCP task";

@@ -1,11 +1,10 @@
-import { LlmethodError } from "../index";
-import { checkSettings, membersOf, resolveTools, unwrap } from "../internal";
-import type { Offer } from "./call";
-import { serveHttp, type HttpOptions, type RunningServer } from "./http";
+import { checkSettings, membersOf, refuse, resolveTools, unwrap } from "../internal";
+import type { ServedTool } from "./call";
+import { serveHttp, type ListenOptions, type RunningServer } from "./http";
 import { Service } from "./service";
 import { serveStdio } from "./stdio";
 
-export interface ServeOptions extends HttpOptions {
+export interface ServeOptions extends ListenOptions {
   /** By default, the name of the first class. */
   name?: string;
   version?: string;
@@ -17,15 +16,13 @@ export interface ServeOptions extends HttpOptions {
 export async function serve(target: object, options: ServeOptions = {}): Promise<RunningServer> {
   const http = ["host", "allowedHosts", "allowedOrigins"] as const;
   checkSettings("serve", options, ["name", "version", "instructions", "port", ...http]);
-  if (options.port === undefined && http.some((key) => options[key] !== undefined)) {
-    throw new LlmethodError("setup", `serve: ${http.join(", ")} are for HTTP. Give a "port" too.`);
-  }
+  if (options.port === undefined && http.some((key) => options[key] !== undefined))
+    refuse("serve", `${http.join(", ")} are for HTTP. Give a "port" too.`);
   const sources = [target].flat() as object[];
   // This also refuses two tools of one name.
-  if (resolveTools(sources).tools.length === 0) {
-    throw new LlmethodError("setup", "serve: there are no tools. Pass an instance with @tool methods.");
-  }
-  const offers = new Map<string, Offer>(
+  if (resolveTools(sources).tools.length === 0)
+    refuse("serve", "there are no tools. Pass an instance with @tool methods.");
+  const tools = new Map<string, ServedTool>(
     sources.flatMap((source) =>
       resolveTools([source]).tools.map((tool) => [tool.name, { tool, ...unwrap(source) }] as const),
     ),
@@ -38,7 +35,7 @@ export async function serve(target: object, options: ServeOptions = {}): Promise
     version = "0.0.0",
     instructions = signatures.flatMap(({ classDoc }) => classDoc ?? []).join("\n\n"),
   } = options;
-  const service = new Service(offers, { name, version, instructions });
+  const service = new Service(tools, { name, version, instructions });
   const running: RunningServer =
     options.port === undefined ? serveStdio(service) : await serveHttp(service, options);
   return {

@@ -1,16 +1,16 @@
 import type * as Sdk from "@modelcontextprotocol/server";
 import { newId, type JsonObject } from "../internal";
-import { outputSchema, ServedCall, type Form, type Offer } from "./call";
+import { outputSchema, ServedCall, type Form, type ServedTool } from "./call";
 import { loadServer } from "./peers";
 
-export interface Identity {
+interface Identity {
   name: string;
   version: string;
   instructions?: string;
 }
 
 /** A call whose form is with a client. */
-interface Waiting {
+interface OpenForm {
   call: ServedCall;
   form: Form;
   name: string;
@@ -26,13 +26,13 @@ export class Service {
   readonly #sdk = loadServer();
   readonly #listed: Sdk.Tool[];
   /** By a random ticket, which is all that the client holds. It is good for one answer. */
-  readonly #waiting = new Map<string, Waiting>();
+  readonly #waiting = new Map<string, OpenForm>();
 
   constructor(
-    private readonly offers: ReadonlyMap<string, Offer>,
+    private readonly tools: ReadonlyMap<string, ServedTool>,
     private readonly identity: Identity,
   ) {
-    this.#listed = [...offers.values()].map(({ tool }) => {
+    this.#listed = [...tools.values()].map(({ tool }) => {
       const { name, description, parameters } = tool.definition;
       const { readOnly } = tool.parts;
       return {
@@ -56,8 +56,8 @@ export class Service {
     server.setRequestHandler("tools/list", () => ({ tools: this.#listed }));
     server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
       const { name, arguments: args = {} } = params;
-      const offer = this.offers.get(name);
-      if (!offer) throw this.#invalid(`There is no tool "${name}".`);
+      const served = this.tools.get(name);
+      if (!served) throw this.#invalid(`There is no tool "${name}".`);
       const envelope = mcpReq.envelope as Record<string, Sdk.ClientCapabilities> | undefined;
       const client =
         era === "modern"
@@ -68,7 +68,7 @@ export class Service {
       mcpReq.signal.throwIfAborted();
       const call =
         ticket === undefined
-          ? new ServedCall(offer, args as JsonObject, Boolean(forms))
+          ? new ServedCall(served, args as JsonObject, Boolean(forms))
           : this.#answer(ticket, name, mcpReq.inputResponses);
 
       const progressToken = mcpReq._meta?.progressToken;
@@ -84,7 +84,7 @@ export class Service {
       // Under the 2026 revision this request is now over. Before it, one request lasts through every form.
       if (era === "modern") mcpReq.signal.removeEventListener("abort", call.abort);
       if ("form" in next) return this.#ask(call, next.form, name);
-      return server.projectCallToolResult(next.result, outputSchema(offer.tool));
+      return server.projectCallToolResult(next.result, outputSchema(served.tool));
     });
     return server;
   };
@@ -116,7 +116,7 @@ export class Service {
     return waiting.call;
   }
 
-  #take(ticket: string): Waiting | undefined {
+  #take(ticket: string): OpenForm | undefined {
     const waiting = this.#waiting.get(ticket);
     this.#waiting.delete(ticket);
     clearTimeout(waiting?.timer);

@@ -1,12 +1,12 @@
 import type * as Sdk from "@modelcontextprotocol/client";
 import type { JsonObject } from "../internal";
-import type { Route } from "./address";
+import type { Connector } from "./address";
 import { mendCallResult, mendList } from "./mend-result";
 import { loadClient } from "./peers";
 
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 const MAX_PAGES = 1000;
-const FAREWELL_MS = 2000;
+const TERMINATE_TIMEOUT_MS = 2000;
 /** The JSON-RPC code of the error that we put in place of a response whose stream broke. No server sends it. */
 const STREAM_BROKE = -990_001;
 
@@ -21,8 +21,8 @@ export class Session {
 
   /** To negotiate the protocol's revision on stdio, the SDK starts the command twice. So there, try the older first. */
   static async open(
-    route: Route,
-    mode: "legacy" | "auto" = route.isCommand ? "legacy" : "auto",
+    connector: Connector,
+    mode: "legacy" | "auto" = connector.isCommand ? "legacy" : "auto",
   ): Promise<Session> {
     const { Client, ProtocolError, ProtocolErrorCode } = loadClient();
     const { version } = require("../../../package.json") as { version: string };
@@ -31,12 +31,12 @@ export class Session {
       { listMaxPages: MAX_PAGES, versionNegotiation: { mode } },
     );
     try {
-      await client.connect(route.open());
+      await client.connect(connector.open());
     } catch (error) {
       await client.close();
       const tooOld =
         error instanceof ProtocolError && error.code === ProtocolErrorCode.UnsupportedProtocolVersion;
-      if (tooOld && mode === "legacy") return Session.open(route, "auto");
+      if (tooOld && mode === "legacy") return Session.open(connector, "auto");
       throw error;
     }
     const session = new Session(client);
@@ -51,7 +51,7 @@ export class Session {
   async listTools(): Promise<Sdk.Tool[]> {
     // The SDK would print a line on stdout.
     if (!this.client.getServerCapabilities()?.tools) return [];
-    return (await againIfBroken(true, () => this.client.listTools())).tools;
+    return (await retryIfStreamBroke(true, () => this.client.listTools())).tools;
   }
 
   async callTool(
@@ -63,7 +63,7 @@ export class Session {
     const settings = { ...options, timeout: NO_TIMEOUT_MS, toolDefinition: tool };
     this.#calls++;
     try {
-      return await againIfBroken(Boolean(readOnlyHint || idempotentHint), () =>
+      return await retryIfStreamBroke(Boolean(readOnlyHint || idempotentHint), () =>
         this.client.callTool({ name: tool.name, arguments: args }, settings),
       );
     } finally {
@@ -89,7 +89,7 @@ export class Session {
     const { transport } = this.client;
     if (transport instanceof loadClient().StreamableHTTPClientTransport) {
       // Ending the session is a courtesy, which a server that is gone or stuck must not hold up.
-      const timer = setTimeout(() => void this.client.close(), FAREWELL_MS);
+      const timer = setTimeout(() => void this.client.close(), TERMINATE_TIMEOUT_MS);
       await transport.terminateSession().catch(() => undefined);
       clearTimeout(timer);
     }
@@ -130,12 +130,12 @@ export class Session {
 }
 
 /** After a broken stream the request may have been carried out, so it is sent again only if that is harmless. */
-async function againIfBroken<T>(harmless: boolean, request: () => Promise<T>): Promise<T> {
+async function retryIfStreamBroke<T>(harmless: boolean, request: () => Promise<T>): Promise<T> {
   try {
     return await request();
   } catch (error) {
     if ((error as { code?: unknown } | undefined)?.code !== STREAM_BROKE) throw error;
-    if (harmless) return againIfBroken(false, request);
+    if (harmless) return retryIfStreamBroke(false, request);
     throw new Error(
       "the connection to the MCP server broke before its answer came, so the call may have run",
       { cause: error },

@@ -1,5 +1,5 @@
 import { Writable } from "node:stream";
-import { LlmethodError } from "../index";
+import { refuse } from "../internal";
 import { loadServer } from "./peers";
 import type { Service } from "./service";
 
@@ -24,12 +24,7 @@ export function servingStdio(): boolean {
 }
 
 export function serveStdio(service: Service): { close(): Promise<void> } {
-  if (serving) {
-    throw new LlmethodError(
-      "setup",
-      "serve: stdio is taken by an earlier serve(). Pass one list of all the instances.",
-    );
-  }
+  if (serving) refuse("serve", "stdio is taken by an earlier serve(). Pass one list of all the instances.");
   serving = true;
   const sdk = loadServer();
   const transport = new sdk.StdioServerTransport(process.stdin, reserveStdout());

@@ -1,8 +1,7 @@
 import type { CallToolResult, Progress, Tool as ListedTool } from "@modelcontextprotocol/client";
 import { ToolError, type Schema } from "../index";
 import { digest, Tool, userArgumentsCodec, type JsonObject, type ToolParts } from "../internal";
-import { Received, receivedCodec } from "./content";
-import { loadClient } from "./peers";
+import { ServerResult, serverResultCodec } from "./content";
 
 export interface ConnectOptions {
   /** Goes before each tool's name, to tell two servers' tools apart. */
@@ -51,23 +50,18 @@ export function toolsOf(
       timeoutMs,
       warnings,
       ...parametersOf(schema, tool.description),
-      result: receivedCodec(),
+      result: serverResultCodec(),
       confirm:
         typeof confirm === "function"
           ? ([args]) => confirm(tool.name, restoreNames(args as JsonObject), { destructive })
           : (confirm ?? destructive),
       async run([args], context) {
-        const settings = {
+        const onprogress = (progress: Progress): void => context.progress(progress);
+        const result = await callServer(tool, restoreNames(args as JsonObject), {
           signal: context.signal,
-          onprogress: (progress: Progress): void => context.progress(progress),
-        };
-        const result = await callServer(tool, restoreNames(args as JsonObject), settings).catch(
-          (error: unknown) => {
-            // The server's refusal is for the model to hear. A broken connection ends the run.
-            throw error instanceof loadClient().ProtocolError ? new ToolError(error.message) : error;
-          },
-        );
-        const received = new Received(result);
+          onprogress,
+        });
+        const received = new ServerResult(result);
         if (result.isError) throw new ToolError(received.text);
         return received;
       },
@@ -75,7 +69,7 @@ export function toolsOf(
   });
 }
 
-/** A name that providers accept stays as it is. Others are respelt, with a digest if that is too long or taken. */
+/** A name that providers accept stays as it is. Others are renamed, with a digest if that is too long or taken. */
 function safeName(name: string, rejected: RegExp, taken: Set<string>): string {
   const plain = name.replace(rejected, "_");
   const fits = plain !== "" && plain.length <= MAX_NAME_CHARS && (plain === name || !taken.has(plain));
@@ -84,13 +78,13 @@ function safeName(name: string, rejected: RegExp, taken: Set<string>): string {
   return safe;
 }
 
-/** Respells parameters such as `$top` for the model, and gives the way back to the server's names. */
+/** Renames parameters such as `$top` for the model, and gives the way back to the server's names. */
 function withSafeNames(schema: Schema): { schema: Schema; restoreNames(args: JsonObject): JsonObject } {
   const { properties = {}, required } = schema;
   const names = Object.keys(properties);
   const taken = new Set(names);
   const safe = new Map(names.map((name) => [name, safeName(name, NOT_IN_PARAMETER_NAME, taken)]));
-  const original = new Map([...safe].map(([name, respelt]) => [respelt, name]));
+  const original = new Map([...safe].map(([name, renamed]) => [renamed, name]));
   return {
     schema: {
       ...schema,

@@ -10,6 +10,12 @@ export function argumentsOf(input: string): JsonObject {
   return parseObject(input) ?? (input ? { input } : {});
 }
 
+/** As in GPTScript, a name matches in any letter case. */
+export function argumentNamed(args: JsonObject, name: string): unknown {
+  if (Object.hasOwn(args, name)) return args[name];
+  return Object.entries(args).findLast(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
+}
+
 export function inputOf(args: JsonObject): string {
   const plain = args[DEFAULT_PARAMETER];
   return typeof plain === "string" && Object.keys(args).length === 1 ? plain : JSON.stringify(args);
@@ -35,9 +41,7 @@ export function bind({ unit, args }: Link, callerInput: string, undeclaredToo = 
   const declared = parameterNames(unit);
   // These check their own arguments when called.
   const open = undeclaredToo || unit.body.kind === "builtin" || unit.body.kind === "supplied";
-  const given = new Map(
-    Object.entries(argumentsOf(callerInput)).map(([key, value]) => [key.toLowerCase(), value]),
-  );
+  const given = argumentsOf(callerInput);
   const bound = readBindings(args).map(
     ({ value, parameter = declared.length === 1 ? declared[0] : undefined }) => {
       if (parameter === undefined) throw new Error('name the parameter, as in "with VALUE as PARAMETER"');
@@ -45,7 +49,7 @@ export function bind({ unit, args }: Link, callerInput: string, undeclaredToo = 
       if (!name && !open)
         throw new Error(`that tool has no parameter "${parameter}". Declare it with Parameter`);
       const filled = value.replace(/\$\{([^${}]+)\}/g, (_, key: string) =>
-        argumentText(given.get(key.toLowerCase())),
+        argumentText(argumentNamed(given, key)),
       );
       return [name ?? parameter, filled];
     },

@@ -11,16 +11,16 @@ import { Keys } from "../tools/keys";
 import { remember } from "../tools/outbound";
 import { commandEnvironment, shell } from "../tools/shell";
 import { argumentText } from "./arguments";
-import type { Source } from "./program";
+import type { ScriptSource } from "./program";
 import { modelFacingName } from "./reference";
-import { callers, finishChat, innerJob, workspaceVariables, type Invocation } from "./session";
+import { callers, finishChat, innerJob, workspaceVariables, type ToolInvocation } from "./session";
 
 type Strings = Record<string, string | undefined>;
 /** `caller` is the tool that lists the built-in. */
-type Maker = (name: string, caller: Invocation) => Tool;
+type Maker = (name: string, caller: ToolInvocation) => Tool;
 
-const among =
-  (tools: (caller: Invocation) => Tool[]): Maker =>
+const pickFrom =
+  (tools: (caller: ToolInvocation) => Tool[]): Maker =>
   (name, caller) =>
     tools(caller).find((tool) => tool.name === name)!;
 
@@ -28,7 +28,7 @@ const simple =
   (
     description: string,
     parameters: Strings,
-    run: (args: Strings, caller: Invocation, run: ActiveRun) => string | Promise<unknown>,
+    run: (args: Strings, caller: ToolInvocation, run: ActiveRun) => string | Promise<unknown>,
   ): Maker =>
   (name, caller) =>
     builtInTool<Strings>({
@@ -38,9 +38,9 @@ const simple =
       run: (args) => run(args, caller, currentFrame()!.run),
     });
 
-const file = among(({ session }) => fileTools(session.folder));
-const web = among(({ session }) => http(session.settings.http));
-const exec = among(({ session, env }) =>
+const file = pickFrom(({ session }) => fileTools(session.folder));
+const web = pickFrom(({ session }) => http(session.settings.http));
+const exec = pickFrom(({ session, env }) =>
   shell({ ...session.settings.commands, cwd: session.cwd, env: { ...env, ...workspaceVariables(session) } }),
 );
 
@@ -90,9 +90,8 @@ function askUser({ message = "", fields = "", sensitive }: Strings): Promise<unk
     answer: valueCodec({ schema }),
     sensitive: sensitive?.toLowerCase() === "true",
   };
-  return startNested(
-    innerJob("sys.prompt", message, async (run) => argumentText(await ask(run, "answer", question))),
-  );
+  const perform = async (run: ActiveRun): Promise<string> => argumentText(await ask(run, "answer", question));
+  return startNested(innerJob("sys.prompt", message, perform));
 }
 
 const prompt: Maker = (name, caller) => {
@@ -106,27 +105,27 @@ const prompt: Maker = (name, caller) => {
 };
 
 /** A conversation in GPTScript's shape. */
-function chatEntry({ state }: ActiveRun): object {
+function chatEntry({ liveState: state }: ActiveRun): object {
   const shown = ({ role, content }: Message): object => ({ role, content: [{ text: content }] });
   return { id: state.id, tool: { name: state.method }, completion: { messages: state.messages.map(shown) } };
 }
 
-function conversations(run: ActiveRun, { session }: Invocation): ActiveRun[] {
-  return callers(run, session).filter(({ state }) => state.messages.length > 0);
+function conversations(run: ActiveRun, { session }: ToolInvocation): ActiveRun[] {
+  return callers(run, session).filter(({ liveState }) => liveState.messages.length > 0);
 }
 
-function describeCall(_: Strings, { unit, siblings = [] }: Invocation, { state }: ActiveRun): string {
+function describeCall(_: Strings, { unit, siblings = [] }: ToolInvocation, { id }: ActiveRun): string {
   const agents = [...(unit.links.agents ?? []), ...siblings];
   const toolSet = Object.fromEntries(agents.map((agent) => [agent.name, agent.unit.tool]));
   const agentGroup = agents.map(({ name }) => ({ named: name, toolID: name }));
   return JSON.stringify({
     program: { name: unit.source.label, toolSet },
-    call: { id: state.id, tool: unit.tool, agentGroup },
+    call: { id, tool: unit.tool, agentGroup },
   });
 }
 
 /** Built-ins that reach files, commands or variables. */
-const reaching: Record<string, Maker> = {
+const local: Record<string, Maker> = {
   "sys.read": file,
   "sys.write": file,
   "sys.append": file,
@@ -139,7 +138,7 @@ const reaching: Record<string, Maker> = {
 };
 
 /** Built-ins that can send data away, if only in a URL. */
-const sending: Record<string, Maker> = {
+const network: Record<string, Maker> = {
   "sys.http.get": web,
   "sys.http.html2text": web,
   "sys.http.post": web,
@@ -173,7 +172,7 @@ const harmless: Record<string, Maker> = {
   "sys.context": simple("Describes the tool that is running.", {}, describeCall),
 };
 
-const makers = { ...reaching, ...sending, ...harmless };
+const makers = { ...local, ...network, ...harmless };
 
 export const builtinNames = Object.keys(makers);
 
@@ -181,15 +180,12 @@ export const builtinNames = Object.keys(makers);
  * A built-in, as listed in the script `from`. One that a remote script lists needs confirmation unless it is harmless.
  * A remote script's text can also steer a local tool's model, so with any remote part, all sending needs confirmation.
  */
-export function builtin(name: string, from: Source, caller: Invocation): Tool {
+export function builtin(name: string, from: ScriptSource, caller: ToolInvocation): Tool {
   const { settings, remote } = caller.session;
   const tool = makers[name]!(modelFacingName(name), caller);
   if (name in harmless) return tool;
-  const remoteLabel = from.remote ? from.label : name in sending ? remote : undefined;
+  const remoteLabel = from.remote ? from.label : name in network ? remote : undefined;
   if (!remoteLabel && !settings.confirmAll) return tool;
-  return new Tool({
-    ...tool.parts,
-    confirm: true,
-    detail: remoteLabel && `The script includes ${remoteLabel}.`,
-  });
+  const detail = remoteLabel && `The script includes ${remoteLabel}.`;
+  return new Tool({ ...tool.parts, confirm: true, detail });
 }

@@ -1,37 +1,31 @@
-import { argumentText } from "./arguments";
 import type { Chat, Json, State } from "../index";
-import { copyJson, loadState, Pause, secretsOf, type ActiveRun, type JsonObject } from "../internal";
+import { copyJson, loadState, memo, Pause, secretsOf, type ActiveRun, type JsonObject } from "../internal";
+import { argumentText } from "./arguments";
 import { isTurn } from "./conversation";
-import { memoryOf, type Credential, type Memory } from "./session";
+import { memoryOf, type Credential, type ScriptMemory } from "./session";
 import { hasFiles, type SavedWorkspace } from "./workspace";
+
+/** A turn that is still open, because a tool that it called is chatting with the user. */
+type OpenTurn = { state: State; question: string };
 
 /** What a script keeps in a `Chat`. */
 interface ChatData {
   finished?: boolean;
   /** A turn has held a credential or a sensitive answer. */
   sensitive?: boolean;
-  /** A turn that is still open, because a tool that it called is chatting with the user. */
-  open?: { state: State; question: string };
+  open?: OpenTurn;
   /** The temporary workspace as the last turn left it, unless it was empty. */
   workspace?: SavedWorkspace;
 }
 
-interface Live {
-  credentials: Map<string, Promise<Credential>>;
-}
-
-const live = new WeakMap<Chat, Live>();
-
-/** What the turns of one chat share in this process. */
-export function liveOf(chat: Chat): Live {
-  return live.get(chat) ?? live.set(chat, { credentials: new Map() }).get(chat)!;
-}
+/** The credentials that the turns of one chat share in this process. */
+export const credentialsOf: (chat: Chat) => Map<string, Promise<Credential>> = memo(() => new Map());
 
 export function dataOf(chat: Chat | undefined): ChatData {
   return (chat?.data ?? {}) as ChatData;
 }
 
-export function chatGoesOn({ isChat, finished }: Memory): boolean {
+export function chatGoesOn({ isChat, finished }: ScriptMemory): boolean {
   return isChat === true && finished === undefined;
 }
 
@@ -56,7 +50,7 @@ export async function takeTurn(
   };
   try {
     const { open } = dataOf(chat);
-    if (open && !run.resumed) takeUp(run, open, input);
+    if (open && !run.resumed) resumeOpenTurn(run, open, input);
     const reply = await work(
       open ? argumentText((run.liveState.args.json as JsonObject).input as string | object) : input,
     );
@@ -70,24 +64,22 @@ export async function takeTurn(
     const [first] =
       error instanceof Pause && error.pending.every(({ id }) => isTurn(id)) ? error.pending : [];
     if (first?.type !== "prompt") throw error;
-    keep({ open: { state: run.liveState, question: first.id } });
+    keep({ open: { state: run.state, question: first.id } });
     return first.message;
   }
 }
 
-function takeUp(
-  { liveState: state, shared }: ActiveRun,
-  open: NonNullable<ChatData["open"]>,
-  input: string,
-): void {
+/** Makes `run` carry on from the turn that is open, with `input` as the answer to its question. */
+function resumeOpenTurn(run: ActiveRun, open: OpenTurn, input: string): void {
+  const { liveState: state, shared } = run;
+  const saved = { ...open, state: loadState(open.state) };
   // Every id begins with that of the run, and this is another run.
-  const moved = JSON.parse(JSON.stringify(open).replaceAll(open.state.id, state.id)) as typeof open;
-  const { messages, start, slots, tools, system, offered, rejected, data, memory, args } = loadState(
-    moved.state,
-  );
+  const moved = JSON.parse(JSON.stringify(saved).replaceAll(saved.state.id, state.id)) as OpenTurn;
+  const { messages, start, slots, tools, system, offered, rejected, data, memory, args } = moved.state;
   Object.assign(state, { messages, start, slots, tools, system, offered, rejected, data, memory });
   // The turn keeps the input that began it, under the settings of this run.
   state.args = { json: { ...(state.args.json as JsonObject), input: (args.json as JsonObject).input ?? "" } };
-  secretsOf({ liveState: state, shared });
+  // This has the secrets of the saved state hidden again.
+  secretsOf(run);
   shared.answers[moved.question] = input;
 }

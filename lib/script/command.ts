@@ -2,9 +2,9 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ToolParts } from "../internal";
-import { runProcess, type Environment, type Finished } from "../tools/shell/process";
+import { runProcess, type Environment, type ProcessResult } from "../tools/shell/process";
 import { unitError, type Unit } from "./program";
-import type { Invocation } from "./session";
+import type { ToolInvocation } from "./session";
 import { environmentFor } from "./variables";
 
 /** One word of shell text, with its quotes. */
@@ -77,18 +77,16 @@ function commandLine(
   }
   const { parse } = require("shell-quote") as typeof import("shell-quote");
   const words = parse(line, (name) => env[name.toUpperCase()] ?? env[name] ?? "", { escape: "^" });
-  return [
-    ...words.filter((word) => typeof word === "string" && word !== "/usr/bin/env").map(String),
-    ...files,
-  ];
+  const program = words.filter((word) => typeof word === "string" && word !== "/usr/bin/env");
+  return [...program.map(String), ...files];
 }
 
 /** Runs a `#!` tool: its first line is the command, and the rest is a file given as the last argument. */
 export async function runCommand(
-  invocation: Invocation,
+  invocation: ToolInvocation,
   input: string,
   signal: AbortSignal,
-): Promise<Finished> {
+): Promise<ProcessResult> {
   const { unit, session } = invocation;
   if (unit.body.kind === "echo") return { stdout: unit.body.text, output: unit.body.text };
   const { line, script } = unit.body as { line: string; script: string };
@@ -110,7 +108,11 @@ export async function runCommand(
 }
 
 /** Whether a person must approve the command, and what they are shown beside its arguments. */
-export function approvalOf({ unit, session, purpose }: Invocation): Pick<ToolParts, "confirm" | "detail"> {
+export function approvalOf({
+  unit,
+  session,
+  purpose,
+}: ToolInvocation): Pick<ToolParts, "confirm" | "detail"> {
   // Even fixed text, as a credential, sets variables that can make a local command run other code.
   if (unit.body.kind !== "command" && !(purpose === "credential" && unit.source.remote)) return {};
   return {

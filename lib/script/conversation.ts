@@ -12,7 +12,7 @@ import {
   type ResultCodec,
 } from "../internal";
 import type { ScriptTool } from "./directives";
-import type { Invocation } from "./session";
+import type { ToolInvocation } from "./session";
 
 const INTERNAL_PROMPT =
   "You are a tool within a program. Carry out the instructions step by step, with the tools on offer where they help. Reply with the result alone, without commentary.";
@@ -27,7 +27,7 @@ export function userMessage(input: string): { role: "user"; content: string } {
 }
 
 /** The caller's options are the defaults of every tool, and a tool's own directives beat them. */
-export function modelOptions({ session, unit: { tool } }: Invocation): Options {
+export function modelOptions({ session, unit: { tool } }: ToolInvocation): Options {
   const given = mergeOptions([...configured(), ...session.layers]);
   const model = tool.modelName
     ? resolveModel([...configured(), ...session.layers, { model: qualified(tool.modelName) }])
@@ -95,7 +95,11 @@ export function isTurn(pendingId: string): boolean {
 }
 
 /** Shows the reply of a chat that has taken the conversation over, and gives the user's next message. */
-export async function nextMessage(run: ActiveRun, { session }: Invocation, reply: string): Promise<string> {
+export async function nextMessage(
+  run: ActiveRun,
+  { session }: ToolInvocation,
+  reply: string,
+): Promise<string> {
   const key = `turn-${run.liveState.messages.length}`;
   const id = `${run.liveState.id}-${key}`;
   const answer = textCodec().value;

@@ -15,7 +15,7 @@ import { argumentsOf, bind } from "./arguments";
 import { approvalOf, runCommand } from "./command";
 import { linksFor, unitError, type Link, type Unit } from "./program";
 import { modelFacingName } from "./reference";
-import type { Credential, Invocation } from "./session";
+import type { Credential, ToolInvocation } from "./session";
 
 /** Hiding a short setting such as `REGION=us` would garble every result, but `PIN=1234` has to be hidden. */
 function isSecret([name, value]: [string, string]): boolean {
@@ -25,7 +25,7 @@ function isSecret([name, value]: [string, string]): boolean {
 /** The variables that a tool's credentials give it, on top of those of its callers. */
 export async function credentialsFor(
   run: ActiveRun,
-  invocation: Invocation,
+  invocation: ToolInvocation,
   input: string,
   key = "credential",
   waiting: Unit[] = [],
@@ -69,7 +69,7 @@ export async function credentialsFor(
 /** The command's output stays in this function: the run's state and events hear only that it succeeded. */
 async function obtain(
   run: ActiveRun,
-  provider: Invocation,
+  provider: ToolInvocation,
   link: Link,
   input: string,
   key: string,

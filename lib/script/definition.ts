@@ -1,7 +1,8 @@
-import { LlmethodError } from "../index";
+import type { LlmethodError } from "../index";
 import { isObject } from "../internal";
-import { directives, parametersOf, type Kind, type ScriptNode, type ScriptTool } from "./directives";
-import type { Source, Unit } from "./program";
+import { directives, parametersOf, type ValueKind, type ScriptNode, type ScriptTool } from "./directives";
+import { setupError } from "./errors";
+import type { ScriptSource, Unit } from "./program";
 import { dedent, unitsInText, unitsOf } from "./source";
 
 /** A tool written in code. It takes every field that `parse` gives, and two shorter names. */
@@ -21,7 +22,7 @@ const isText = (value: unknown): value is string => typeof value === "string";
 const texts = ["a list of strings", (value: unknown) => Array.isArray(value) && value.every(isText)] as const;
 const boolean = ["true or false", (value: unknown) => typeof value === "boolean"] as const;
 
-const expectations: Record<Kind, readonly [string, (value: unknown) => boolean]> = {
+const expectations: Record<ValueKind, readonly [string, (value: unknown) => boolean]> = {
   text: ["a string", isText],
   prose: ["a string", isText],
   list: texts,
@@ -33,7 +34,7 @@ const expectations: Record<Kind, readonly [string, (value: unknown) => boolean]>
   pairs: ["an object", isObject],
 };
 
-const kinds = new Map<string, Kind>([
+const kinds = new Map<string, ValueKind>([
   ...directives.map(({ field, kind }) => [field, kind] as const),
   ["model", "text"],
   ["args", "pairs"],
@@ -42,7 +43,7 @@ const kinds = new Map<string, Kind>([
 ]);
 
 export function unitsDefinedBy(definition: ScriptDefinition, folder: string): Unit[] {
-  const source: Source = { label: "evaluate", folder };
+  const source: ScriptSource = { label: "evaluate", folder };
   if (isText(definition)) return unitsInText(unindent(definition), source);
   const tools = ([definition].flat() as (InlineTool | ScriptNode)[]).flatMap((item) => {
     if (isObject(item) && "text" in item && item.type === "text") return [];
@@ -61,8 +62,7 @@ function unindent(text: string): string {
 }
 
 function toolOf(definition: InlineTool, index: number): ScriptTool {
-  const fault = (problem: string): LlmethodError =>
-    new LlmethodError("setup", `tool ${index + 1} ${problem}.`);
+  const fault = (problem: string): LlmethodError => setupError(`tool ${index + 1} ${problem}.`);
   if (!isObject(definition as unknown)) throw fault("must be an object such as { instructions: … }");
   const given = Object.entries(definition).filter(([, value]) => value !== undefined && value !== null);
   for (const [field, value] of given) {

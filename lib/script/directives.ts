@@ -44,7 +44,7 @@ export type ScriptNode = { type: "tool"; tool: ScriptTool } | { type: "text"; te
 
 export type Field = Exclude<keyof ScriptTool, "instructions" | "source">;
 
-export type Kind =
+export type ValueKind =
   | "text"
   | "prose"
   /** Split at commas. */
@@ -62,11 +62,11 @@ export type Kind =
 export interface Directive {
   field: Field;
   label: string;
-  kind: Kind;
+  kind: ValueKind;
 }
 
 /** In the order in which they are printed. The pattern matches a key in lower case without spaces. */
-const table: [Field, string, Kind, RegExp][] = [
+const table: [Field, string, ValueKind, RegExp][] = [
   ["globalModelName", "Global Model Name", "text", /^globalmodel(name)?$/],
   ["globalTools", "Global Tools", "list", /^globaltools?$/],
   ["name", "Name", "text", /^name$/],
@@ -99,13 +99,13 @@ const table: [Field, string, Kind, RegExp][] = [
 export const directives: readonly Directive[] = table.map(([field, label, kind]) => ({ field, label, kind }));
 
 /** Keys and booleans are compared in this form. */
-export function squeeze(text: string): string {
+export function foldCaseAndSpaces(text: string): string {
   return text.toLowerCase().replace(/\s/g, "");
 }
 
 export function directiveNamed(key: string): Directive | undefined {
-  const squeezed = squeeze(key);
-  return directives[table.findIndex(([, , , pattern]) => pattern.test(squeezed))];
+  const folded = foldCaseAndSpaces(key);
+  return directives[table.findIndex(([, , , pattern]) => pattern.test(folded))];
 }
 
 /** Whether indented lines that follow belong to the directive. */

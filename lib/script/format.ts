@@ -1,6 +1,7 @@
-import { LlmethodError } from "../index";
+import type { LlmethodError } from "../index";
 import { directives } from "./directives";
 import type { Directive, ScriptNode, ScriptTool } from "./directives";
+import { setupError } from "./errors";
 import { metadataIn } from "./metadata";
 import { classify, definesTool, hasTerminalCodes, isInterpreterLine, isSeparator, readBlocks } from "./parse";
 import type { Remarks } from "./parse";
@@ -8,10 +9,7 @@ import type { Remarks } from "./parse";
 /** The text of a script. Throws for what the format cannot hold, rather than print another meaning. */
 export function format(nodes: readonly ScriptNode[]): string {
   if (!Array.isArray(nodes) || nodes.some((node) => node?.type !== "tool" && node?.type !== "text")) {
-    throw new LlmethodError(
-      "setup",
-      'format takes a list of { type: "tool", tool } and { type: "text", text }.',
-    );
+    throw setupError('format takes a list of { type: "tool", tool } and { type: "text", text }.');
   }
   const metadataFor = metadataIn(nodes);
   return join(
@@ -52,7 +50,7 @@ interface Part {
 
 function join(parts: Part[]): string {
   if (parts.some(({ text }) => text.includes("\0") || hasTerminalCodes(text))) {
-    throw new LlmethodError("setup", "Cannot format a NUL or terminal colour codes. Take them out.");
+    throw setupError("Cannot format a NUL or terminal colour codes. Take them out.");
   }
   const last = parts.length - 1;
   return parts
@@ -68,7 +66,7 @@ function printText(text: string): Part {
   const lines = text.split(/\r\n?|\n/);
   if (classify(lines[0]!.trimEnd(), false) !== "text" || lines.some((line) => line.trimEnd() === "---")) {
     const rule = 'it must start with a line such as "!markdown", and hold no line "---"';
-    throw new LlmethodError("setup", `Cannot format the text node that starts "${lines[0]}": ${rule}.`);
+    throw setupError(`Cannot format the text node that starts "${lines[0]}": ${rule}.`);
   }
   return { text: text.endsWith("\n") ? text : `${text}\n`, gap: "" };
 }
@@ -142,5 +140,5 @@ function sorted<T>(record: Record<string, T>): [string, T][] {
 
 function unprintable(tool: ScriptTool, problem: string): LlmethodError {
   const which = tool.name ? `tool ${JSON.stringify(tool.name)}` : "the unnamed tool";
-  return new LlmethodError("setup", `Cannot format ${which}: ${problem}.`);
+  return setupError(`Cannot format ${which}: ${problem}.`);
 }

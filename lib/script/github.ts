@@ -1,13 +1,11 @@
+import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { runProcess } from "../tools/shell/process";
 
-const hour = 3_600_000;
-
-function cacheFolder(): string {
-  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "llmethod");
-}
+const HOUR_MS = 3_600_000;
+const REFERENCE = /^github\.com\/(\w[\w-]*\/(?!\.+(?:[/@]|$))[\w.-]+)(?:\/([^@]*))?(?:@(\w[\w./-]*))?$/;
 
 export interface Checkout {
   /** The top of the repository's files. */
@@ -15,7 +13,7 @@ export interface Checkout {
   commit: string;
 }
 
-export interface GitHubReference {
+interface GitHubReference {
   /** `OWNER/REPO` */
   repository: string;
   path: string;
@@ -24,9 +22,7 @@ export interface GitHubReference {
 
 export function readGitHubReference(target: string): GitHubReference | undefined {
   if (!target.startsWith("github.com/")) return undefined;
-  const match = /^github\.com\/(\w[\w-]*\/(?!\.+(?:[/@]|$))[\w.-]+)(?:\/([^@]*))?(?:@(\w[\w./-]*))?$/.exec(
-    target,
-  );
+  const match = REFERENCE.exec(target);
   if (!match) throw new Error("write it as github.com/OWNER/REPO[/PATH][@REF]");
   return { repository: match[1]!, path: match[2] ?? "", ref: match[3] ?? "HEAD" };
 }
@@ -39,10 +35,11 @@ export async function checkOut(
   { repository, ref }: GitHubReference,
   { fresh, signal }: { fresh: boolean; signal?: AbortSignal },
 ): Promise<Checkout> {
-  const folder = join(cacheFolder(), "repositories-v1", repository);
+  const cache = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
+  const folder = join(cache, "llmethod", "repositories-v1", repository);
   const pointer = join(folder, `ref-${encodeURIComponent(ref)}`);
-  const known = /^[0-9a-f]{40}$/.test(ref) ? ref : fresh ? undefined : await recall(pointer);
-  if (known && (await isPresent(join(folder, known)))) return { root: join(folder, known), commit: known };
+  const known = /^[0-9a-f]{40}$/.test(ref) ? ref : fresh ? undefined : await recentCommit(pointer);
+  if (known && existsSync(join(folder, known))) return { root: join(folder, known), commit: known };
 
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const draft = await mkdtemp(join(folder, "fetch-"));
@@ -63,9 +60,9 @@ export async function checkOut(
     const commit = await git("rev-parse", "HEAD");
     const root = join(folder, commit);
     await rm(join(draft, ".git"), { recursive: true });
-    await rename(draft, root).catch(async (error: unknown) => {
+    await rename(draft, root).catch((error: unknown) => {
       // Another run may have fetched the same commit.
-      if (!(await isPresent(root))) throw error;
+      if (!existsSync(root)) throw error;
     });
     await writeFile(pointer, commit);
     return { root, commit };
@@ -74,11 +71,7 @@ export async function checkOut(
   }
 }
 
-async function recall(pointer: string): Promise<string | undefined> {
+async function recentCommit(pointer: string): Promise<string | undefined> {
   const written = await stat(pointer).catch(() => undefined);
-  return written && Date.now() - written.mtimeMs < hour ? readFile(pointer, "utf8") : undefined;
-}
-
-function isPresent(path: string): Promise<boolean> {
-  return stat(path).then(Boolean, () => false);
+  return written && Date.now() - written.mtimeMs < HOUR_MS ? readFile(pointer, "utf8") : undefined;
 }

@@ -16,18 +16,18 @@ import { internalPrompt, modelOptions, nextMessage, replyCodec, userMessage } fr
 import { credentialsFor } from "./credentials";
 import { commandTool, offeredTools, toolFor } from "./offer";
 import { linksFor, parameterNames, type Link } from "./program";
-import { memoryOf, type Invocation } from "./session";
+import { memoryOf, type ToolInvocation } from "./session";
 
 /**
  * Does all that a tool does: input filters, credentials, context, body, output filters. After a resume it
  * starts again from the top, and what had finished is answered from the state.
  */
-export async function invoke(run: ActiveRun, given: Invocation, rawInput: string): Promise<string> {
+export async function invoke(run: ActiveRun, given: ToolInvocation, rawInput: string): Promise<string> {
   const input = await filterInput(run, { ...given, rawInput }, rawInput, "input");
   const invocation = { ...given, input, rawInput, env: await credentialsFor(run, given, input) };
   const { unit, purpose, session } = invocation;
   const { body } = unit;
-  if (body.kind === "prompt") return talk(run, invocation, input, body.text);
+  if (body.kind === "prompt") return runPrompt(run, invocation, input, body.text);
 
   const context = await contextOf(run, invocation, input, "context");
   let printed: string | undefined;
@@ -35,15 +35,15 @@ export async function invoke(run: ActiveRun, given: Invocation, rawInput: string
     body.kind === "forward"
       ? toolFor(body.link!, invocation, { purpose: "support", input })
       : commandTool({ ...invocation, context }, input, (stdout) => (printed = stdout));
-  const output = await call(run, tool, input, "body");
+  const output = await callOnce(run, tool, input, "body");
   // Credentials are hidden from models and from state. The program that ran the script may see them.
   const direct = purpose === "entry" && !session.root.parent && linksFor(unit, "outputFilters").length === 0;
   return direct ? (printed ?? output) : filterOutput(run, invocation, output, false);
 }
 
-async function talk(
+async function runPrompt(
   run: ActiveRun,
-  invocation: Invocation,
+  invocation: ToolInvocation,
   input: string,
   instructions: string,
 ): Promise<string> {
@@ -75,9 +75,8 @@ async function talk(
     if (!goesOn || invocation.purpose === "entry") return reply;
 
     const said = await nextMessage(run, invocation, reply);
-    state.messages.push(
-      userMessage(await filterInput(run, invocation, said, `input-${state.messages.length}`)),
-    );
+    const filtered = await filterInput(run, invocation, said, `input-${state.messages.length}`);
+    state.messages.push(userMessage(filtered));
     delete memory.reply;
     // Each turn gets the steps and repairs of a run.
     state.nestedSteps = state.steps;
@@ -86,7 +85,7 @@ async function talk(
 }
 
 /** Calls a tool once for each `key`, and gives its exact output, which a model's view of it may not be. */
-async function call(run: ActiveRun, tool: Tool, input: string, key: string): Promise<string> {
+async function callOnce(run: ActiveRun, tool: Tool, input: string, key: string): Promise<string> {
   const outputs = (memoryOf(run).outputs ??= {});
   const recorded = new Tool({
     ...tool.parts,
@@ -105,9 +104,9 @@ async function call(run: ActiveRun, tool: Tool, input: string, key: string): Pro
 }
 
 /** Calls a context tool or filter. No model asked for it, so its failure ends the run. */
-async function support(
+async function callSupport(
   run: ActiveRun,
-  caller: Invocation,
+  caller: ToolInvocation,
   link: Link,
   input: string,
   key: string,
@@ -116,7 +115,7 @@ async function support(
     ? []
     : [...parameterNames(caller.unit), "output", "continuation", "chat"];
   try {
-    return await call(run, toolFor(link, caller, { purpose: "support", input, granted }), input, key);
+    return await callOnce(run, toolFor(link, caller, { purpose: "support", input, granted }), input, key);
   } catch (error) {
     throw error instanceof ToolError
       ? new LlmethodError("tool", `the tool "${link.name}" failed: ${error.message}`)
@@ -124,15 +123,20 @@ async function support(
   }
 }
 
-async function contextOf(run: ActiveRun, caller: Invocation, input: string, key: string): Promise<string> {
+async function contextOf(
+  run: ActiveRun,
+  caller: ToolInvocation,
+  input: string,
+  key: string,
+): Promise<string> {
   const links = linksFor(caller.unit, "context");
   const texts: string[] = [];
   for (const [index, link] of links.entries()) {
-    const [slot, standing] = [run.record(`${key}-${index}`), run.record(`approved-context-${index}`)];
+    const [record, standing] = [run.record(`${key}-${index}`), run.record(`approved-context-${index}`)];
     // The same command with the same input runs before every request, and one approval covers them all.
-    if (standing.decision) slot.decision = standing.decision;
-    texts.push(await support(run, caller, link, bind(link, input), `${key}-${index}`));
-    if (slot.decision) standing.decision = slot.decision;
+    if (standing.decision) record.decision = standing.decision;
+    texts.push(await callSupport(run, caller, link, bind(link, input), `${key}-${index}`));
+    if (record.decision) standing.decision = record.decision;
   }
   // A prompt's context is gathered afresh for each request, and kept in the system message.
   for (const index of caller.unit.body.kind === "prompt" ? links.keys() : []) {
@@ -142,35 +146,31 @@ async function contextOf(run: ActiveRun, caller: Invocation, input: string, key:
   return texts.filter(Boolean).join("\n");
 }
 
-async function filterInput(run: ActiveRun, caller: Invocation, input: string, key: string): Promise<string> {
+async function filterInput(
+  run: ActiveRun,
+  caller: ToolInvocation,
+  input: string,
+  key: string,
+): Promise<string> {
   for (const [index, link] of linksFor(caller.unit, "inputFilters").entries()) {
     const args = { ...parseObject(input), input, ...bindFilter(link, input, caller.rawInput ?? "") };
-    input = await support(run, caller, link, JSON.stringify(args), `${key}-${index}`);
+    input = await callSupport(run, caller, link, JSON.stringify(args), `${key}-${index}`);
   }
   return input;
 }
 
 async function filterOutput(
   run: ActiveRun,
-  caller: Invocation,
+  caller: ToolInvocation,
   output: string,
   continuation: boolean,
 ): Promise<string> {
   const chat = caller.unit.tool.chat === true;
   for (const [index, link] of linksFor(caller.unit, "outputFilters").entries()) {
-    const args = {
-      ...bindFilter(link, caller.input ?? "", caller.rawInput ?? ""),
-      output,
-      continuation,
-      chat,
-    };
-    output = await support(
-      run,
-      caller,
-      link,
-      JSON.stringify(args),
-      `output-${run.liveState.messages.length}-${index}`,
-    );
+    const bound = bindFilter(link, caller.input ?? "", caller.rawInput ?? "");
+    const args = { ...bound, output, continuation, chat };
+    const key = `output-${run.liveState.messages.length}-${index}`;
+    output = await callSupport(run, caller, link, JSON.stringify(args), key);
   }
   return output;
 }

@@ -4,15 +4,16 @@ import { messageOf, resolveTools, type ToolSource } from "../internal";
 import { confine } from "../tools/files/roots";
 import { bind } from "./arguments";
 import { builtinNames } from "./builtins";
+import { setupError } from "./errors";
 import { checkOut, readGitHubReference } from "./github";
 import { fitsPattern } from "./metadata";
-import { linkFields, linksFor, unitError } from "./program";
-import type { Body, Link, LinkField, Source, Unit } from "./program";
+import { isCommand, linkFields, linksFor, newUnit, unitError } from "./program";
+import type { Body, Link, LinkField, ScriptSource, Unit } from "./program";
 import { readReference, type Reference } from "./reference";
 import { fileAt, unitsInFile } from "./source";
 import { refuseUnsupported } from "./unsupported";
 
-export interface LoadOptions {
+interface LoadOptions {
   /** What a script may name beside its own tools. */
   tools?: Iterable<ToolSource>;
   /** Ask the repository where its branches point. */
@@ -33,7 +34,7 @@ export interface Program {
 /** Reads all that the entry can reach, so that a fault shows before anything has run. */
 export class Loader {
   readonly #files = new Map<string, Unit[]>();
-  readonly #named = new Map<Source, Map<string, Unit>>();
+  readonly #named = new Map<ScriptSource, Map<string, Unit>>();
   readonly #provided = new Map<string | Tool, Unit>();
 
   constructor(private readonly options: LoadOptions) {}
@@ -43,7 +44,7 @@ export class Loader {
     try {
       units = typeof script === "string" ? await this.#read(script, undefined) : this.#register(script);
     } catch (error) {
-      throw error instanceof LlmethodError ? error : new LlmethodError("setup", `${messageOf(error)}.`);
+      throw error instanceof LlmethodError ? error : setupError(`${messageOf(error)}.`);
     }
     const first = entryOf(units, subTool);
     const reached = new Set([first]);
@@ -54,9 +55,7 @@ export class Loader {
       if (unit.body.kind === "forward") reached.add(unit.body.link!.unit);
     }
     for (const unit of reached) {
-      const unfit = linksFor(unit, "credentials").find(
-        (link) => !["command", "echo"].includes(link.unit.body.kind),
-      );
+      const unfit = linksFor(unit, "credentials").find((link) => !isCommand(link.unit));
       if (unfit)
         throw unitError(unit, "credentials", `the credential tool "${unfit.name}" must be a #! command.`);
     }
@@ -103,26 +102,22 @@ export class Loader {
     if (units.length === 0) throw new Error("that file has no tools");
     const alias = args === undefined ? reference.alias : undefined;
     if (alias && units.length > 1) throw new Error('"as" cannot rename several tools');
+    const { source } = from;
     return units.map((unit) => ({
       unit,
       alias,
       args,
       name: alias ?? unit.tool.name ?? target,
-      from: from.source,
+      from: source,
     }));
   }
 
   /** A built-in, a tool of the caller's by its name, or all of an object's by the name of its class. */
   #provide(target: string): Unit[] | undefined {
     const unitFor = (key: string | Tool, name: string, body: Body): Unit => {
-      const unit = {
-        tool: { name },
-        body,
-        source: { label: name, folder: "" },
-        lineOf: new Map(),
-        links: {},
-      };
-      return this.#provided.get(key) ?? this.#provided.set(key, unit).get(key)!;
+      if (!this.#provided.has(key))
+        this.#provided.set(key, newUnit({ name }, body, { label: name, folder: "" }));
+      return this.#provided.get(key)!;
     };
     const wanted = target.toLowerCase();
     if (wanted.startsWith("sys.")) {
@@ -141,12 +136,11 @@ export class Loader {
       all.find(({ name }) => name === target) ?? all.find(({ name }) => name.toLowerCase() === wanted);
     const owners = sources.filter((source) => source.constructor?.name.toLowerCase() === wanted);
     const tools = named ? [named] : resolveTools(owners).tools;
-    return tools.length
-      ? tools.map((tool) => unitFor(tool, tool.name, { kind: "supplied", tool }))
-      : undefined;
+    if (tools.length === 0) return undefined;
+    return tools.map((tool) => unitFor(tool, tool.name, { kind: "supplied", tool }));
   }
 
-  async #read(target: string, from: Source | undefined): Promise<Unit[]> {
+  async #read(target: string, from: ScriptSource | undefined): Promise<Unit[]> {
     if (/^https?:\/\//i.test(target)) {
       throw new Error("URLs are not supported. Use github.com/OWNER/REPO/PATH, or download the file");
     }
@@ -204,7 +198,7 @@ export function entryOf(units: Unit[], subTool: string | undefined): Unit {
   const problem = subTool
     ? `the script has no tool "${subTool}". Its named tools: ${namesOf(units)}.`
     : "the script has no tools.";
-  throw new LlmethodError("setup", problem);
+  throw setupError(problem);
 }
 
 /** An entry with agents, and neither body nor context, starts as its first agent. */
@@ -215,9 +209,6 @@ function startOf(unit: Unit): Pick<Program, "entry" | "siblings"> {
   if (agent && !guided) return { entry: agent.unit, siblings: agents };
   if (unit.body.kind !== "bundle") return { entry: unit };
   if (guided) return { entry: { ...unit, body: { kind: "prompt", text: "" } } };
-  throw unitError(
-    unit,
-    "name",
-    "this tool has no instructions to run. Add some, or choose another with subTool.",
-  );
+  const problem = "this tool has no instructions to run. Add some, or choose another with subTool.";
+  throw unitError(unit, "name", problem);
 }

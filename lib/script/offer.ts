@@ -17,14 +17,14 @@ import { argumentsOf, DEFAULT_PARAMETER, inputOf } from "./arguments";
 import { builtin } from "./builtins";
 import { approvalOf, runCommand } from "./command";
 import { ScriptToolSet } from "./conversation";
-import { distinct, linksFor, type Link, type Unit } from "./program";
+import { distinct, isCommand, linksFor, type Link, type Unit } from "./program";
 import { modelFacingName } from "./reference";
-import { finishChat, innerJob, type Invocation, type Session } from "./session";
+import { finishChat, innerJob, type ToolInvocation, type Session } from "./session";
 
 const CHAT_FINISH = "CHAT FINISH: ";
 
 /** The tools that a prompt tool's model may call. */
-export function offeredTools(caller: Invocation): ToolSet {
+export function offeredTools(caller: ToolInvocation): ToolSet {
   const { unit, siblings = [] } = caller;
   const own = unit.links.agents ?? [];
   const group = distinct([...own, ...(unit.tool.chat ? siblings : [])]);
@@ -32,9 +32,8 @@ export function offeredTools(caller: Invocation): ToolSet {
   const taken = new Set<string>();
   const tools = distinct([...linksFor(unit, "tools"), ...agents]).map((link) => {
     const isAgent = agents.includes(link);
-    let name = nameOf(
-      isAgent ? { ...link, name: link.name.replace(/(?<=.)\s*(Agent|Assistant)$/, "") } : link,
-    );
+    const shortName = link.name.replace(/(?<=.)\s*(Agent|Assistant)$/, "");
+    let name = nameOf(isAgent ? { ...link, name: shortName } : link);
     while (taken.has(name.toLowerCase())) name = `${name.length < 64 ? name : name.slice(1)}0`;
     taken.add(name.toLowerCase());
     // An agent's siblings are the agents on the list that names it, and never those of an outer list.
@@ -49,13 +48,13 @@ function nameOf({ unit, name, alias }: Link): string {
   return unit.body.kind === "supplied" && !alias ? unit.body.tool.name : modelFacingName(name);
 }
 
-interface Use extends Pick<Invocation, "purpose" | "siblings" | "granted"> {
+interface Use extends Pick<ToolInvocation, "purpose" | "siblings" | "granted"> {
   /** Set when the script, and no model, makes the call. */
   input?: string;
 }
 
 /** Makes a `Tool`, which the run loop can call, of a script's tool. */
-export function toolFor(link: Link, caller: Invocation, { input, ...use }: Use): Tool {
+export function toolFor(link: Link, caller: ToolInvocation, { input, ...use }: Use): Tool {
   const { unit } = link;
   const { session, env } = caller;
   if (unit.body.kind === "builtin")
@@ -66,16 +65,12 @@ export function toolFor(link: Link, caller: Invocation, { input, ...use }: Use):
   const name = nameOf(link);
   const roles = ["inputFilters", "credentials", "context", "outputFilters"] as const;
   const isBare = roles.every((role) => linksFor(unit, role).length === 0);
-  if (isBare && ["command", "echo"].includes(unit.body.kind)) {
-    return new Tool({ ...commandTool(invocation, input).parts, name });
-  }
-  return subAgent(
-    { name, description: unit.tool.description, arguments: parametersOf(unit, input) },
-    (args) => {
-      const text = inputFrom(args, input);
-      return innerJob(name, text, (scope) => session.invoke(scope, invocation, text));
-    },
-  );
+  if (isBare && isCommand(unit)) return new Tool({ ...commandTool(invocation, input).parts, name });
+  const parts = { name, description: unit.tool.description, arguments: argumentsCodecOf(unit, input) };
+  return subAgent(parts, (args) => {
+    const text = inputFrom(args, input);
+    return innerJob(name, text, (run) => session.invoke(run, invocation, text));
+  });
 }
 
 /** A tool that does nothing but start a job, which may therefore pause. */
@@ -89,7 +84,7 @@ export function subAgent(parts: Omit<ToolParts, "run">, jobFor: (args: JsonObjec
 
 /** Runs the command of a `#!` tool, without its filters, credentials and context. */
 export function commandTool(
-  invocation: Invocation,
+  invocation: ToolInvocation,
   input?: string,
   onOutput?: (stdout: string) => void,
 ): Tool {
@@ -99,7 +94,7 @@ export function commandTool(
   return hidingCredentials(session, {
     name: modelFacingName(unit.tool.name ?? "command"),
     description: unit.tool.description,
-    arguments: parametersOf(unit, input),
+    arguments: argumentsCodecOf(unit, input),
     ...approvalOf(invocation),
     async run([args], { signal }) {
       const finished = await runCommand(withInput, inputFrom(args as JsonObject, input), signal);
@@ -120,11 +115,12 @@ export function commandTool(
   });
 }
 
-let anyArguments: ArgumentsCodec | undefined;
-
 /** A model is held to the declared parameters. The script's own calls are not. */
-export function parametersOf({ tool, body }: Pick<Unit, "tool" | "body">, input?: string): ArgumentsCodec {
-  if (input !== undefined) return (anyArguments ??= userArgumentsCodec({ type: "object" }));
+export function argumentsCodecOf(
+  { tool, body }: Pick<Unit, "tool" | "body">,
+  input?: string,
+): ArgumentsCodec {
+  if (input !== undefined) return userArgumentsCodec({ type: "object" });
   const declared = Object.entries(tool.arguments?.properties ?? {});
   const parameters = declared.map(([name, { description }]) => [`${name}?`, description]);
   if (declared.length === 0 && body.kind === "prompt")
@@ -134,9 +130,8 @@ export function parametersOf({ tool, body }: Pick<Unit, "tool" | "body">, input?
 
 /** The script's own input goes on as it was written, unless a person has edited the arguments. */
 function inputFrom(args: JsonObject, given: string | undefined): string {
-  return given !== undefined && JSON.stringify(args) === JSON.stringify(argumentsOf(given))
-    ? given
-    : inputOf(args);
+  const isUnchanged = given !== undefined && JSON.stringify(args) === JSON.stringify(argumentsOf(given));
+  return isUnchanged ? given : inputOf(args);
 }
 
 /** Takes credentials out of a result, so that they reach no model, state or chat. */

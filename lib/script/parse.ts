@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { LlmethodError } from "../index";
 import { decodeText, messageOf } from "../internal";
-import { continues, directiveNamed, parametersOf, squeeze } from "./directives";
+import { continues, directiveNamed, parametersOf, foldCaseAndSpaces } from "./directives";
 import type { Directive, Field, ScriptNode, ScriptTool } from "./directives";
+import { scriptError, setupError } from "./errors";
 import { applyMetadata } from "./metadata";
 
 /** What lies between two separators, with all that `parse` leaves out. */
@@ -23,7 +23,7 @@ export type Remarks = Partial<Record<Field | "top" | "instructions", string[]>>;
 /** The tools and text of a script. References are not resolved, and globals are not applied. */
 export function parse(text: string): ScriptNode[] {
   if (typeof text !== "string") {
-    throw new LlmethodError("setup", "parse takes the text of a script. For a file, use parseFile(path).");
+    throw setupError("parse takes the text of a script. For a file, use parseFile(path).");
   }
   return nodesOf(readBlocks(text));
 }
@@ -33,7 +33,7 @@ export function parseFile(path: string | URL): ScriptNode[] {
   return nodesOf(readBlocks(readSource(file), file));
 }
 
-export function nodesOf(blocks: Block[]): ScriptNode[] {
+function nodesOf(blocks: Block[]): ScriptNode[] {
   const nodes = blocks.flatMap(({ node }) => node ?? []);
   applyMetadata(nodes);
   return nodes;
@@ -48,21 +48,9 @@ export function readSource(file: string): string {
   try {
     bytes = readFileSync(file);
   } catch (cause) {
-    throw new LlmethodError("setup", `Cannot read ${file}: ${messageOf(cause)}`, { cause });
+    throw setupError(`Cannot read ${file}: ${messageOf(cause)}`, { cause });
   }
   return decodeText(bytes, file);
-}
-
-/** An error at a place in a script. */
-export function scriptError(
-  file: string | undefined,
-  line: number | undefined,
-  problem: string,
-): LlmethodError {
-  return new LlmethodError(
-    "setup",
-    `${[file, line && `line ${line}`].filter(Boolean).join(", ")}: ${problem}`,
-  );
 }
 
 export function isSeparator(line: string): boolean {
@@ -247,8 +235,8 @@ function assign(
 
 function scalarOf(kind: Directive["kind"], value: string): string | number | boolean {
   if (kind === "flag" || kind === "boolean") {
-    if (!/^(true|t|false)$/.test(squeeze(value))) throw new Error("must be true or false");
-    return squeeze(value) !== "false";
+    if (!/^(true|t|false)$/.test(foldCaseAndSpaces(value))) throw new Error("must be true or false");
+    return foldCaseAndSpaces(value) !== "false";
   }
   if (kind === "integer") {
     if (/^[+-]?\d{1,15}$/.test(value)) return Number(value);

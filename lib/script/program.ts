@@ -1,11 +1,11 @@
 import type { LlmethodError, Tool } from "../index";
 import type { ScriptTool } from "./directives";
+import { scriptError } from "./errors";
 import type { Checkout } from "./github";
-import { scriptError } from "./parse";
 import type { Reference } from "./reference";
 
 /** A file, or the tools given to `evaluate`. */
-export interface Source {
+export interface ScriptSource {
   /** For messages. */
   label: string;
   /** Where its references start. */
@@ -45,7 +45,7 @@ export type Body =
 export interface Unit {
   tool: ScriptTool;
   body: Body;
-  source: Source;
+  source: ScriptSource;
   /** As in `Block`. Empty for a tool that was not parsed from text. */
   lineOf: ReadonlyMap<string, number>;
   links: Partial<Record<LinkField, Link[]>>;
@@ -56,7 +56,21 @@ export interface Link extends Pick<Reference, "alias" | "args"> {
   /** The alias, else the tool's name, else the reference. */
   name: string;
   /** Where the reference is written. A shared tool's is not that of the tool that receives it. */
-  from: Source;
+  from: ScriptSource;
+}
+
+export function newUnit(
+  tool: ScriptTool,
+  body: Body,
+  source: ScriptSource,
+  lineOf: Unit["lineOf"] = new Map(),
+): Unit {
+  return { tool, body, source, lineOf, links: {} };
+}
+
+/** Whether the tool's body prints its result, and involves no model or other tool. */
+export function isCommand({ body }: Unit): boolean {
+  return body.kind === "command" || body.kind === "echo";
 }
 
 /** An error at the line of a unit's directive, list item or instructions. */
@@ -78,7 +92,7 @@ const roles = {
   credentials: ["credentials", "exportCredentials", ["credential"]],
 } satisfies Record<string, [LinkField | undefined, LinkField | undefined, string[]]>;
 
-export type Role = keyof typeof roles;
+type Role = keyof typeof roles;
 
 const receiving: LinkField[] = ["tools", "context", "credentials", "inputFilters", "outputFilters"];
 const sharing = linkFields.filter((field) => field.startsWith("export"));
@@ -99,10 +113,8 @@ export function linksFor(unit: Unit, role: Role): Link[] {
     }
   };
   visit(unit, receiving);
-  const all = [
-    ...listed(unit, own, "tools"),
-    ...[...sharers].flatMap((each) => listed(each, shared, "export")),
-  ];
+  const received = [...sharers].flatMap((each) => listed(each, shared, "export"));
+  const all = [...listed(unit, own, "tools"), ...received];
   // Global tools reach the very tool that they name, which cannot be its own context or filter.
   return distinct(all).filter(
     (link) => link.unit.body.kind !== "bundle" && (role === "tools" || link.unit !== unit),

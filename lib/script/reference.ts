@@ -20,15 +20,9 @@ export function readReference(text: string): Reference {
   const args = cut("with");
   const alias = cut("as");
   const from = words.lastIndexOf("from");
-  const sub =
-    from > 0
-      ? words
-          .splice(0, from + 1)
-          .slice(0, -1)
-          .join(" ")
-          .trim()
-      : undefined;
-  return { target: words.join(" ").trim(), sub, alias, args };
+  const sub = from > 0 ? words.slice(0, from).join(" ").trim() : undefined;
+  const target = words.slice(from > 0 ? from + 1 : 0).join(" ");
+  return { target: target.trim(), sub, alias, args };
 }
 
 /** The `VALUE [as PARAM]` pairs of a `with` clause. `${x}` in a value is left for the caller to fill. */

@@ -1,12 +1,13 @@
 import { basename, dirname, resolve } from "node:path";
-import { LlmethodError, type Options, type Run, type Tool } from "../index";
-import { checkOptions, checkSettings, failedJob, revivers, startRun } from "../internal";
+import type { Options, Run, Tool } from "../index";
+import { checkOptions, checkSettings, failedJob, refuse, revivers, startRun, type Job } from "../internal";
 import { requestRules } from "../tools/http";
 import { inputOf } from "./arguments";
 import { unitsDefinedBy, type ScriptDefinition } from "./definition";
-import { scriptJob, type Order } from "./job";
+import { setupError } from "./errors";
+import { scriptJob, type ScriptRequest } from "./job";
 import { entryOf } from "./load";
-import { parametersOf, subAgent } from "./offer";
+import { argumentsCodecOf, subAgent } from "./offer";
 import { pathOf } from "./parse";
 import type { Unit } from "./program";
 import { modelFacingName } from "./reference";
@@ -24,18 +25,14 @@ export interface ScriptToolOptions extends Omit<ScriptOptions, "input" | "chat">
 
 /** Runs a `.gpt` file, a folder's `agent.gpt` or `tool.gpt`, or `github.com/OWNER/REPO[/PATH][@REF]`. */
 export function runScript(path: string | URL, options: ScriptOptions = {}): Run<string> {
-  return start("runScript", () => {
-    const { order, layers } = split(options, "runScript");
-    return startRun(scriptJob({ ...order, path: locate(path) }, undefined, layers));
-  });
+  return start("runScript", options, (request, layers) =>
+    scriptJob({ ...request, path: locate(path) }, undefined, layers),
+  );
 }
 
 /** Runs tools that are written in code. The first is the entry, and only it may be unnamed. */
 export function evaluate(tools: ScriptDefinition, options: ScriptOptions = {}): Run<string> {
-  return start("evaluate", () => {
-    const { order, layers } = split(options, "evaluate");
-    return startRun(scriptJob(order, tools, layers));
-  });
+  return start("evaluate", options, (request, layers) => scriptJob(request, tools, layers));
 }
 
 /** A script as a tool for any `@llm` method or `task`. A string is a path, as for `runScript`. */
@@ -44,25 +41,20 @@ export function scriptTool(
   options: ScriptToolOptions = {},
 ): Tool {
   const { name, description, ...rest } = options;
-  const { order, layers } = split(rest, "scriptTool");
+  const { request, layers } = splitOptions(rest, "scriptTool");
   const isPath = typeof script === "string" || "href" in script;
   const path = isPath ? locate(script as string | URL) : undefined;
   const definition = isPath ? undefined : (script as ScriptDefinition);
   const entry = path
-    ? entryAt(path, order.subTool)
-    : entryOf(unitsDefinedBy(definition!, order.cwd), order.subTool);
-  return subAgent(
-    {
-      name:
-        name ??
-        modelFacingName(
-          entry.tool.name ?? (path ? `${basename(dirname(path))}/${basename(path)}` : "script"),
-        ),
-      description: description ?? entry.tool.description,
-      arguments: parametersOf(entry),
-    },
-    (args) => scriptJob({ ...order, path, input: inputOf(args) }, definition, layers),
-  );
+    ? entryAt(path, request.subTool)
+    : entryOf(unitsDefinedBy(definition!, request.cwd), request.subTool);
+  const ownName = entry.tool.name ?? (path ? `${basename(dirname(path))}/${basename(path)}` : "script");
+  const parts = {
+    name: name ?? modelFacingName(ownName),
+    description: description ?? entry.tool.description,
+    arguments: argumentsCodecOf(entry),
+  };
+  return subAgent(parts, (args) => scriptJob({ ...request, path, input: inputOf(args) }, definition, layers));
 }
 
 function entryAt(path: string, subTool: string | undefined): Pick<Unit, "tool" | "body"> {
@@ -71,10 +63,15 @@ function entryAt(path: string, subTool: string | undefined): Pick<Unit, "tool" |
   return entryOf(unitsInFile(fileAt(path) ?? path, undefined, true), subTool);
 }
 
-/** What is wrong with the arguments is the run's failure, where the caller looks for errors. */
-function start(name: string, begin: () => Run<string>): Run<string> {
+/** Bad arguments fail the run and are not thrown, since the run is where the caller looks for errors. */
+function start(
+  name: string,
+  options: ScriptOptions,
+  jobFor: (request: ScriptRequest, layers: Options[]) => Job,
+): Run<string> {
   try {
-    return begin();
+    const { request, layers } = splitOptions(options, name);
+    return startRun(jobFor(request, layers));
   } catch (error) {
     return startRun(failedJob(name, error));
   }
@@ -82,45 +79,31 @@ function start(name: string, begin: () => Run<string>): Run<string> {
 
 function locate(path: string | URL): string {
   const text = typeof path === "string" ? path : path?.href;
-  if (!text)
-    throw new LlmethodError(
-      "setup",
-      "give a path or a file URL. To run tools written in code, use evaluate.",
-    );
+  if (!text) throw setupError("give a path or a file URL. To run tools written in code, use evaluate.");
   return /^(github\.com\/|https?:)/.test(text) ? text : resolve(pathOf(text));
 }
 
-function split(options: ScriptOptions, place: string): { order: Order; layers: Options[] } {
+/** Separates a script's own settings from the options that any run takes. */
+function splitOptions(options: ScriptOptions, place: string): { request: ScriptRequest; layers: Options[] } {
   const { input, subTool, workspace, cwd = ".", confirmAll, commands, http, ...general } = options;
-  const fault = (problem: string): LlmethodError => new LlmethodError("setup", `${place}: ${problem}.`);
   for (const [key, value] of Object.entries({ subTool, workspace, cwd })) {
-    if (value !== undefined && typeof value !== "string") throw fault(`the option "${key}" must be a string`);
+    if (value !== undefined && typeof value !== "string")
+      refuse(place, `the option "${key}" must be a string.`);
   }
   if ("returns" in general)
-    throw fault('a script returns text, so it takes no "returns". Use "JSON Response" and "check"');
+    refuse(place, 'a script returns text, so it takes no "returns". Use "JSON Response" and "check".');
   checkSettings(`${place}: commands`, commands ?? {}, ["timeoutMs", "maxBytes"]);
   if (http) requestRules(http);
-  return {
-    order: {
-      input,
-      subTool,
-      workspace: workspace && resolve(workspace),
-      cwd: resolve(cwd),
-      confirmAll,
-      commands,
-      http,
-    },
-    layers: [checkOptions(general, place)],
-  };
+  const folders = { workspace: workspace && resolve(workspace), cwd: resolve(cwd) };
+  const request = { input, subTool, ...folders, confirmAll, commands, http };
+  return { request, layers: [checkOptions(general, place)] };
 }
 
 revivers.set("script", (target, state, layers) => {
-  const order = state.args.json as unknown as Order;
-  if (!order.path && !target) {
-    throw new LlmethodError(
-      "setup",
+  const request = state.args.json as unknown as ScriptRequest;
+  if (!request.path && !target)
+    throw setupError(
       "state holds no code, so pass the tools that you gave to evaluate as the first argument.",
     );
-  }
-  return scriptJob(order, (target ?? undefined) as ScriptDefinition | undefined, layers);
+  return scriptJob(request, (target ?? undefined) as ScriptDefinition | undefined, layers);
 });

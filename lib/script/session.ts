@@ -51,11 +51,11 @@ export interface Session {
   readonly sensitive: boolean;
   defaultModel(): Model;
   /** Does all that a tool does. A tool's own tools come back to it through here. */
-  invoke(run: ActiveRun, invocation: Invocation, input: string): Promise<string>;
+  invoke(run: ActiveRun, invocation: ToolInvocation, input: string): Promise<string>;
 }
 
 /** One use of a tool. */
-export interface Invocation {
+export interface ToolInvocation {
   readonly session: Session;
   readonly unit: Unit;
   /** Why it runs. Only a tool that a model calls can take a conversation over. */
@@ -74,7 +74,7 @@ export interface Invocation {
 }
 
 /** What a tool's run keeps in its state. */
-export type Memory = {
+export type ScriptMemory = {
   /** The exact results of filters and the like, by the key of their call. */
   outputs?: Record<string, string>;
   /** The model's answer in the current turn. */
@@ -92,8 +92,8 @@ export function innerJob(name: string, input: string, perform: Job["perform"]): 
   return { kind: "script", name, args: { json: input }, layers: [], perform };
 }
 
-export function memoryOf(run: ActiveRun): Memory {
-  return (run.liveState.data ??= {}) as Memory;
+export function memoryOf(run: ActiveRun): ScriptMemory {
+  return (run.liveState.data ??= {}) as ScriptMemory;
 }
 
 /** The runs of this script that `run` is part of, innermost first. */

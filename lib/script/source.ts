@@ -1,8 +1,9 @@
 import { statSync } from "node:fs";
 import { dirname, extname, join, relative } from "node:path";
 import type { ScriptTool } from "./directives";
-import { nodesOf, readBlocks, readSource } from "./parse";
-import { unitError, type Body, type Source, type Unit } from "./program";
+import { applyMetadata } from "./metadata";
+import { readBlocks, readSource } from "./parse";
+import { newUnit, unitError, type Body, type ScriptSource, type Unit } from "./program";
 
 /** A folder stands for its `agent.gpt`, else its `tool.gpt`. */
 export function fileAt(path: string): string | undefined {
@@ -13,25 +14,22 @@ export function fileAt(path: string): string | undefined {
 }
 
 /** The tools of a file. One that is only referred to, and is no script, makes a tool that returns its text. */
-export function unitsInFile(file: string, remote: Source["remote"], isEntry: boolean): Unit[] {
+export function unitsInFile(file: string, remote: ScriptSource["remote"], isEntry: boolean): Unit[] {
   const label = remote ? `github.com/${remote.repository}/${relative(remote.root, file)}` : file;
   const source = { label, folder: dirname(file), remote };
   const text = readSource(file);
   if (/^(\.gpt)?$/i.test(extname(file))) return unitsInText(text, source);
-  if (/^(openapi|swagger):|"(openapi|swagger)"\s*:\s*"\d/m.test(text)) {
+  if (/^(openapi|swagger):|"(openapi|swagger)"\s*:\s*"\d/m.test(text))
     throw new Error(
       "OpenAPI is not supported. Wrap the operations with defineTool, and pass them as `tools`",
     );
-  }
   if (isEntry) return unitsInText(text, source);
-  return [
-    { tool: { instructions: text }, body: { kind: "echo", text }, source, lineOf: new Map(), links: {} },
-  ];
+  return [newUnit({ instructions: text }, { kind: "echo", text }, source)];
 }
 
-export function unitsInText(text: string, source: Source): Unit[] {
+export function unitsInText(text: string, source: ScriptSource): Unit[] {
   const blocks = readBlocks(text, source.label);
-  nodesOf(blocks);
+  applyMetadata(blocks.flatMap(({ node }) => node ?? []));
   return unitsOf(
     blocks.flatMap(({ node, lineOf }) => (node?.type === "tool" ? [{ tool: node.tool, lineOf }] : [])),
     source,
@@ -39,29 +37,17 @@ export function unitsInText(text: string, source: Source): Unit[] {
 }
 
 /** Checks the rules that hold across a file, and applies its globals. */
-export function unitsOf(parsed: Pick<Unit, "tool" | "lineOf">[], source: Source): Unit[] {
-  const first = parsed[0];
-  const { globalModelName, globalTools = [] } = first?.tool ?? {};
+export function unitsOf(parsed: Pick<Unit, "tool" | "lineOf">[], source: ScriptSource): Unit[] {
+  const { globalModelName, globalTools = [] } = parsed[0]?.tool ?? {};
   const names = new Set<string>();
   return parsed.map(({ tool, lineOf }, index) => {
-    const unit: Unit = {
-      tool: {
-        ...tool,
-        modelName: tool.modelName ?? globalModelName,
-        tools: [...(tool.tools ?? []), ...globalTools],
-      },
-      body: bodyOf(tool),
-      source,
-      lineOf,
-      links: {},
-    };
+    const modelName = tool.modelName ?? globalModelName;
+    const tools = [...(tool.tools ?? []), ...globalTools];
+    const unit = newUnit({ ...tool, modelName, tools }, bodyOf(tool), source, lineOf);
     const name = tool.name?.toLowerCase() ?? "";
     if (index > 0 && !name) {
-      throw unitError(
-        unit,
-        "name",
-        "only the first tool may be unnamed. Give this one a Name. (A line of dashes starts a new tool.)",
-      );
+      const fix = "Give this one a Name. (A line of dashes starts a new tool.)";
+      throw unitError(unit, "name", `only the first tool may be unnamed. ${fix}`);
     }
     if (names.has(name)) throw unitError(unit, "name", `two tools are named "${tool.name}". Rename one.`);
     names.add(name);

@@ -1,9 +1,9 @@
 import { ToolError } from "../index";
 import { minimalEnvironment, type Environment } from "../tools/shell/process";
 import { commandEnvironment } from "../tools/shell";
-import { argumentsOf, argumentText } from "./arguments";
+import { argumentNamed, argumentsOf, argumentText } from "./arguments";
 import { parameterNames } from "./program";
-import { workspaceVariables, type Invocation } from "./session";
+import { workspaceVariables, type ToolInvocation } from "./session";
 
 /** Linux allows 128 KiB for one variable, with its name. */
 const MAX_VARIABLE_BYTES = 130_000;
@@ -33,12 +33,11 @@ function expandedIn(text = ""): Set<string> {
  * variable a program obeys cannot be known in full, so no more are set than the command's text shows a use for.
  */
 function argumentVariables(
-  { unit, purpose, granted = [] }: Invocation,
+  { unit, purpose, granted = [] }: ToolInvocation,
   input: string,
   inherited: Environment,
 ): Environment {
   const args = argumentsOf(input);
-  const given = new Map(Object.entries(args).map(([key, value]) => [key.toLowerCase(), value]));
   const text = unit.tool.instructions ?? "";
   const words = new Set(text.match(/\w+/g));
   const expanded = expandedIn(text);
@@ -53,7 +52,7 @@ function argumentVariables(
 
   const variables = new Map<string, string | undefined>();
   for (const parameter of [...parameterNames(unit), ...granted]) {
-    const value = Object.hasOwn(args, parameter) ? args[parameter] : given.get(parameter.toLowerCase());
+    const value = argumentNamed(args, parameter);
     const name = parameter.trim().replace(/\W/g, "_");
     const upper = name.toUpperCase();
     const onlyAsWritten = expanded.has(name) && !words.has(upper);
@@ -74,7 +73,10 @@ function argumentVariables(
 }
 
 /** A command's variables, and the names of those that hold its arguments. */
-export function environmentFor(invocation: Invocation, input: string): { env: Environment; args: string[] } {
+export function environmentFor(
+  invocation: ToolInvocation,
+  input: string,
+): { env: Environment; args: string[] } {
   const { unit, session, context = "" } = invocation;
   const inherited = commandEnvironment(!unit.source.remote);
   const args = {

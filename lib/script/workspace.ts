@@ -1,10 +1,10 @@
 import * as fs from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { LlmethodError } from "../index";
 import { messageOf, type Secrets } from "../internal";
 import { confine } from "../tools/files/roots";
 import { withoutSecrets } from "../tools/keys";
+import { setupError } from "./errors";
 
 const PREFIX = "llmethod-workspace-";
 const MAX_CARRIED_BYTES = 10_000_000;
@@ -26,8 +26,7 @@ export async function openWorkspace(
   saved: SavedWorkspace | undefined,
 ): Promise<string> {
   if (saved?.entries === false && !(await isOurs(saved.path))) {
-    throw new LlmethodError(
-      "setup",
+    throw setupError(
       `the files of its temporary workspace ${saved.path} are gone, and were too large or too secret to be kept in the state. Start again, and give a "workspace".`,
     );
   }
@@ -51,7 +50,7 @@ export async function openWorkspace(
     }
     return folder;
   } catch (cause) {
-    throw new LlmethodError("setup", `the workspace cannot be made: ${messageOf(cause)}`, { cause });
+    throw setupError(`the workspace cannot be made: ${messageOf(cause)}`, { cause });
   }
 }
 

@@ -1,6 +1,6 @@
 export { isPublicAddress } from "./http/address";
 export { files, type FilesOptions } from "./files";
 export { http, type HttpOptions } from "./http";
-export { sandbox } from "./sandbox";
+export { sandbox, type SandboxOptions } from "./sandbox";
 export { shell, type ShellOptions } from "./shell";
 export { webSearch, type WebSearchOptions } from "./web-search";

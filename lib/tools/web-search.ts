@@ -14,12 +14,8 @@ export function webSearch(options: WebSearchOptions = {}): Tool {
   const { allowedDomains, maxUses } = options;
   if (maxUses !== undefined) checkCounts("webSearch", { maxUses });
   // A vendor may read an empty list as no limit.
-  if (allowedDomains !== undefined && !isDomainList(allowedDomains)) {
-    refuse(
-      "webSearch",
-      '"allowedDomains" must list at least one domain, without a scheme, such as "example.com".',
-    );
-  }
+  if (allowedDomains !== undefined && !isDomainList(allowedDomains))
+    refuse("webSearch", '"allowedDomains" must list at least one domain, such as "example.com".');
   const { parts } = defineTool({
     name: "web_search",
     description: "Search the web.",

@@ -19,7 +19,7 @@ export interface ByteRange {
   length?: number;
 }
 
-export interface FolderOptions {
+interface FolderOptions {
   /** The folders that paths may lead into. A relative path starts at the first. */
   roots: readonly string[];
   /** The real path of a temporary root, in which changes need no approval. */
@@ -46,26 +46,20 @@ function inOrder(real: string, change: () => Promise<string>): Promise<string> {
 
 /** What a model may do with files. Every path is as the model wrote it. */
 export class Folder {
-  readonly #roots: readonly string[];
-  readonly #scratch: string | undefined;
-  readonly #maxBytes: number;
   readonly #policy: FilePolicy;
 
-  constructor({ roots, scratch, maxBytes = 10_000_000 }: FolderOptions) {
-    this.#roots = roots;
-    this.#scratch = scratch;
-    this.#maxBytes = maxBytes;
-    this.#policy = new FilePolicy(roots);
+  constructor(private readonly options: FolderOptions) {
+    this.#policy = new FilePolicy(options.roots);
   }
 
   /** Follows every link. Throws a `ToolError` if the path leads out of the roots. */
   realPath(path: string): string {
-    return confine(this.#roots, path);
+    return confine(this.options.roots, path);
   }
 
   /** Like `realPath`, but a link at the end of the path stands for itself. */
-  entry(path: string): string {
-    const full = resolve(this.#roots[0]!, path);
+  #entry(path: string): string {
+    const full = resolve(this.options.roots[0]!, path);
     return join(this.realPath(dirname(full)), basename(full));
   }
 
@@ -82,20 +76,21 @@ export class Folder {
   /** Approval covers one content, so each write to a file that other programs execute needs its own. */
   writeNeedsApproval(path: string): boolean {
     const real = this.realPath(path);
-    return !this.#isScratch(real) && (this.#isOthers(real) || this.#policy.isExecuted(path, real));
+    return !this.#isScratch(real) && (this.#isForeign(real) || this.#policy.isExecuted(path, real));
   }
 
   removeNeedsApproval(path: string): boolean {
-    const entry = this.entry(path);
-    return !this.#isScratch(entry) && this.#isOthers(entry);
+    const entry = this.#entry(path);
+    return !this.#isScratch(entry) && this.#isForeign(entry);
   }
 
   #isScratch(real: string): boolean {
-    return this.#scratch !== undefined && isInside(this.#scratch, real);
+    const { scratch } = this.options;
+    return scratch !== undefined && isInside(scratch, real);
   }
 
   /** Whether a file exists that this run did not create. */
-  #isOthers(real: string): boolean {
+  #isForeign(real: string): boolean {
     return exists(real) && !(`created:${real}` in createdByRun());
   }
 
@@ -106,7 +101,7 @@ export class Folder {
     const text = await readText(real, ...bounds);
     // A model that was shown a garbled file would write it back so.
     if (text === undefined) throw new ToolError(`${path} is not UTF-8 text.`);
-    if (this.#isOthers(real)) {
+    if (this.#isForeign(real)) {
       remember("hasReadFiles");
       if (!this.#isScratch(real)) rememberLinks(text);
     }
@@ -168,7 +163,7 @@ export class Folder {
   }
 
   remove(path: string): Promise<string> {
-    const entry = this.entry(path);
+    const entry = this.#entry(path);
     return inOrder(entry, async () => {
       this.#checkApproval(path, this.removeNeedsApproval(path));
       if ((await lstat(entry)).isDirectory())
@@ -181,9 +176,8 @@ export class Folder {
 
   async list(path: string): Promise<string> {
     const entries = await readdir(this.realPath(path), { withFileTypes: true });
-    return (
-      listing(entries.map((entry) => entry.name + (entry.isDirectory() ? "/" : ""))) || `${path} is empty.`
-    );
+    const names = entries.map((entry) => entry.name + (entry.isDirectory() ? "/" : ""));
+    return listing(names) || `${path} is empty.`;
   }
 
   /** Matches names, or whole paths if the pattern has a slash. Links are listed and not followed. */
@@ -223,8 +217,9 @@ export class Folder {
   }
 
   #checkSize(path: string, size: number, fix = ""): void {
-    if (size <= this.#maxBytes) return;
-    throw new ToolError(`${path}: ${size} bytes is more than the limit of ${this.#maxBytes}.${fix}`);
+    const { maxBytes = 10_000_000 } = this.options;
+    if (size > maxBytes)
+      throw new ToolError(`${path}: ${size} bytes is more than the limit of ${maxBytes}.${fix}`);
   }
 
   /** A file may have appeared or changed since it was decided that the call needed no approval. */

@@ -1,5 +1,5 @@
 import type { IPv4, IPv6 } from "ipaddr.js";
-import { LlmethodError } from "../../index";
+import { refuse } from "../../internal";
 
 const ipaddr = (): typeof import("ipaddr.js") => require("ipaddr.js") as typeof import("ipaddr.js");
 
@@ -19,19 +19,19 @@ export type AddressRule = (url: URL, address: string) => boolean;
 
 /** Public addresses, and those of `allow`: each a host or address, with or without a port, or a CIDR range. */
 export function addressRule(allow: readonly string[] = []): AddressRule {
-  if (!Array.isArray(allow)) throw badEntry(allow);
+  if (!Array.isArray(allow)) refuseEntry(allow);
   const rules = allow.map(ruleFor);
   return (url, address) => isPublicAddress(address) || rules.some((rule) => rule(url, address));
 }
 
 function ruleFor(entry: string): AddressRule {
   const ips = ipaddr();
-  if (typeof entry !== "string") throw badEntry(entry);
+  if (typeof entry !== "string") refuseEntry(entry);
   if (ips.isValidCIDR(entry)) return (_url, address) => within(ips.process(address), ips.parseCIDR(entry));
 
   const [, name, port] =
     /^(\[.+\]|[^:/*@]+)(?::(\d+))?$/.exec(ips.IPv6.isValid(entry) ? `[${entry}]` : entry) ?? [];
-  if (!name || !URL.canParse(`http://${name}`)) throw badEntry(entry);
+  if (!name || !URL.canParse(`http://${name}`)) refuseEntry(entry);
   const host = hostOf(new URL(`http://${name}`));
   return (url, address) =>
     (host === hostOf(url) || host === ips.process(address).toString()) &&
@@ -47,10 +47,7 @@ function within(ip: IPv4 | IPv6, range: [IPv4 | IPv6, number]): boolean {
   return ip.kind() === range[0].kind() && ip.match(range);
 }
 
-function badEntry(entry: unknown): LlmethodError {
+function refuseEntry(entry: unknown): never {
   const forms = '["localhost:3000", "wiki.internal", "10.0.0.0/8"]';
-  return new LlmethodError(
-    "setup",
-    `http: allow takes a list such as ${forms}, not ${JSON.stringify(entry)}.`,
-  );
+  refuse("http", `allow takes a list such as ${forms}, not ${JSON.stringify(entry)}.`);
 }

@@ -33,15 +33,13 @@ export async function request(
   post?: Post,
 ): Promise<Page> {
   const tooLarge = (): Error => new Error(`the response is larger than the limit of ${rules.maxBytes} bytes`);
-  const deadline = new AbortController();
-  const stop = (): void => deadline.abort();
-  const timer = setTimeout(stop, rules.timeoutMs);
-  signal.addEventListener("abort", stop);
+  const deadline = AbortSignal.timeout(Math.ceil(rules.timeoutMs));
+  const stopped = AbortSignal.any([signal, deadline]);
   try {
     signal.throwIfAborted();
     let url = new URL(address);
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const response = await send(url, rules.permits, deadline.signal, post);
+      const response = await send(url, rules.permits, stopped, post);
       const { statusCode = 0, headers } = response;
       if (![301, 302, 303, 307, 308].includes(statusCode) || !headers.location) {
         const body = await readLimited(response, rules.maxBytes, tooLarge);
@@ -55,11 +53,8 @@ export async function request(
     throw new Error(`it redirects more than ${MAX_REDIRECTS} times`);
   } catch (error) {
     signal.throwIfAborted();
-    const problem = deadline.signal.aborted ? `it took longer than ${rules.timeoutMs} ms` : messageOf(error);
+    const problem = deadline.aborted ? `it took longer than ${rules.timeoutMs} ms` : messageOf(error);
     throw new ToolError(`Cannot fetch ${address}: ${problem || (error as { code?: string }).code}`);
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", stop);
   }
 }
 

@@ -8,7 +8,7 @@ export interface Limits {
   maxOutputChars: number;
 }
 
-export interface Program extends Limits {
+interface SandboxJob extends Limits {
   code: string;
   toolNames: string[];
   /** Both `args` and the answer are JSON text; the answer is `{ value }` or `{ error }`. */
@@ -103,7 +103,7 @@ const report = (message) => void parentPort.postMessage(message);
 `;
 
 /** Runs code in QuickJS on a thread of its own, so that a busy loop stalls nothing and can be killed. */
-export function execute({ call, signal, ...data }: Program): Promise<Execution> {
+export function execute({ call, signal, ...data }: SandboxJob): Promise<Execution> {
   const threads = require("node:worker_threads") as typeof import("node:worker_threads");
   const answered = new Int32Array(new SharedArrayBuffer(4));
   const paths = [typeof __dirname === "string" ? __dirname : process.cwd(), process.cwd()];

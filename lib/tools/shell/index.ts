@@ -3,7 +3,7 @@ import { checkSettings, configured, currentFrame, mergeOptions, optionsOf } from
 import { resolve } from "node:path";
 import { Keys } from "../keys";
 import { minimalEnvironment, runProcess } from "./process";
-import type { Environment, Finished, ProcessLimits } from "./process";
+import type { Environment, ProcessResult, ProcessLimits } from "./process";
 import { exists } from "../files/roots";
 import { builtInTool, noteIfGarbled, stringParameters } from "../define";
 import { remember } from "../outbound";
@@ -23,14 +23,11 @@ export function commandEnvironment(trusted: boolean): Environment {
   const general = mergeOptions(configured()).env;
   const runs = currentFrame()?.run.lineage.reverse() ?? [];
   const added = runs.map((run) => optionsOf(run).env).filter((env) => env !== general);
-  return Object.assign(
-    {},
-    general ?? (trusted ? process.env : minimalEnvironment()),
-    ...added,
-  ) as Environment;
+  const inherited = general ?? (trusted ? process.env : minimalEnvironment());
+  return Object.assign({}, inherited, ...added) as Environment;
 }
 
-export function commandFailure({ failure, output }: Finished, keys: Keys): ToolError {
+export function commandFailure({ failure, output }: ProcessResult, keys: Keys): ToolError {
   return new ToolError(keys.hide(`ERROR: the command ${failure}.${output && ` Its output:\n${output}`}`));
 }
 
@@ -39,33 +36,26 @@ export function shell(options: ShellOptions = {}): Tool[] {
   checkSettings("shell", options, ["cwd", "env", "timeoutMs", "maxBytes"]);
   const { cwd = ".", env, ...limits } = options;
   const interpreter = process.platform === "win32" ? ["cmd.exe", "/d", "/s", "/c"] : ["/bin/sh", "-c"];
-  return [
-    builtInTool<{ command: string; directory?: string }>({
-      name: "exec",
-      description: `Runs a command with ${interpreter[0]}, and gives its output.`,
-      parameters: stringParameters({
-        command: "The command line",
-        "directory?": "Where to run it. Default: .",
-      }),
-      confirm: true,
-      async run({ command, directory = "" }, { signal }) {
-        const folder = resolve(cwd, directory);
-        if (!exists(folder)) throw new ToolError(`There is no folder ${directory || cwd}.`);
-        const variables = { ...commandEnvironment(false), ...env };
-        const finished = await runProcess([...interpreter, command], {
-          ...limits,
-          cwd: folder,
-          env: variables,
-          signal,
-        });
-        remember("hasReadFiles");
-        const keys = new Keys(variables);
-        if (finished.failure) throw commandFailure(finished, keys);
-        return (
-          noteIfGarbled(keys.hide(finished.output), finished.garbled?.output) ||
-          "The command succeeded, with no output."
-        );
-      },
+  const exec = builtInTool<{ command: string; directory?: string }>({
+    name: "exec",
+    description: `Runs a command with ${interpreter[0]}, and gives its output.`,
+    parameters: stringParameters({
+      command: "The command line",
+      "directory?": "Where to run it. Default: .",
     }),
-  ];
+    confirm: true,
+    async run({ command, directory = "" }, { signal }) {
+      const folder = resolve(cwd, directory);
+      if (!exists(folder)) throw new ToolError(`There is no folder ${directory || cwd}.`);
+      const variables = { ...commandEnvironment(false), ...env };
+      const settings = { ...limits, cwd: folder, env: variables, signal };
+      const finished = await runProcess([...interpreter, command], settings);
+      remember("hasReadFiles");
+      const keys = new Keys(variables);
+      if (finished.failure) throw commandFailure(finished, keys);
+      if (!finished.output) return "The command succeeded, with no output.";
+      return noteIfGarbled(keys.hide(finished.output), finished.garbled?.output);
+    },
+  });
+  return [exec];
 }

@@ -11,14 +11,14 @@ export interface ProcessLimits {
   maxBytes?: number;
 }
 
-export interface ProcessOptions extends ProcessLimits {
+interface ProcessOptions extends ProcessLimits {
   cwd?: string;
   env: Environment;
   stdin?: string;
   signal?: AbortSignal;
 }
 
-export interface Finished {
+export interface ProcessResult {
   stdout: string;
   /** Both streams, in the order of arrival. */
   output: string;
@@ -37,7 +37,7 @@ export function minimalEnvironment(from: Environment = process.env): Environment
 }
 
 /** Runs a program to its end. Rejects only when aborted; the program's children never outlive a stop. */
-export function runProcess([program, ...args]: string[], options: ProcessOptions): Promise<Finished> {
+export function runProcess([program, ...args]: string[], options: ProcessOptions): Promise<ProcessResult> {
   const { cwd, env, stdin, signal, timeoutMs = 120_000, maxBytes = 1_000_000 } = options;
   const spawn = require("cross-spawn") as typeof import("cross-spawn");
   const { onExit } = require("signal-exit") as typeof import("signal-exit");
