@@ -166,6 +166,17 @@ describe("split", () => {
     expect(chat.messages.map(({ role }) => role)).toEqual(["user", "assistant"]);
   });
 
+  test("shows each part a chat's earlier turns, but not an earlier long text", async () => {
+    const chat = Chat.from([
+      { role: "user", content: "Count working days only." },
+      { role: "assistant", content: "I will." },
+    ]);
+    const model = strictModel({ window: 2_000 }, () => ({ result: [] }));
+    for (const party of ["buyer", "seller"]) await contracts(model, { chat }).terms(party, contractOf(DAYS));
+    const openings = model.steps.map(({ messages }) => `${messages.length} ${messages[0].content}`);
+    expect(new Set(openings)).toEqual(new Set(["3 Count working days only."]));
+  });
+
   test("fails with the code context if another argument is what is too long", async () => {
     const model = strictModel({ window: 2_000 }, extract);
     expect((await failure(contracts(model).terms("x".repeat(9_000), contractOf(DAYS)))).code).toBe("context");

@@ -3,6 +3,7 @@ import { accepted } from "../../accepted";
 import { detailsOf, LlmethodError, PausedError } from "../../errors";
 import { settingsOf } from "../../middleware/compact/options";
 import { knownWindow, tokensOfText } from "../../middleware/size";
+import { wholeEarlier } from "../../middleware/timeline";
 import type { Layer } from "../../options/options";
 import { optionsOf } from "../../options/resolve";
 import { shiftQuotes } from "../../references/quotes";
@@ -18,10 +19,13 @@ import type { Signature } from "../../schema/signature";
 import type { Json } from "../../schema/types";
 import { launch, type Job } from "../../start";
 import { cutText, type Range } from "./cut";
+import { beginningWith, turnsWithin } from "./earlier";
 import { joinLists, type PartList } from "./join";
 
 /** The rest of the window is for the instructions, the other arguments and the list. */
 const TEXT_SHARE = 0.5;
+/** The most tokens of a chat's earlier turns that a part gets, as a share of its text's. */
+const EARLIER_SHARE = 0.4;
 const MAX_AT_ONCE = 8;
 /** If a part this short is too long, the text is not the cause. */
 const MIN_PART_CHARS = 500;
@@ -197,7 +201,12 @@ class Splitter {
     // What is left out here belongs to the whole call, or reaches a nested run by itself.
     const { chat, check, use, store, model, apiKey, baseURL, split, timeoutMs, signal, ...layer } =
       optionsOf(run);
-    const job = method.jobFor(method.args.with(this.place, this.text.slice(...range)), layer);
+    const text = this.text.slice(...range);
+    const earlier = turnsWithin(wholeEarlier(run), tokensOfText(text) * EARLIER_SHARE);
+    const job = method.jobFor(method.args.with(this.place, text), {
+      ...layer,
+      ...(earlier.length > 0 && { use: [beginningWith(earlier)] }),
+    });
     try {
       return (await launch({ job, frame })) as unknown[];
     } catch (error) {
