@@ -9,6 +9,8 @@ export function isObject(value: unknown): value is Fields {
 
 /** `Date`, `Set`, `Map`… Unlike `instanceof`, it holds for a value from another realm. */
 export function builtinName(value: unknown): string {
+  if (Array.isArray(value)) return "Array";
+  if (isObject(value) && Object.getPrototypeOf(value) === Object.prototype) return "Object";
   return Object.prototype.toString.call(value).slice(8, -1);
 }
 

@@ -1,7 +1,8 @@
 import type { ArgumentsCodec } from "./codec";
 import { setField, type Fields } from "../json";
 import { badSchema } from "../json-schema/bad-schema";
-import { readJson, readText, type Expectation } from "../reply/read";
+import { readJson, readText } from "../reply/read";
+import type { Expectation } from "../reply/screen";
 import { resolve } from "./shape";
 import type { Parameter, Signature } from "../signature";
 import type { Checked, Encoded, Schema, Type, UserSchema } from "../types";
@@ -20,6 +21,7 @@ interface Layout {
 function byName(parameters: Parameter[]): Layout {
   const visible = parameters.filter(({ schema }) => schema);
   const required = visible.filter(({ optional, rest }) => !optional && !rest).map(({ name }) => name);
+  const hasRest = parameters.at(-1)?.rest;
   const properties = Object.fromEntries(visible.map(({ name, schema }) => [name, schema!]));
   return {
     schema: { type: "object", properties, required, additionalProperties: false },
@@ -30,11 +32,12 @@ function byName(parameters: Parameter[]): Layout {
       });
       return fields;
     },
-    unpack: (fields) =>
-      parameters.flatMap(({ name, rest }) => {
-        const value = Object.hasOwn(fields as Fields, name) ? (fields as Fields)[name] : undefined;
-        return rest ? ((value as unknown[] | undefined) ?? []) : [value];
-      }),
+    unpack(fields) {
+      const args = parameters.map(({ name }) =>
+        Object.hasOwn(fields as Fields, name) ? (fields as Fields)[name] : undefined,
+      );
+      return hasRest ? [...args.slice(0, -1), ...((args.at(-1) as unknown[] | undefined) ?? [])] : args;
+    },
   };
 }
 

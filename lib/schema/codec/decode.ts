@@ -59,7 +59,7 @@ export class Decoder {
     return this.grade === REPAIRED;
   }
 
-  /** The value, or a `IssueTree`. */
+  /** The value, or an `IssueTree`. */
   decode(shape: Shape, json: unknown): unknown {
     if (Array.isArray(json) && isNeedlessList(shape, json) && this.mayRepair()) json = json[0];
     switch (shape.kind) {

@@ -38,7 +38,7 @@ class Encoder {
   private overflow: IssueTree | undefined;
   private memo: UnionMemo<Writing> | undefined;
 
-  /** The JSON, with `Media` still in it, or a `IssueTree`. */
+  /** The JSON, with `Media` still in it, or an `IssueTree`. */
   encode(shape: Shape, value: unknown): unknown {
     this.size++;
     if (shape.callsToJson) value = jsonOf(value);

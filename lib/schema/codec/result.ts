@@ -1,7 +1,8 @@
 import type { Codec, Outline, ReadOptions, ResultCodec } from "./codec";
 import { notAnAnswer } from "./issues";
 import { NarrowedCodec } from "./narrow";
-import { readText, tooLong, type Expectation } from "../reply/read";
+import { readText, tooLong } from "../reply/read";
+import type { Expectation } from "../reply/screen";
 import { resolve } from "./shape";
 import type { Signature } from "../signature";
 import { withoutReasoning } from "../reply/reasoning";

@@ -28,6 +28,8 @@ const ENVELOPE_KEYS = ["function", "function_call", "functionCall", "tool_call",
 const TOOL_KEYS = ["tool", "tool_name", "function", "function_name", "recipient_name"];
 const NAME_KEYS = [...TOOL_KEYS, "name", "action"];
 const ARGUMENT_KEYS = ["arguments", "parameters", "args", "params", "input", "tool_input", "action_input"];
+/** A call has one of these keys, or else a tool's name as its key. */
+const NAMING_KEYS = new Set([...ENVELOPE_KEYS, ...NAME_KEYS]);
 const CALL_KEYS = [...ENVELOPE_KEYS, ...NAME_KEYS, ...ARGUMENT_KEYS, "type", "id"];
 
 /** How far after the start of a call its tool's name may come. */
@@ -47,7 +49,8 @@ function namesTool(text: string, tools: readonly string[]): boolean {
 /** Whether the text holds a call in a form other than JSON. A sentence about such a form is not one. */
 export function hasCallSyntax(text: string, tools: readonly string[]): boolean {
   const start = text.search(/\S/);
-  for (const { index } of text.matchAll(MARKER)) {
+  // Most texts have no marker, and `search` is much cheaper than `matchAll`.
+  for (const { index } of text.search(MARKER) < 0 ? [] : text.matchAll(MARKER)) {
     if (index === start) return true;
     if (tools.length === 0) return false;
     const before = text[index - 1]!;
@@ -57,6 +60,7 @@ export function hasCallSyntax(text: string, tools: readonly string[]): boolean {
   if (tools.length === 0) return false;
   // A model stops after its call, so the text ends with a bracket.
   const endsLikeCall = /[)\]}>]\s*(?:```)?$/.test(text.trimEnd().slice(-20));
+  if (!endsLikeCall && !/^Action:/im.test(text)) return false;
   for (const [, called, tagged, action] of text.matchAll(CALL_LINE)) {
     if ((action || endsLikeCall) && isTool((called ?? tagged ?? action)!, tools)) return true;
   }
@@ -76,6 +80,7 @@ export function isCallJson(json: unknown, clues: CallClues): boolean {
   if (Array.isArray(json)) return isCallJson(json[0], clues);
   if (!isObject(json)) return false;
   const { tools, isDeclared, isOpen } = clues;
+  if (!Object.keys(json).some((key) => NAMING_KEYS.has(key) || isTool(key, tools))) return false;
   if (ENVELOPE_KEYS.some((key) => key in json && !isDeclared(key) && isCallJson(json[key], clues)))
     return true;
 

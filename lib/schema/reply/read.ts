@@ -1,27 +1,19 @@
-import { Decoder, type DecodeOptions } from "../codec/decode";
+import { Decoder } from "../codec/decode";
 import { describe, IssueTree, notAnAnswer, rejected, show, showChoices } from "../codec/issues";
 import { canonical, isObject, survey, type Fields } from "../json";
 import { declaresSome, retractsAnswer } from "../codec/keys";
 import { MAX_LENGTH, TOO_DEEP } from "../limits";
 import { scalarReadings, unfence } from "./prose";
-import { answerProblem, jsonProblem, replyProblem } from "./screen";
+import { answerProblem, jsonProblem, replyProblem, type Expectation } from "./screen";
 import { vocabularyOf } from "../codec/vocabulary";
 import { parseExact, parseWhole, scanReply, type Candidate, type Scan } from "./scan";
 import { checkRules } from "../codec/class-rules";
 import type { Shape } from "../codec/shape";
 import type { Checked } from "../types";
 
-/** What a reply should hold. */
-export interface Expectation {
-  shape: Shape;
-  repair: DecodeOptions["repair"];
-  /** A key that the value may come under, and whether the model was asked to put it there. */
-  wrapper?: { key: string; expected: boolean };
-}
-
 interface Attempt {
   json: unknown;
-  /** Or a `IssueTree`. */
+  /** Or an `IssueTree`. */
   value: unknown;
   decoder: Decoder;
 }
@@ -55,12 +47,12 @@ export function readText(expectation: Expectation, text: string, tools?: readonl
     return rejected("a \\u escape has more than four digits; write the character itself", text);
   const exact = parseExact(text);
   if (exact !== undefined) {
-    const problem = tools && jsonProblem(exact, text, { ...expectation, tools });
+    const problem = tools && jsonProblem(exact, text, expectation, tools);
     return problem ? notAnAnswer(problem, text) : settle(unwrap(expectation, exact, false));
   }
   const quoted = parseString(text);
   if (quoted === undefined) return readAmongProse(expectation, text, tools);
-  const problem = tools && jsonProblem(parseWhole(quoted), quoted, { ...expectation, tools });
+  const problem = tools && jsonProblem(parseWhole(quoted), quoted, expectation, tools);
   return problem ? notAnAnswer(problem, text) : settle(readQuoted(expectation, quoted));
 }
 
@@ -69,7 +61,7 @@ function readAmongProse(expectation: Expectation, text: string, tools?: readonly
   const listExpected = shape.options.some(({ kind }) => kind === "array" || kind === "unknown");
   const isLabel = (word: string): boolean => vocabularyOf(shape).labels.has(word.toLowerCase());
   const reply = scanReply(text, { listExpected, isLabel });
-  const problem = tools && replyProblem(reply, { ...expectation, tools });
+  const problem = tools && replyProblem(reply, expectation, tools);
   if (problem) return notAnAnswer(problem, text);
   if (reply.problem) return rejected(reply.problem, text);
 

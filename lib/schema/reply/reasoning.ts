@@ -62,7 +62,7 @@ export function leadingReasoningLength(text: string): number {
 
 /** A plain text reply without its reasoning. Undefined if the reasoning never ends. */
 export function withoutReasoning(reply: string): string | undefined {
-  return new ReasoningFilter().end(reply);
+  return /[<[◁]|^analysis/.test(reply) ? new ReasoningFilter().end(reply) : reply;
 }
 
 /** Removes the reasoning from plain text that comes in pieces. A tag that the text only mentions stays. */

@@ -1,5 +1,6 @@
 /* Tells why a reply to a typed method is not an answer at all. Each function gives a message for the model. */
 
+import type { DecodeOptions } from "../codec/decode";
 import type { Shape } from "../codec/shape";
 import { vocabularyOf } from "../codec/vocabulary";
 import { admitsOmission, ELIDED_LIST, isPresented, isRefusal } from "./doubts";
@@ -8,15 +9,19 @@ import { hasCallSyntax, isCallJson, LEAKED_CALL, startsCallJson } from "./leaked
 import { UNFINISHED_REASONING, type Candidate, type Scan } from "./scan";
 import { EMPTY } from "./text";
 
-interface Screen {
+/** What a reply should hold. */
+export interface Expectation {
   shape: Shape;
+  repair: DecodeOptions["repair"];
+  /** A key that the value may come under, and whether the model was asked to put it there. */
   wrapper?: { key: string; expected: boolean };
-  tools: readonly string[];
 }
+
+type Tools = readonly string[];
 
 const UNFINISHED_LIST = "the reply leaves items out; give every item, as JSON and nothing else";
 
-function valueProblem(json: unknown, { shape, wrapper, tools }: Screen): string | undefined {
+function valueProblem(json: unknown, { shape, wrapper }: Expectation, tools: Tools): string | undefined {
   const isDeclared = (key: string): boolean => vocabularyOf(shape).keys.has(key) || key === wrapper?.key;
   const isOpen = shape.options.some(({ rest, kind }) => (kind === "array" ? rest?.rest : rest) !== undefined);
   if (isCallJson(json, { tools, isDeclared, isOpen })) return LEAKED_CALL;
@@ -24,21 +29,29 @@ function valueProblem(json: unknown, { shape, wrapper, tools }: Screen): string 
 }
 
 /** For a reply whose `text` is this JSON and nothing else. */
-export function jsonProblem(json: unknown, text: string, screen: Screen): string | undefined {
-  if (text.trim() === "") return EMPTY;
-  return valueProblem(json, screen) ?? (ELIDED_LIST.test(text) ? UNFINISHED_LIST : undefined);
+export function jsonProblem(
+  json: unknown,
+  text: string,
+  expectation: Expectation,
+  tools: Tools,
+): string | undefined {
+  if (!/\S/.test(text)) return EMPTY;
+  return valueProblem(json, expectation, tools) ?? (ELIDED_LIST.test(text) ? UNFINISHED_LIST : undefined);
 }
 
 /** For any other reply, before its JSON is decoded. */
-export function replyProblem({ text, prose, candidates, problem }: Scan, screen: Screen): string | undefined {
-  const { tools } = screen;
+export function replyProblem(
+  { text, prose, candidates, problem }: Scan,
+  expectation: Expectation,
+  tools: Tools,
+): string | undefined {
   if (problem === UNFINISHED_REASONING) return problem;
   if (problem) return hasCallSyntax(text, tools) || startsCallJson(text, tools) ? LEAKED_CALL : undefined;
   if (text.trim() === "") return EMPTY;
   // A string inside the answer may hold anything, so only the outline of the JSON is looked at.
   if (hasCallSyntax(prose, tools)) return LEAKED_CALL;
   for (const { json } of candidates) {
-    const found = valueProblem(json, screen);
+    const found = valueProblem(json, expectation, tools);
     if (found) return found;
   }
   return ELIDED_LIST.test(text) ? UNFINISHED_LIST : undefined;
