@@ -17,7 +17,7 @@ import { reporting } from "./reporting";
 import { secrets } from "./secrets";
 import { streaming } from "./streaming";
 import { toolOutput } from "./tool-output";
-import { toolSearch } from "./tool-search";
+import { toolLimit, toolSearch } from "./tool-search";
 
 export type Link = Setup["chain"][number];
 
@@ -40,13 +40,13 @@ export function chainFor(
   // Inside the chat, so that a resumption which joins another still adds the turn.
   if (run.outermost && (run.claims || options.store !== undefined)) add(persistence);
   if (options.canDecline) add(decline);
-  // Before compaction, which must measure only the tools that are sent.
-  if (options.toolSearch !== false) add(toolSearch);
   add(compaction);
+  if (options.toolSearch !== false) add(toolSearch);
 
   for (const link of users) if (!link.middleware.outermost && !link.middleware.innermost) chain.push(link);
   for (const link of users) if (!link.middleware.outermost && link.middleware.innermost) chain.push(link);
 
+  if (options.toolSearch !== false && users.length > 0) add(toolLimit);
   add(approval);
   if (run.hooksTools) add(toolOutput);
   add(furtherRequestLimits);

@@ -19,9 +19,11 @@ export function charsOfMessage(message: Message): number {
   return chars;
 }
 
+const encoder = new TextEncoder();
+
 /** An estimate. It counts UTF-8 bytes, since a Chinese character takes about three times the tokens of a letter. */
 export function tokensOfText(text: string): number {
-  return new TextEncoder().encode(text).length / BYTES_PER_TOKEN;
+  return encoder.encode(text).length / BYTES_PER_TOKEN;
 }
 
 export const tokensOfMessage: (message: Message) => number = memoMessage((message) => {

@@ -138,7 +138,7 @@ describe("tool search", () => {
     );
     expect(await desk({ model }, [...CATALOGUE, big]).help("dump")).toBe("Done.");
     expect([toolNames(model.steps[12]), model.overflows]).toEqual([
-      ["note", "find_tools", "dump", "recall"],
+      ["note", "recall", "find_tools", "dump"],
       [],
     ]);
   });

@@ -13,6 +13,10 @@ const LIMITS: [header: string, unit: keyof Load][] = [
   ["anthropic-ratelimit-input-tokens-*", "inputTokens"],
   ["anthropic-ratelimit-output-tokens-*", "outputTokens"],
 ];
+const HEADERS = LIMITS.map(([pattern, unit]) => {
+  const [limit, remaining, reset] = ["limit", "remaining", "reset"].map((part) => pattern.replace("*", part));
+  return { unit, limit: limit!, remaining: remaining!, reset: reset! };
+});
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, "": 1000 };
 /** A report is an estimate. After this long, a request is sent all the same, and the server decides. */
 const MAX_WAIT_MS = 60_000;
@@ -86,12 +90,12 @@ export class ReportedLimits {
   /** Takes in the headers of a response. Says whether they show a limit that had no room for `load`. */
   read(headers: Headers, at: Mark, load: Load, now: number): boolean {
     let exhausted = false;
-    for (const [name, unit] of LIMITS) {
-      const field = (part: string): string => headers.get(name.replace("*", part)) ?? "";
-      const limit = parseFloat(field("limit"));
+    for (const names of HEADERS) {
+      const { unit, limit: name } = names;
+      const limit = parseFloat(headers.get(name) ?? "");
       if (!(limit > 0)) continue;
-      const remaining = parseFloat(field("remaining"));
-      const reset = field("reset");
+      const remaining = parseFloat(headers.get(names.remaining) ?? "");
+      const reset = headers.get(names.reset) ?? "";
       // A time has come nearer since the request was sent.
       const untilFull = resetMs(reset, headers) + (reset.includes("T") ? now - at.time : 0);
       if (!(remaining >= 0 && untilFull > 0)) continue;

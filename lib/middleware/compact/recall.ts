@@ -1,16 +1,22 @@
 // The tool with which a model reads what a request no longer shows.
 import { ToolError } from "../../errors";
+import { memo } from "../../models/memo";
 import type { Message } from "../../models/model";
 import type { RunContext } from "../../run/middleware";
+import type { State } from "../../run/state";
 import { userArgumentsCodec, valueCodec } from "../../schema";
 import type { ArgumentsCodec, Codec } from "../../schema/codec/codec";
 import type { Encoded } from "../../schema/types";
 import { Tool } from "../../tool/tool";
 import { secretsOf } from "../secrets";
+import { BYTES_PER_TOKEN } from "../size";
 import { everyMessage } from "../timeline";
+import { budgetOf, clamp, type Run } from "./budget";
 import { safeCut } from "./cut";
+import { marksOf } from "./marks";
 import { handleOf } from "./view";
 
+const PAGE_CHARS = { least: 1_000, most: 20_000 };
 const MAX_MATCHES = 20;
 const CHARS_ROUND_MATCH = 150;
 const MAX_QUERY_WORDS = 8;
@@ -38,8 +44,23 @@ type Recallable = ReturnType<typeof everyMessage>[number];
 
 let codecs: { arguments: ArgumentsCodec; result: Codec } | undefined;
 
-/** `pageChars` is asked at each call, since the model's window may be learned during the run. */
-export function recallTool(name: string, run: RunContext, pageChars: () => number): Tool {
+const scratchOf = memo((_state: State): { tool?: Tool } => ({}));
+
+/** Call it only once the marks have the tool's name. */
+export function recallToolOf(run: Run): Tool {
+  const scratch = scratchOf(run.liveState);
+  const name = marksOf(run.liveState)!.recall!;
+  if (scratch.tool?.name !== name) scratch.tool = recallTool(name, run);
+  return scratch.tool;
+}
+
+/** Worked out at each call, since the model's window may be learned during the run. */
+function pageCharsOf(run: Run): number {
+  const fits = (budgetOf(run).tokens / 5) * BYTES_PER_TOKEN;
+  return clamp(Math.min(fits, run.options.maxToolResultChars ?? Infinity), PAGE_CHARS);
+}
+
+function recallTool(name: string, run: Run): Tool {
   codecs ??= {
     arguments: userArgumentsCodec(PARAMETERS),
     // What the tool returns is encoded already, so that it can bring a result's attachments back.
@@ -59,10 +80,10 @@ export function recallTool(name: string, run: RunContext, pageChars: () => numbe
         const others = (): Recallable[] =>
           everyMessage(run.liveState).filter(({ message }) => !isPartOfRecall(message, name));
         const among = handle ? [find(run, handle)] : others().reverse();
-        return { json: search(run, among, query.trim(), handle ? offset : 0, pageChars()) };
+        return { json: search(run, among, query.trim(), handle ? offset : 0, pageCharsOf(run)) };
       }
       if (!handle) throw new ToolError("Give a handle, a query, or both.");
-      return read(run, find(run, handle).message, offset, pageChars());
+      return read(run, find(run, handle).message, offset, pageCharsOf(run));
     },
   });
 }

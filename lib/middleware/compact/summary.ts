@@ -1,7 +1,11 @@
+// Has the run's model write a summary in the place of old rounds.
+import type { Message } from "../../models/model";
 import type { Request, RunContext } from "../../run/middleware";
 import { secretsOf } from "../secrets";
-import { tokensOfText } from "../size";
+import { BYTES_PER_TOKEN, tokensOfText } from "../size";
+import { clamp, windowFor } from "./budget";
 import { safeCut } from "./cut";
+import type { Draft } from "./draft";
 import { readable } from "./recall";
 import { handleOf, type Entry } from "./view";
 
@@ -9,12 +13,57 @@ import { handleOf, type Entry } from "./view";
 const MAX_REQUESTS = 3;
 const MAX_ARGUMENT_CHARS = 1_000;
 const MAX_JOB_CHARS = 2_000;
+const SUMMARY_TOKENS = { least: 64, most: 2_000 };
+/** In a window this small, a summary that runs on would overflow. In a larger one, a limit would cut reasoning short. */
+const SMALL_WINDOW = 32_000;
 
 /** The messages for one request, as text, and the position after them. */
-export interface Portion {
+interface Portion {
   transcript: string;
   end: number;
 }
+
+/** Summarises the messages before `boundary`, together with the summary so far. */
+export async function summarise(draft: Draft, boundary: number, room: number): Promise<void> {
+  const { whole: request, run, marks, budget } = draft;
+  const { entries, jobPosition: job } = draft.view;
+  const from = marks.summary?.end ?? -Infinity;
+  const covered = entries.filter(
+    ({ position, pinned, whole }) =>
+      whole && (!pinned || position === job) && position >= from && position < boundary,
+  );
+  // A conversation without tools gets none for a summary of its words, since its model may not support tools.
+  const needsRecall =
+    request.tools.length > 0 ||
+    covered.some(({ message }) => message.role === "tool" || attachmentsOf(message));
+  const tokens = clamp(room / 8, SUMMARY_TOKENS);
+  const maxTokens = windowFor(run) < SMALL_WINDOW ? tokens : undefined;
+  const portionTokens = Math.max(room, Math.min(budget.tokens, budget.window / 2)) - tokens;
+  const { portions, partial } = portionsOf(covered, boundary, portionTokens, run);
+  for (const [count, { transcript, end }] of portions.entries()) {
+    const earlier = marks.summary?.text;
+    const about = { earlier, transcript, words: Math.ceil(tokens / 2), withinJob: job < end };
+    const { message, finish } = await draft.sendOther({ ...summaryRequest(request, run, about), maxTokens });
+    const written = finish === "refusal" ? "" : message.content.trim();
+    const text = written.slice(0, safeCut(written, 2 * tokens * BYTES_PER_TOKEN));
+    const shortened = Object.entries(marks.shortened ?? {}).filter(([at]) => Number(at) >= end);
+    draft.change({
+      summary: { text: text || (earlier ?? "(None was written.)"), end, ...(job < end && { job }) },
+      shortened: Object.fromEntries(shortened),
+    });
+    const lacking = (partial && count === 0) || !text;
+    if (lacking || needsRecall) draft.offerRecall();
+    if (lacking) {
+      const warning =
+        "the summary lacks some earlier messages, which the model can now reach only with recall.";
+      await run.emit({ type: "warning", message: warning });
+    }
+    await run.save();
+  }
+}
+
+const attachmentsOf = (message: Message): number =>
+  message.role === "user" ? (message.media?.length ?? 0) : 0;
 
 /** A summary outlives the messages by which a secret is known to be in a request, so it must never learn one. */
 function excerpt(text: string, run: RunContext, maxChars = Infinity): string {
@@ -26,6 +75,7 @@ function lineOf({ message, position }: Entry, run: RunContext): string {
   if (message.role === "tool")
     return `${message.isError ? "Error" : "Result"} ${handleOf(position)}: ${excerpt(readable(message, run), run)}`;
   const said = excerpt(message.content, run);
+  if (attachmentsOf(message)) return `User, with attachments in ${handleOf(position)}: ${said}`;
   if (message.role === "user") return `User: ${said}`;
   const calls = (message.calls ?? []).map(
     (call) => `Call: ${call.name} ${excerpt(call.arguments, run, MAX_ARGUMENT_CHARS)}`,
@@ -34,7 +84,7 @@ function lineOf({ message, position }: Entry, run: RunContext): string {
 }
 
 /** Divides the messages before `end` into portions of about `maxTokens` at most. `partial` if the oldest are in none. */
-export function portionsOf(
+function portionsOf(
   entries: readonly Entry[],
   end: number,
   maxTokens: number,
@@ -62,7 +112,7 @@ export function portionsOf(
  * A request of its own, with the messages as text. It has no tools and no result's schema, so that any model
  * answers it with prose, and no thinking data, which would be invalid under another system prompt.
  */
-export function summaryRequest(
+function summaryRequest(
   request: Request,
   run: RunContext,
   about: { earlier: string | undefined; transcript: string; words: number; withinJob: boolean },
@@ -86,6 +136,5 @@ export function summaryRequest(
     tools: [],
     toolChoice: undefined,
     result: undefined,
-    maxTokens: undefined,
   };
 }

@@ -1,8 +1,8 @@
 // This file runs before every request, so it only decides whether the rest of the folder needs to be loaded.
 import { memo } from "../../models/memo";
-import type { Middleware, RunContext } from "../../run/middleware";
+import type { Middleware, Request, RunContext } from "../../run/middleware";
 import type { ToolSet } from "../../tool/toolset";
-import { isTooMany } from "./limits";
+import { CHANGED, isTooMany, MAX_TOOLS } from "./limits";
 
 export interface ToolSearchOption {
   /**
@@ -16,11 +16,30 @@ const load = (): typeof import("./offer") => require("./offer") as typeof import
 
 const isLarge = memo((tools: ToolSet) => isTooMany(tools.definitions));
 
-function searches({ options, conversation: { tools } }: RunContext<ToolSearchOption>): boolean {
-  return tools.names.length > 0 && (options.toolSearch ?? isLarge(tools));
+type Run = RunContext<ToolSearchOption>;
+
+const hasBegun = ({ liveState }: Run): boolean => liveState.memory[CHANGED] !== undefined;
+
+/** The request's tools count, and not only the run's own, since middleware adds some, such as `recall`. */
+function searches(request: Request, run: Run): boolean {
+  const { tools } = run.conversation;
+  if (tools.names.length === 0) return false;
+  return run.options.toolSearch ?? (request.tools.length > MAX_TOOLS || isLarge(tools) || hasBegun(run));
+}
+
+/** The tools that will be left in this request. Compaction comes first, and measures only these. */
+export function toolsToSend(request: Request, run: Run): Request["tools"] {
+  return searches(request, run) ? load().fewerTools(request, run) : request.tools;
 }
 
 export const toolSearch: Middleware<ToolSearchOption> = {
-  request: (request, next, run) => next(searches(run) ? load().withFewerTools(request, run) : request),
-  tools: (run) => (searches(run) ? [load().finderOf(run)] : []),
+  request: (request, next, run) =>
+    next(searches(request, run) ? load().withFewerTools(request, run) : request),
+  tools: (run) => (hasBegun(run) ? [load().finderOf(run)] : []),
+};
+
+/** Stands inside the user's middleware, and makes room if the tools which that has added are too many. */
+export const toolLimit: Middleware<ToolSearchOption> = {
+  request: (request, next, run) =>
+    request.tools.length > MAX_TOOLS ? toolSearch.request!(request, next, run) : next(request),
 };

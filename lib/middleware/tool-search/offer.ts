@@ -10,9 +10,10 @@ import type { ArgumentsCodec } from "../../schema/codec/codec";
 import { Tool } from "../../tool/tool";
 import { freeName } from "../../tool/toolset";
 import { textOf } from "../../word-index";
+import { settingsOf, type CompactOptions } from "../compact/options";
 import { knownWindow, tokensOfTool } from "../size";
 import { searchOf } from "./catalogue";
-import { isTooMany } from "./limits";
+import { CHANGED, isTooMany, MAX_TOOLS } from "./limits";
 
 const MEMORY = "llmethod.toolSearch";
 
@@ -29,18 +30,27 @@ const WHEN_ASKED: Amount = { least: 3, most: 8, tokens: 2_000 };
 const MUST_HAVE = 3;
 /** Room for `find_tools`, and for the tools that other middleware adds. */
 const SPARE_PLACES = 8;
+/** The share of a request's budget that the tools which were found may take. */
+const FOUND_SHARE = 0.25;
+const MAX_NAMES_LISTED = 60;
 
 /** `found` has the names of the tools on offer, the oldest first. A chat carries it from turn to turn. */
 type Memory = { found: string[] };
 
-/** How many messages the run had when the list last changed. A chat does not carry this. */
-const CHANGED = "llmethod.toolSearch.changed";
+interface Scratch {
+  finder?: Tool;
+  /** The newest list that was made, and what it was made from. */
+  last?: { given: Request["tools"]; found: string[]; tools: Request["tools"] };
+  /** Whether any of the first `count` messages has thinking data. */
+  thinking?: { count: number; any: boolean };
+}
 
-const scratchOf = memo(
-  (
-    _state: State,
-  ): { finder?: Tool; last?: { given: Request["tools"]; found: string[]; tools: Request["tools"] } } => ({}),
-);
+const scratchOf = memo((_state: State): Scratch => ({}));
+
+/** The tokens that a whole request may take. */
+function budgetOf(run: RunContext<CompactOptions>): number {
+  return Math.min(knownWindow(run.model), settingsOf(run.options).atTokens ?? Infinity);
+}
 
 /** The tools that are always sent: hosted ones, and the instance's own unless they alone are too many. */
 function alwaysSent({
@@ -59,7 +69,7 @@ function alwaysSent({
 }
 
 function within(tools: ToolDefinition[], { least, most, tokens }: Amount, run: RunContext): string[] {
-  let room = Math.min(tokens, knownWindow(run.model) / 6);
+  let room = Math.min(tokens, budgetOf(run) / 6);
   return tools
     .filter((tool, index) => (room -= tokensOfTool(tool)) >= 0 || index < least)
     .slice(0, most)
@@ -77,42 +87,55 @@ function firstChoice(request: Request, run: RunContext, always: Set<string>): st
   if (before && matches.slice(0, MUST_HAVE).every(({ name }) => before.includes(name))) return before;
 
   // "Do that again" matches nothing, and needs the tool that was called last.
-  const called = request.messages
-    .flatMap((message) => (message.role === "tool" ? message.name : []))
-    .reverse();
+  const called = state.messages.flatMap((message) => (message.role === "tool" ? message.name : [])).reverse();
   const recent = [...new Set(called)].filter(usable).slice(0, WHEN_ASKED.most);
   const best = within([...new Set([...matches, ...search(request.system)])], AT_FIRST, run);
   return [...new Set([...best.reverse(), ...recent])];
 }
 
-/** The request with only the tools that are always sent or were found, and the tool that finds more. */
-export function withFewerTools(request: Request, run: RunContext): Request {
+/** Of a request's tools, those that are always sent or were found, and the tool that finds more. */
+export function fewerTools(request: Request, run: RunContext): Request["tools"] {
   const { liveState: state, conversation } = run;
-  const scratch = scratchOf(state);
-  if (state.memory[CHANGED] === undefined) {
-    state.memory[MEMORY] = { found: firstChoice(request, run, alwaysSent(run)) };
-    state.memory[CHANGED] = state.messages.length;
-  }
-  // Thinking data is signed for the tools of its request, so what came before they last changed cannot be sent.
-  const changed = state.memory[CHANGED] as number;
-  const messages = request.messages.map((message, index) =>
-    index < changed ? withoutOpaque(message) : message,
-  );
-  // A repair that enforces the result's schema must have no tools.
-  if (request.tools.length === 0) return { ...request, messages };
-
+  const { tools: given } = request;
+  // A summary has no tools, nor has a repair that enforces the result's schema.
+  if (given.length === 0) return given;
+  if (state.memory[CHANGED] === undefined) setFound(state, firstChoice(request, run, alwaysSent(run)));
   const { found } = state.memory[MEMORY] as Memory;
-  if (scratch.last?.given !== request.tools || scratch.last.found !== found) {
-    const always = alwaysSent(run);
-    const kept = request.tools.filter(({ name }) => always.has(name) || !conversation.tools.get(name));
-    const chosen = found.flatMap((name) =>
-      always.has(name) ? [] : (conversation.tools.get(name)?.definition ?? []),
-    );
-    const hidesAny = conversation.tools.names.some((name) => !always.has(name) && !found.includes(name));
-    const tools = [...kept, ...(hidesAny ? [finderOf(run).definition] : []), ...chosen];
-    scratch.last = { given: request.tools, found, tools };
-  }
-  return { ...request, messages, tools: scratch.last.tools };
+  const scratch = scratchOf(state);
+  if (scratch.last?.given === given && scratch.last.found === found) return scratch.last.tools;
+
+  const always = alwaysSent(run);
+  const finder = finderOf(run).definition;
+  const isKept = (name: string): boolean => always.has(name) || !conversation.tools.get(name);
+  const kept = given.filter(({ name }) => isKept(name) && name !== finder.name);
+  const others = new Map(given.filter(({ name }) => !isKept(name)).map((tool) => [tool.name, tool]));
+  const chosen = found.flatMap((name) => others.get(name) ?? []);
+  chosen.splice(0, kept.length + 1 + chosen.length - MAX_TOOLS);
+  const hidesAny = kept.length + chosen.length < given.length;
+  scratch.last = { given, found, tools: [...kept, ...(hidesAny ? [finder] : []), ...chosen] };
+  return scratch.last.tools;
+}
+
+function setFound(state: State, found: string[]): void {
+  state.memory[MEMORY] = { found };
+  state.memory[CHANGED] = state.messages.length;
+}
+
+/** Thinking data is signed for the tools of its request, so what came before they last changed is left out too. */
+export function withFewerTools(request: Request, run: RunContext): Request {
+  const { liveState: state } = run;
+  const tools = fewerTools(request, run);
+  const count = (state.memory[CHANGED] ?? 0) as number;
+  const scratch = scratchOf(state);
+  if (scratch.thinking?.count !== count)
+    scratch.thinking = { count, any: state.messages.slice(0, count).some((message) => "opaque" in message) };
+  if (!scratch.thinking.any) return { ...request, tools };
+  // Compaction may have left out old messages, so the newer ones are counted from the end.
+  const older = request.messages.length - (state.messages.length - count);
+  const messages = request.messages.map((message, index) =>
+    index < older ? withoutOpaque(message) : message,
+  );
+  return { ...request, messages, tools };
 }
 
 let query: ArgumentsCodec | undefined;
@@ -138,7 +161,13 @@ function findTools(text: string, run: RunContext): string {
   const { liveState: state, conversation } = run;
   const matches = searchOf(conversation.tools)(text, WHEN_ASKED.most, () => true);
   const names = within(matches, WHEN_ASKED, run);
-  if (names.length === 0) return "No tool matches. Try other words.";
+  if (names.length === 0) {
+    // The query may be in another language than the descriptions, so the model is shown the words that they use.
+    const { names: all } = conversation.tools;
+    const every = Math.ceil(all.length / MAX_NAMES_LISTED);
+    const sample = all.filter((_, index) => index % every === 0);
+    return `No tool matches. Search for other words, or for a name such as: ${sample.join(", ")}.`;
+  }
 
   const always = alwaysSent(run);
   const { found: before } = state.memory[MEMORY] as Memory;
@@ -149,11 +178,10 @@ function findTools(text: string, run: RunContext): string {
       found.flatMap((name) => conversation.tools.get(name)?.definition ?? []);
     // The oldest make room, and can be found again.
     for (const name of before) {
-      if (!isTooMany(definitions(), always.size + SPARE_PLACES)) break;
+      if (!isTooMany(definitions(), always.size + SPARE_PLACES, budgetOf(run) * FOUND_SHARE)) break;
       if (!names.includes(name)) found.splice(found.indexOf(name), 1);
     }
-    state.memory[MEMORY] = { found };
-    state.memory[CHANGED] = state.messages.length;
+    setFound(state, found);
   }
   return `You can now call: ${names.join(", ")}.`;
 }
