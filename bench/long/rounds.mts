@@ -1,4 +1,4 @@
-// One run that reads a page of 8 KB in each round.
+// One run that reads a page in each round.
 import {
   generateText,
   isStepCount,
@@ -23,7 +23,11 @@ import { Host, prose, summaryFor, textOf, type Answer, type Body } from "./host.
 const WINDOW = 128_000;
 const BUDGET = 30_000;
 const JOB = "Read every page of the report, and say what is owed.";
-const pageOf = (page: number): string => prose(page, 8_192);
+const EVEN = (_page: number): number => 8_192;
+/** From 200 characters to 40,000, and most of them short. The golden ratio spreads them without a pattern. */
+const UNEVEN = (page: number): number => Math.round(200 * 200 ** ((page * 0.618_034) % 1));
+let charsOf = EVEN;
+const pageOf = (page: number): string => prose(page, charsOf(page));
 const description = "Gives a page of the report.";
 const input = z.object({ page: z.number() });
 
@@ -97,6 +101,9 @@ const PEERS: Record<string, Contender> = {
   "AI SDK, pruning at 30,000": withAiSdk((messages, tokens) =>
     tokens > BUDGET ? pruneMessages({ messages, toolCalls: "before-last-4-messages" }) : messages,
   ),
+  "AI SDK, pruning at 20,000": withAiSdk((messages, tokens) =>
+    tokens > 20_000 ? pruneMessages({ messages, toolCalls: "before-last-4-messages" }) : messages,
+  ),
   "AI SDK, pruning at every step": withAiSdk((messages) =>
     pruneMessages({ messages, toolCalls: "before-last-4-messages" }),
   ),
@@ -120,14 +127,25 @@ const OURS: Record<string, Contender> = {
 /** Reads every page, and then, where there is a recall tool, reads `recalls` of them again and compares them. */
 async function measure(contender: Contender, rounds: number, window: number, recalls = 0) {
   let [page, recalled, same] = [0, 0, 0];
-  let bill: number | undefined;
+  let totals: { bill: number; mean: number; largest: number } | undefined;
   const sample = (index: number): number => Math.floor((index * rounds) / recalls);
+  const recall = (index: number, offset: number): Answer => ({
+    name: "recall",
+    args: { handle: `r${2 * sample(index) + 2}`, offset },
+  });
+  let text = "";
   function answer({ tools, messages }: Body): Answer {
     if (!tools) return summaryFor(host);
     if (page < rounds) return { name: "read", args: { page: page++ } };
-    bill ??= host.bill;
-    if (recalled > 0 && textOf(messages.at(-1)!) === pageOf(sample(recalled - 1))) same++;
-    if (recalled < recalls) return { name: "recall", args: { handle: `r${2 * sample(recalled++) + 2}` } };
+    totals ??= { bill: host.bill, mean: Math.round(host.input.total / host.requests), largest: host.largest };
+    if (recalled > 0) {
+      const [, part, offset] = /^(.*?)(?:\n\[Cut off.*offset (\d+)\.\])?$/s.exec(textOf(messages.at(-1)!))!;
+      text += part;
+      if (offset) return recall(recalled - 1, Number(offset));
+      if (text === pageOf(sample(recalled - 1))) same++;
+      text = "";
+    }
+    if (recalled < recalls) return recall(recalled++, 0);
     return "Nothing is owed.";
   }
   const host = new Host(window, answer);
@@ -138,27 +156,32 @@ async function measure(contender: Contender, rounds: number, window: number, rec
       return `fails after ${page} rounds`;
     },
   );
-  return { failure, bill: bill!, largest: host.largest, recalled: recalls ? `${same} of ${recalls}` : "no" };
+  return { failure, ...totals!, recalled: recalls ? `${same} of ${recalls}` : "no" };
 }
 
-export async function benchRounds(): Promise<void> {
+export const benchRounds = (): Promise<void> => compareAll("200 rounds of 8 KB", EVEN);
+export const benchUnevenRounds = (): Promise<void> => compareAll("200 rounds of 0.2 to 40 KB", UNEVEN);
+
+async function compareAll(title: string, sizes: typeof charsOf): Promise<void> {
+  charsOf = sizes;
   const everything = await measure(llmethod({ compact: false }), 200, Infinity);
   const rows: Record<string, object> = { "Keeping everything, with no window": { bill: everything.bill } };
   for (const [name, contender] of Object.entries({ ...OURS, ...PEERS })) {
-    const { failure, bill, largest, recalled } = await measure(
+    const { failure, bill, mean, largest, recalled } = await measure(
       contender,
       200,
       WINDOW,
       name in OURS ? 200 : 0,
     );
     const share = `${((100 * bill) / everything.bill).toFixed(1)}%`;
-    rows[name] = failure ? { bill: failure } : { bill, share, largest, recalled };
+    rows[name] = failure ? { bill: failure } : { bill, share, mean, largest, recalled };
   }
-  console.log("200 rounds");
+  console.log(title);
   console.table(rows);
 }
 
 export async function benchManyRounds(): Promise<void> {
+  charsOf = EVEN;
   const rows: Record<string, object> = {};
   for (const [name, contender] of Object.entries(OURS)) {
     const { failure, bill, recalled } = await measure(contender, 2_000, WINDOW, 200);

@@ -1,10 +1,10 @@
-// npm run long -- [rounds] [many] [chat] [--bfcl FOLDER]: what long runs, long chats and many tools cost in tokens.
+// npm run long -- [rounds] [uneven] [many] [chat] [--bfcl FOLDER]: what long runs, long chats and many tools cost in tokens.
 import { parseArgs } from "node:util";
 import { benchChat } from "./chat.mjs";
-import { benchManyRounds, benchRounds } from "./rounds.mjs";
+import { benchManyRounds, benchRounds, benchUnevenRounds } from "./rounds.mjs";
 import { benchTools } from "./tools.mjs";
 
-const BENCHES = { rounds: benchRounds, many: benchManyRounds, chat: benchChat };
+const BENCHES = { rounds: benchRounds, uneven: benchUnevenRounds, many: benchManyRounds, chat: benchChat };
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { bfcl: { type: "string" } } });
 const all = positionals.length === 0 && !values.bfcl;

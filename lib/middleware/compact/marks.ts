@@ -13,6 +13,8 @@ export type Marks = {
   changed?: number;
   /** Large tool results before this position are previews. */
   cleared?: number;
+  /** Of those before this position, only the handle is left. */
+  handlesOnly?: number;
   /** How many characters are shown of single messages that were too long. */
   shortened?: Record<number, number>;
   /** It stands for the messages before `end`, except for the job's own message at `job`. */

@@ -9,8 +9,10 @@ import { summarise } from "./summary";
 import { isWorthClearing, PREVIEW_CHARS, WORTH_CUTTING_CHARS, type Entry } from "./view";
 
 const DEFAULT_KEEP = 2;
-/** Writing a token to the cache costs as much as reading it 12 times, so this pays for itself in three requests. */
-const MIN_CLEARED_PER_REWRITTEN = 4;
+/** Past this share of the room, the previews of earlier compactions shrink to their handles. */
+const PREVIEWS_SHARE = 1 / 16;
+/** Writing a token to the cache costs as much as reading it 12 times, so this pays for itself in four requests. */
+const MIN_CLEARED_PER_REWRITTEN = 3;
 
 const tokensOf = (entries: readonly Entry[]): number =>
   sum(entries, ({ message }) => tokensOfMessage(message));
@@ -55,16 +57,18 @@ function roomOf({ view, tokens, budget, run }: Draft): number {
 
 /**
  * `atTokens` asks for a lower bill. Once a run has outgrown it, and for as long as the model has missed nothing,
- * old results are not carried all the way to the limit: they go when they take half of the room.
+ * old rounds are not carried all the way to the limit: they are compacted when they take half of the room.
  */
 function paysToClear(draft: Draft, room: number): boolean {
   const { view, marks, budget } = draft;
   if (!budget.stated || marks.cleared === undefined || view.hasRecalled) return false;
-  if (view.tokens.results <= room / 2) return false;
+  if (view.tokens.movable <= room / 2 || view.tokens.results <= room / 3) return false;
   const boundary = boundaryOf(draft, room);
   const kept = view.entries.slice(view.entries.findLastIndex(({ position }) => position < boundary) + 1);
-  const old = view.tokens.results - tokensOf(kept.filter(({ message }) => isWorthClearing(message)));
-  return old > Math.max(room / 2, MIN_CLEARED_PER_REWRITTEN * tokensOf(kept));
+  const cleared = view.tokens.results - tokensOf(kept.filter(({ message }) => isWorthClearing(message)));
+  const rewritten = tokensOf(kept);
+  const isBulk = cleared > Math.max(room / 3, MIN_CLEARED_PER_REWRITTEN * rewritten);
+  return isBulk && view.tokens.movable - rewritten > room / 2;
 }
 
 /** The position from which rounds stay whole. A round is a reply, the user's messages before it, and its results. */
@@ -88,7 +92,16 @@ function boundaryOf(draft: Draft, room: number): number {
 /** Puts previews in the place of old results, and of any other old message that takes half of the room. */
 function clear(draft: Draft, boundary: number, room: number): void {
   const old = movableOf(draft).filter(({ position, whole }) => whole && position < boundary);
-  if (old.some(({ message }) => isWorthClearing(message))) draft.change({ cleared: boundary });
+  if (old.some(({ message }) => isWorthClearing(message))) {
+    const { cleared = -Infinity, handlesOnly = -Infinity } = draft.marks;
+    const previews = old.filter(
+      ({ position, whole }) => position >= handlesOnly && position < cleared && isWorthClearing(whole!),
+    );
+    draft.change({
+      cleared: boundary,
+      ...(tokensOf(previews) > room * PREVIEWS_SHARE && { handlesOnly: cleared }),
+    });
+  }
   const huge = old.filter(({ message }) => message.role !== "tool" && tokensOfMessage(message) > room / 2);
   shorten(draft, huge, PREVIEW_CHARS);
 }

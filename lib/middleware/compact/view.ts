@@ -125,11 +125,17 @@ export class View {
   }
 
   #shown(whole: Message, position: number, pinned: boolean, secrets: Request["secrets"]): Message {
-    const { shortened, cleared = -Infinity, changed = -Infinity, recall } = this.marks;
+    const {
+      shortened,
+      cleared = -Infinity,
+      handlesOnly = -Infinity,
+      changed = -Infinity,
+      recall,
+    } = this.marks;
     const { maxResultChars } = this;
     let chars = pinned ? undefined : shortened?.[position];
     if (!pinned && position < cleared && isWorthClearing(whole))
-      chars = Math.min(PREVIEW_CHARS, maxResultChars);
+      chars = position < handlesOnly ? 0 : Math.min(PREVIEW_CHARS, maxResultChars);
     if (whole.role === "tool" && whole.name !== recall && whole.content.length > maxResultChars)
       chars = Math.min(chars ?? Infinity, maxResultChars);
     if (chars === undefined) return position < changed ? withoutOpaque(whole) : whole;
@@ -139,6 +145,7 @@ export class View {
     const key = `${chars} ${whole.content.length} ${advice}`;
     if (cuts.get(whole)?.key !== key) {
       const message = cutMessage(withoutOpaque(whole), chars, advice, secrets);
+      if (chars === 0) message.content = `[Cut off: ${handleOf(position)}]`;
       if (chars < maxResultChars && message.role !== "assistant") delete message.media;
       cuts.set(whole, { key, message });
     }
