@@ -113,6 +113,22 @@ describe("tool search", () => {
     expect(toolNames(model.requests[25]).at(-1)).toBe("gadget_199");
   });
 
+  test("keeps the tools that were found within a quarter of the window", async () => {
+    const searches = Array.from({ length: 12 }, (_, round) =>
+      call("find_tools", { query: `gadget_${round}` }),
+    );
+    const model = strictModel({ window: 8_000 }, (_, index) => searches[index] ?? "Done.");
+    await desk({ model }, fillers(200, "word ".repeat(200))).help("Hello");
+    expect(JSON.stringify(model.steps[12].tools.slice(2)).length / 4).toBeLessThan(2_000);
+    expect(toolNames(model.steps[12])).toContain("gadget_11");
+  });
+
+  test("shows the model some names when its words match no tool", async () => {
+    const model = scripted([call("find_tools", { query: "Wettervorhersage" }), "Done."]);
+    await desk({ model, toolSearch: true }, CATALOGUE.slice(-3)).help("Hallo");
+    expect(toolResults(model.requests[1])[0]).toMatch(/^No tool matches.*getWeatherForecast/);
+  });
+
   test("gives way to a user's tool named find_tools", async () => {
     expect(await firstTools("find_tools", {}, [...fillers(200), made("find_tools", "Mine.")])).toEqual([
       "note",
@@ -141,5 +157,34 @@ describe("tool search", () => {
       ["note", "recall", "find_tools", "dump"],
       [],
     ]);
+  });
+});
+
+describe("128 tools and one that middleware adds", () => {
+  const tools = [...fillers(126), defineTool({ name: "dump", run: () => "x".repeat(500) })];
+  const extra = { name: "extra", parameters: { type: "object" as const } };
+  const adding: Middleware = {
+    request: (request, next) => next({ ...request, tools: [...request.tools, extra] }),
+  };
+
+  async function lastTools(options: Options) {
+    const model = strictModel({ window: 100_000, signs: true }, (_, index) =>
+      index ? "Done." : call("dump"),
+    );
+    await desk({ model, ...options }, tools).help("dump");
+    expect(Math.max(...model.steps.map((step) => step.tools.length))).toBeLessThanOrEqual(128);
+    return toolNames(model.steps[1]);
+  }
+
+  test.each([
+    { added: "recall", options: { maxToolResultChars: 100 } },
+    { added: "decline", options: { canDecline: true } },
+    { added: "extra", options: { use: [adding] } },
+  ])("begin a search to make room for $added", async ({ added, options }) => {
+    expect((await lastTools(options)).sort()).toEqual([added, "dump", "find_tools", "note"].sort());
+  });
+
+  test("stay as they are, without recall, if toolSearch is false", async () => {
+    expect(await lastTools({ maxToolResultChars: 100, toolSearch: false })).not.toContain("recall");
   });
 });

@@ -7,7 +7,7 @@ import { clamp, windowFor } from "./budget";
 import { safeCut } from "./cut";
 import type { Draft } from "./draft";
 import { readable } from "./recall";
-import { handleOf, type Entry } from "./view";
+import { handleOf, PREVIEW_CHARS, type Entry } from "./view";
 
 /** A history that needs more, such as a very long chat that has just been loaded, is summarised from its newest part. */
 const MAX_REQUESTS = 3;
@@ -71,9 +71,13 @@ function excerpt(text: string, run: RunContext, maxChars = Infinity): string {
   return redacted.slice(0, safeCut(redacted, maxChars));
 }
 
-function lineOf({ message, position }: Entry, run: RunContext): string {
-  if (message.role === "tool")
-    return `${message.isError ? "Error" : "Result"} ${handleOf(position)}: ${excerpt(readable(message, run), run)}`;
+function lineOf({ message, position, whole }: Entry, run: RunContext): string {
+  if (message.role === "tool") {
+    // A result of which only the handle is shown gets its preview back.
+    const chars = Math.max(message.content.length, PREVIEW_CHARS);
+    const text = excerpt(readable(whole!, run), run, chars) + (whole!.content.length > chars ? "…" : "");
+    return `${message.isError ? "Error" : "Result"} ${handleOf(position)}: ${text}`;
+  }
   const said = excerpt(message.content, run);
   if (attachmentsOf(message)) return `User, with attachments in ${handleOf(position)}: ${said}`;
   if (message.role === "user") return `User: ${said}`;

@@ -40,6 +40,11 @@ export const toolSearch: Middleware<ToolSearchOption> = {
 
 /** Stands inside the user's middleware, and makes room if the tools which that has added are too many. */
 export const toolLimit: Middleware<ToolSearchOption> = {
-  request: (request, next, run) =>
-    request.tools.length > MAX_TOOLS ? toolSearch.request!(request, next, run) : next(request),
+  request(request, next, run) {
+    if (request.tools.length <= MAX_TOOLS || !searches(request, run)) return next(request);
+    const fewer = load().withFewerTools(request, run);
+    // The next list will be made before that middleware adds its own, so it may be in another order than this one.
+    run.liveState.memory[CHANGED] = run.liveState.messages.length + 1;
+    return next(fewer);
+  },
 };

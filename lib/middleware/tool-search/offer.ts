@@ -125,7 +125,7 @@ function setFound(state: State, found: string[]): void {
 export function withFewerTools(request: Request, run: RunContext): Request {
   const { liveState: state } = run;
   const tools = fewerTools(request, run);
-  const count = (state.memory[CHANGED] ?? 0) as number;
+  const count = Math.min((state.memory[CHANGED] ?? 0) as number, state.messages.length);
   const scratch = scratchOf(state);
   if (scratch.thinking?.count !== count)
     scratch.thinking = { count, any: state.messages.slice(0, count).some((message) => "opaque" in message) };

@@ -1,4 +1,4 @@
-import { Chat, llm, tool, withOptions } from "llmethod";
+import { Chat, llm, Media, tool, withOptions } from "llmethod";
 import type { Model, ModelRequest, Options, RunEvent } from "llmethod";
 import { call, failure, stored, toolNames } from "../../support/runs";
 import { prefixChanges, strictModel, textOf } from "../../support/strict-model";
@@ -10,6 +10,8 @@ class Friend {
   }
   @llm({ tools: [] })
   async talk(message: string): Promise<string> {}
+  @llm({ tools: [] })
+  async show(picture: Media): Promise<string> {}
   @llm({ check: (answer) => answer !== "Wrong." })
   async work(message: string): Promise<string> {}
 }
@@ -104,6 +106,18 @@ describe("a long chat", () => {
     for (let turn = 0; turn < 60; turn++) await friend(model, chat).work(line(turn));
     expect(textOf(model.steps.at(-1)!)).not.toContain("words");
     expect(await friend(model, chat).work("Recall it.")).toBe("last words");
+  });
+
+  test("recalls a picture from a turn that a summary has replaced", async () => {
+    const model = strictModel({ window: 8_000 }, ({ messages }) =>
+      messages.at(-1)!.content.includes("Recall") ? call("recall", { handle: "r0" }) : "I see.",
+    );
+    const chat = new Chat();
+    await friend(model, chat).show(Media.fromBytes(new Uint8Array([1]), "image/png"));
+    while (model.summaries.length === 0) await friend(model, chat).talk(line(0).repeat(10));
+    await friend(model, chat).talk("Recall it.");
+    expect(textOf(model.summaries[0])).toContain("attachments in r0");
+    expect(model.steps.at(-1)!.messages.at(-1)).toHaveProperty("media.length", 1);
   });
 
   test("goes on after a turn that was itself summarised", async () => {

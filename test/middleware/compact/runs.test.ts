@@ -91,6 +91,45 @@ describe("a run that outgrows the window", () => {
     expect(Math.max(...model.steps.map(model.tokensOf))).toBeLessThan(5_100);
   });
 
+  test("leaves only the handle of an old preview, once there are many", async () => {
+    const model = strictModel({ window: 16_000 }, reading(60));
+    await reader({ model }).study("owls");
+    const results = toolResults(model.steps.at(-1)!);
+    expect(results[0]).toBe("[Cut off: r2]");
+    expect(results[40]).toMatch(/^Page 40\..*\n\[Cut off: 2000 characters/);
+  });
+
+  test.each([
+    { when: "sooner after the first time", recalls: false, early: [false, true, true] },
+    { when: "only at that size once the model has used recall", recalls: true, early: [false, false, false] },
+  ])("with atTokens is compacted $when", async ({ recalls, early }) => {
+    const sizes: number[] = [];
+    const read = reading(60);
+    const model = strictModel({ window: 100_000 }, (request, index) =>
+      recalls && index === 20 ? call("recall", { handle: "r2" }) : read(request, index),
+    );
+    const onEvent = (event: RunEvent) => event.type === "compact" && sizes.push(event.tokensBefore);
+    await reader({ model, onEvent, compact: { atTokens: 10_000 } }).study("owls");
+    expect(sizes.slice(0, 3).map((size) => size < 10_000)).toEqual(early);
+  });
+
+  test("sends an earlier message as outermost middleware has changed it since", async () => {
+    const redacting: Middleware = {
+      outermost: true,
+      request: (request, next, { step }) =>
+        next({
+          ...request,
+          messages: request.messages.with(
+            0,
+            step < 18 ? request.messages[0] : { role: "user", content: "[Removed.]" },
+          ),
+        }),
+    };
+    const model = strictModel({ window: 8_000 }, reading(20));
+    await reader({ model, use: [redacting] }).study("owls");
+    expect(textOf(model.steps.at(-1)!)).not.toContain("owls");
+  });
+
   test("cuts a single result that is larger than the window", async () => {
     const model = strictModel({ window: 4_000, tells: "never" }, reading(1));
     expect(await reader({ model }, 90_000).study("owls")).toMatch(
@@ -146,7 +185,7 @@ describe("a summary", () => {
     const use: Middleware[] = [
       { request: (request, next) => (purposes.push(request.purpose), next(request)) },
     ];
-    const model = strictModel({ window: 4_000 }, reading(50, call("publish")));
+    const model = strictModel({ window: 4_000 }, reading(100, call("publish")));
     const { usage } = await failure(reader({ model, use }).study("owls"));
     expect(purposes.filter(Boolean)).toEqual(model.summaries.map(() => "summary"));
     expect(model.summaries.length).toBeGreaterThan(1);
@@ -157,26 +196,32 @@ describe("a summary", () => {
   test("is not paid for again after a resume, when recall still reaches the first result", async () => {
     const model = strictModel(
       { window: 4_000, signs: true },
-      reading(50, call("publish"), call("recall", { handle: "r2" })),
+      reading(70, call("publish"), call("recall", { handle: "r2" })),
     );
     const { state, pending } = await failure<PausedError>(reader({ model }).study("owls"));
     const paid = model.summaries.length;
     expect(await resume(reader({ model }), stored(state), { [pending[0].id]: true })).toBe(
       pageText(0, 2_000),
     );
-    expect(model.summaries).toHaveLength(paid);
+    expect([paid, model.summaries.length]).toEqual([1, 1]);
   });
 
   test("that comes back empty is reported, and the run goes on", async () => {
     const warnings: string[] = [];
-    const model = strictModel({ window: 4_000, summary: () => "" }, reading(30));
+    const model = strictModel({ window: 4_000, summary: () => "" }, reading(60));
     const onEvent = (event: RunEvent) => event.type === "warning" && warnings.push(event.message);
-    expect(await reader({ model, onEvent }).study("owls")).toBe(pageText(29, 2_000));
+    expect(await reader({ model, onEvent }).study("owls")).toBe(pageText(59, 2_000));
     expect(warnings[0]).toMatch(/summary lacks/);
   });
 
+  test("is written from the beginning of each result", async () => {
+    const model = strictModel({ window: 4_000 }, reading(60));
+    await reader({ model }).study("owls");
+    expect(textOf(model.summaries[0])).toContain(`Result r2: ${pageText(0, 2_000).slice(0, 120)}…`);
+  });
+
   test("does not repeat a sensitive answer", async () => {
-    const read = reading(40);
+    const read = reading(60);
     const first = [call("pin"), call("read", { page: 4711 })];
     const model = strictModel({ window: 4_000 }, (request, index) => first[index] ?? read(request, index));
     await reader({ model, prompt: () => "4711" }).study("owls");
