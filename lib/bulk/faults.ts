@@ -29,7 +29,8 @@ export class FaultDetector {
 /** Whether a row that failed in this way is unfinished, and so is tried again at the next start. */
 export function isUnfinished(error: unknown): boolean {
   return (
-    error instanceof LlmethodError && ["model", "setup", "timeout", "aborted", "paused"].includes(error.code)
+    error instanceof LlmethodError &&
+    ["model", "context", "setup", "timeout", "aborted", "paused"].includes(error.code)
   );
 }
 

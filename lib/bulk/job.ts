@@ -92,10 +92,11 @@ export class BulkJob {
         );
       earlier = undefined;
     }
-    if (earlier?.value || (earlier?.error && !retryFailed)) {
+    const error = earlier?.error && restoredError(earlier.error);
+    if (earlier && (earlier.value || (error && !retryFailed && !isUnfinished(error)))) {
       this.#charge(earlier.cost);
       progress.restored++;
-      if (earlier.error) return { result: this.#count({ index, args, error: restoredError(earlier.error) }) };
+      if (error) return { result: this.#count({ index, args, error }) };
       this.#faults.succeeded();
       return { result: this.#count({ index, args, value: method.restoreValue(args, earlier.value!) }) };
     }

@@ -16,7 +16,7 @@ import { BulkJob, type MapResult } from "./job";
 import { BulkMethod } from "./method";
 import { noProgress, showProgress, type MapProgress } from "./progress";
 import type { Rows } from "./rows";
-import { SavedJob } from "./saved";
+import { SavedJob, withoutExpiry } from "./saved";
 
 /** The options of a run apply to each row, except that `signal` and `maxCost` apply to the whole job. */
 export interface MapOptions extends Options {
@@ -116,7 +116,8 @@ async function* results(
       }),
     }),
     // `resume` would pass by an override, and workers save their runs themselves.
-    runStore: saved && method.hasTools && !method.member.overridden && !remote ? store : undefined,
+    runStore:
+      saved && method.hasTools && !method.member.overridden && !remote ? withoutExpiry(store!) : undefined,
     isRemote: remote,
     maxCost: rest.maxCost ?? Infinity,
     onProgress: typeof shown === "function" ? shown : undefined,
@@ -137,7 +138,7 @@ async function* results(
   try {
     if (signal?.aborted) throw aborted(signal.reason);
     signal?.addEventListener("abort", abort);
-    await saved?.open(method.fingerprint(), restart, { race, stop });
+    await saved?.open(method, restart, { race, stop });
     if (shown === true) hideProgress = showProgress(method.name, progress);
     yield* job.run(rows);
     await saved?.batches.clear();

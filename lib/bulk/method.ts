@@ -2,23 +2,20 @@ import type { Options } from "../index";
 import {
   accepted,
   answerKey,
-  collect,
   compiled,
-  configured,
   jobName,
-  memberOf,
-  mergeOptions,
   positional,
   refuse,
+  repeatedMethod,
   resolveModel,
   toolsOf,
   unwrap,
   valueCodecOf,
   type Codec,
   type Encoded,
-  type Layer,
   type Member,
   type Merged,
+  type RepeatedMethod,
 } from "../internal";
 import { isRemoteLayer } from "../queue/marks";
 import { RowReader } from "./arguments";
@@ -30,16 +27,14 @@ export class BulkMethod {
   readonly options: Merged;
   readonly reader: RowReader;
   readonly #instance: object;
-  readonly #layers: readonly Layer[];
+  readonly #method: RepeatedMethod;
 
   constructor(target: object, name: string, options: Options) {
-    const { instance, layers } = unwrap(target);
-    this.#instance = instance;
-    this.member = memberOf(target, name, "llm", "map");
-    this.#layers = [...configured(), this.member.llm!, ...layers, options];
-    this.options = mergeOptions(this.#layers);
+    this.#instance = unwrap(target).instance;
+    this.#method = repeatedMethod(target, name, options, { caller: "map", inputs: "rows" });
+    this.member = this.#method.member;
+    this.options = this.#method.options;
     this.reader = new RowReader(this.member.signature);
-    if (this.options.chat) refuse("map", 'rows cannot share a "chat", in which each would see the others.');
   }
 
   /** Such as `Reviews.mood`. */
@@ -48,23 +43,37 @@ export class BulkMethod {
   }
 
   get hasTools(): boolean {
-    return this.options.tools !== undefined || toolsOf(this.#instance).size > 0;
+    const { tools } = this.options;
+    if (Array.isArray(tools)) return tools.length > 0;
+    return tools !== undefined || toolsOf(this.#instance).size > 0;
   }
 
-  /** Changes with the signature, the doc comments, and the options that decide an answer. */
-  fingerprint(): string {
+  /** A hash of each thing that decides an answer, under the name by which an error calls it. */
+  fingerprint(): Record<string, string> {
     const { parameters, result, $defs, doc, classDoc } = this.member.signature;
-    // The environment may choose the model. Workers choose their own.
-    const model = this.#layers.some(isRemoteLayer) ? this.options.model : resolveModel(this.#layers);
-    return hashOf([
-      this.name,
-      parameters,
-      result,
-      $defs,
-      doc,
-      classDoc,
-      answerKey({ ...this.options, model }),
-    ]);
+    // These two only make a long row fit, so adding them leaves the finished rows as good as they were.
+    const { split, compact, ...options } = this.#withModel();
+    const fingerprint: Record<string, string> = {
+      "the method's signature": hashOf([this.name, parameters, result, $defs]),
+      "a doc comment": hashOf([doc, classDoc]),
+    };
+    for (const [name, value] of Object.entries(options)) {
+      const key = answerKey({ [name]: value });
+      if (key !== answerKey({})) fingerprint[`the option "${name}"`] = hashOf(key);
+    }
+    return fingerprint;
+  }
+
+  /** Version 1 of a saved job has this one hash in place of a fingerprint. */
+  version1Hash(): string {
+    const { parameters, result, $defs, doc, classDoc } = this.member.signature;
+    return hashOf([this.name, parameters, result, $defs, doc, classDoc, answerKey(this.#withModel())]);
+  }
+
+  /** The environment may choose the model. Workers choose their own. */
+  #withModel(): Merged {
+    const { layers, options } = this.#method;
+    return layers.some(isRemoteLayer) ? options : { ...options, model: resolveModel(layers) };
   }
 
   /** Throws if the arguments do not fit the parameters. */
@@ -98,14 +107,7 @@ export class BulkMethod {
   }
 
   /** The whole result of one call on `view`. A stream is gathered. */
-  async call(view: object, args: unknown[]): Promise<unknown> {
-    const { name, signature } = this.member;
-    const result = (view as Record<string, (...args: unknown[]) => unknown>)[name]!(
-      ...positional(this.member, args),
-    );
-    const { delivery } = signature;
-    return delivery === "text" || delivery === "items"
-      ? collect(result as AsyncIterable<unknown>, delivery)
-      : result;
+  call(view: object, args: unknown[]): Promise<unknown> {
+    return this.#method.call(view, positional(this.member, args));
   }
 }

@@ -1,7 +1,17 @@
 import type { ErrorCode, Issue, Json, Store } from "../index";
-import { checkVersion, holdClaim, newId, refuse, type Claim, type Encoded, type Holder } from "../internal";
+import {
+  checkVersion,
+  deleteRun,
+  holdClaim,
+  newId,
+  refuse,
+  type Claim,
+  type Encoded,
+  type Holder,
+} from "../internal";
+import type { BulkMethod } from "./method";
 
-const JOB_VERSION = 1;
+const JOB_VERSION = 2;
 /** Rows are saved in logs of this many, so that a second start needs only one of them in memory. */
 const PAGE_ROWS = 1000;
 
@@ -26,15 +36,35 @@ export interface SavedRow {
 }
 
 interface Header {
-  version: typeof JOB_VERSION;
-  /** A hash of the method and its options. */
-  method: string;
+  version: number;
+  /** The method's `fingerprint`, or in version 1 its `version1Hash`. */
+  method: Record<string, string> | string;
   /** Tells this job from an earlier one of the same id that was restarted. */
   instance: string;
 }
 
 export const RESTART =
-  'To start again and pay for every row, pass "restart: true" (--restart on the command line).';
+  'To start again and pay for every row, give the job a new "id", or pass "restart: true" once (--restart on the command line).';
+
+/** A row's run must last as long as its job, which deletes the run once it has saved the row's value. */
+export function withoutExpiry(store: Store): Store {
+  return {
+    get: (key) => store.get(key),
+    set: (key, value) => store.set(key, value),
+    append: (key, entry) => store.append(key, entry),
+    read: (key, from, count) => store.read(key, from, count),
+    delete: (key) => store.delete(key),
+    claim: (key, owner, ttlMs) => store.claim(key, owner, ttlMs),
+  };
+}
+
+/** Names what has changed since a job began. */
+function changesSince({ method: saved }: Header, method: BulkMethod): string[] {
+  if (typeof saved === "string")
+    return saved === method.version1Hash() ? [] : ["the method, a doc comment or an option"];
+  const now = method.fingerprint();
+  return Object.keys({ ...saved, ...now }).filter((name) => saved[name] !== now[name]);
+}
 
 /** The progress of one bulk job in a store, which one process at a time may hold. */
 export class SavedJob {
@@ -53,27 +83,22 @@ export class SavedJob {
   }
 
   /** Waits while another process has the job. */
-  async open(method: string, restart: boolean, holder: Holder): Promise<void> {
+  async open(method: BulkMethod, restart: boolean, holder: Holder): Promise<void> {
     const { store, id } = this;
     this.#claim = await holdClaim(store, `map/${id}/claim`, holder);
 
     const text = await store.get(`map/${id}/header`);
-    let header = text === undefined ? undefined : (JSON.parse(text) as Header);
-    checkVersion(header, JOB_VERSION, `the saved job "${id}"`);
-    const earlier = header?.instance;
-    const changed = header !== undefined && header.method !== method;
-    if (changed && !restart && (await this.#hasProgress(earlier!))) {
-      refuse(
-        "map",
-        `the method, its doc comments or its options have changed since the job "${id}" began, so its saved results may not hold. ${RESTART}`,
-      );
+    const earlier = text === undefined ? undefined : (JSON.parse(text) as Header);
+    if (earlier?.version !== 1) checkVersion(earlier, JOB_VERSION, `the saved job "${id}"`);
+    const changes = earlier ? changesSince(earlier, method) : [];
+    if (changes.length > 0 && !restart && (await this.#hasProgress(earlier!.instance))) {
+      const changed = `${changes.join(" and ")} ${changes.length > 1 ? "have" : "has"} changed`;
+      refuse("map", `${changed} since the job "${id}" began, so its saved results may not hold. ${RESTART}`);
     }
-    if (!header || restart || changed) {
-      header = { version: JOB_VERSION, method, instance: newId() };
-      await store.set(`map/${id}/header`, JSON.stringify(header));
-      if (earlier) await this.#remove(earlier);
-    }
-    this.#instance = header.instance;
+    this.#instance = earlier && !restart && changes.length === 0 ? earlier.instance : newId();
+    const header: Header = { version: JOB_VERSION, method: method.fingerprint(), instance: this.#instance };
+    await store.set(`map/${id}/header`, JSON.stringify(header));
+    if (earlier && earlier.instance !== this.#instance) await this.#remove(earlier.instance);
   }
 
   /** Call it with rising indexes. */
@@ -91,6 +116,7 @@ export class SavedJob {
   async saveRow(row: SavedRow): Promise<void> {
     await this.#claim!.renew();
     await this.store.append(this.#key(Math.floor(row.index / PAGE_ROWS)), JSON.stringify(row));
+    if (row.value && row.run) await deleteRun(this.store, row.run);
   }
 
   /** What has been sent to a provider's batch API. */
@@ -120,7 +146,14 @@ export class SavedJob {
   }
 
   async #remove(instance: string): Promise<void> {
-    for (const part of [...(await this.#parts(instance)), "pages"])
-      await this.store.delete(this.#key(part, instance));
+    for (const part of await this.#parts(instance)) {
+      const key = this.#key(part, instance);
+      for (const entry of await this.store.read(key)) {
+        const { run } = JSON.parse(entry) as Partial<SavedRow>;
+        if (run) await deleteRun(this.store, run);
+      }
+      await this.store.delete(key);
+    }
+    await this.store.delete(this.#key("pages", instance));
   }
 }

@@ -1,82 +1,115 @@
 import { accepted } from "../accepted";
 import { LlmethodError, messageOf } from "../errors";
 import type { ActiveRun } from "../run/context";
-import type { Middleware } from "../run/middleware";
+import type { Middleware, RunContext } from "../run/middleware";
 import type { State } from "../run/state";
 import { asJson } from "../schema/json";
 import { holdClaim, type Claim } from "../store/claim";
+import { encrypt } from "../store/encryption";
 import { Journal } from "../store/journal";
-import { memoryStore } from "../store/memory";
-import { keysOf, loadState, readRun, type SavedRun } from "../store/saved-runs";
+import { defaultStore, keysOf, loadState, readRun, type SavedRun } from "../store/saved-runs";
 import type { Store } from "../store/store";
-import { secretsOf } from "./secrets";
+import { secretsOf, storedSecrets } from "./secrets";
 
 export interface StoreOption {
   /** Saves the run after every step, and lets processes that share it claim a state once. */
   store?: Store;
 }
 
-let inMemory: Store | undefined;
-
-/** Without a `store`, the newest 10,000 resumed runs are remembered in this process, for a day each. */
-function defaultStore(): Store {
-  return (inMemory ??= memoryStore({ ttlMs: 24 * 60 * 60_000, maxKeys: 10_000 }));
-}
+/** How long a store keeps a run that has finished, or has failed before it called a tool. */
+const KEEP_DAYS = 7;
+const KEEP_MS = KEEP_DAYS * 24 * 60 * 60_000;
+/** In the memory of a run that began with a store: the time at which it did. */
+const BEGAN = "llmethod.began";
 
 /** Writes one run's journal, for as long as it holds the run's claim. */
 class RunWriter {
+  readonly #keys: ReturnType<typeof keysOf>;
   readonly #journal: Journal;
   #written: number;
   #writing: Promise<void> = Promise.resolve();
+  /** The next write has not begun, so it will cover whatever is saved meanwhile. */
+  #queued = false;
   /** Until it has made progress, a resumption leaves the store as it found it. */
   progressed = false;
 
   constructor(
     private readonly store: Store,
     private readonly claim: Claim,
-    private readonly state: State,
+    private readonly run: RunContext<StoreOption>,
     lines: readonly string[],
-    private readonly resumed: boolean,
   ) {
+    this.#keys = keysOf(run.id);
     this.#journal = new Journal(lines);
     this.#written = lines.length;
   }
 
   /** Whether nobody else has written since this writer last did. */
   async untouched(): Promise<boolean> {
-    const keys = keysOf(this.state.id);
-    const more = await this.store.read(keys.journal, this.#written, 1);
-    return more.length === 0 && (await this.store.get(keys.result)) === undefined;
+    const more = await this.store.read(this.#keys.journal, this.#written, 1);
+    return more.length === 0 && (await this.store.get(this.#keys.result)) === undefined;
   }
 
-  /** Lines are written in order, and after one has failed no other is. */
-  save(): Promise<void> {
-    if (this.resumed && !this.progressed) this.state.resumes++;
+  /** Lines are written in order, and after one has failed no other is. With `ttlMs`, the journal then expires. */
+  save(ttlMs?: number): Promise<void> {
+    const { liveState: state, resumed } = this.run;
+    if (resumed && !this.progressed) state.resumes++;
     this.progressed = true;
+    if (this.#queued && ttlMs === undefined) return this.#writing;
+    this.#queued = true;
     return (this.#writing = this.#writing.then(async () => {
-      const next = this.#journal.next({ state: this.state });
-      if (!next) return;
+      this.#queued = false;
+      const protect = this.#protection();
+      const line = this.#journal.next({ state })?.line ?? (ttlMs && "[]");
+      if (!line) return;
       await this.claim.renew();
-      await this.store.append(keysOf(this.state.id).journal, next.line).catch(storeFailed);
+      await this.store.append(this.#keys.journal, protect(line), ttlMs).catch(storeFailed);
       this.#written++;
     }));
   }
 
   /** Keeps the value, if it may be kept, and the run's own messages without the examples and turns before them. */
   async finish(value: SavedRun["value"]): Promise<void> {
-    const keys = keysOf(this.state.id);
-    const { messages, start, rejected } = this.state;
+    const { liveState, options } = this.run;
+    const { messages, start, rejected, memory } = liveState;
+    const protect = this.#protection();
     const own = {
       messages: messages.slice(start),
       start: 0,
       rejected: rejected?.map((index) => index - start),
     };
-    const state = { ...this.state, ...own, system: "", slots: {} };
+    const state = { ...liveState, ...own, system: "", slots: {} };
     await this.#writing;
     await this.claim.renew();
-    if (value) await this.store.set(keys.result, JSON.stringify({ state, value } satisfies SavedRun));
-    await this.store.delete(keys.journal);
+    if (value) {
+      const result = protect(JSON.stringify({ state, value } satisfies SavedRun));
+      await this.store.set(this.#keys.result, result, KEEP_MS);
+      if (options.store && !memory[BEGAN]) await this.store.set(this.#keys.ended, "");
+    }
+    await this.store.delete(this.#keys.journal);
   }
+
+  #protection(): (json: string) => string {
+    return this.run.options.store && storedSecrets(this.run) ? encrypt : (json) => json;
+  }
+}
+
+/**
+ * Refuses a state whose run the store has forgotten, since its tools may have run. A run that began in the store and
+ * is old enough to have expired is such a one. Any other has left a mark, which takes next to no room.
+ */
+async function checkNotExpired(store: Store, { id, memory }: State): Promise<void> {
+  const began = memory[BEGAN] as number | undefined;
+  const expired = began ? Date.now() - began >= KEEP_MS : (await store.get(keysOf(id).ended)) !== undefined;
+  if (!expired) return;
+  const message = `the store no longer has this run, so it ended over ${KEEP_DAYS} days ago or was deleted. Resuming it could repeat its tool calls. Call the method again if that is what you mean.`;
+  throw new LlmethodError("setup", message);
+}
+
+/** A failed run that has neither called a tool nor asked a person can be begun again at no risk. */
+function isDisposable({ memory, messages, start, slots }: State): boolean {
+  const called = Object.keys(slots).length > 0 || messages.slice(start).some(({ role }) => role === "tool");
+  return memory[BEGAN] !== undefined && !called;
 }
 
 function storeFailed(cause: unknown): never {
@@ -103,6 +136,8 @@ export const persistence: Middleware<StoreOption> = {
       const { progress, lines } = run.resumed
         ? await readRun(store, state.id).catch(storeFailed)
         : { progress: {} as SavedRun, lines: [] };
+      if (!run.resumed) state.memory[BEGAN] = Date.now();
+      else if (!progress.state) await checkNotExpired(store, state).catch(storeFailed);
       if (progress.state && (progress.value || progress.state.resumes >= state.resumes)) {
         if (progress.value) {
           await job.checkSaved?.(run);
@@ -115,7 +150,7 @@ export const persistence: Middleware<StoreOption> = {
         adopt(state, loadState(progress.state));
       } else if (lines.length > 0)
         await store.delete(keysOf(state.id).journal).then(() => lines.splice(0), storeFailed);
-      writers.set(state, (writer = new RunWriter(store, claim, state, lines, run.resumed)));
+      writers.set(state, (writer = new RunWriter(store, claim, context, lines)));
       if (!run.resumed) await writer.save();
       const value = await next(args);
       const encoded = job.valueCodec?.().encode(value);
@@ -125,7 +160,8 @@ export const persistence: Middleware<StoreOption> = {
       await writer.finish(isSensitive ? undefined : kept).catch(() => undefined);
       return value;
     } catch (error) {
-      if (writer?.progressed) await writer.save().catch(() => undefined);
+      if (writer?.progressed)
+        await writer.save(isDisposable(state) ? KEEP_MS : undefined).catch(() => undefined);
       throw error;
     } finally {
       writers.delete(state);

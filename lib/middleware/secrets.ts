@@ -1,23 +1,40 @@
 import { detailsOf, LlmethodError } from "../errors";
-import { memo } from "../models/memo";
 import type { Message } from "../models/model";
 import type { RunEvent } from "../events";
 import type { Middleware, RunContext } from "../run/middleware";
+import type { State } from "../run/state";
 import type { Json } from "../schema/types";
+import { encryptState } from "../store/saved-runs";
 
-const HIDDEN = "[hidden]";
+export const HIDDEN = "[hidden]";
 const MEMORY = "llmethod.secrets";
 /** A message may quote only the start of a long secret. This much of one is enough to be hidden. */
 const TELLING_CHARS = 16;
+/** The fields of an event that may quote a secret. */
+const QUOTING_FIELDS = [
+  "args",
+  "messages",
+  "message",
+  "system",
+  "text",
+  "result",
+  "issues",
+  "value",
+  "error",
+  "data",
+  "detail",
+];
 
 /** The secrets in a stored conversation, and the tools that gave them. */
-export type StoredSecrets = { texts: string[]; tools: string[] };
+type StoredSecrets = { texts: string[]; tools: string[] };
 
 /** Values that must stay out of events, debug output, error messages, caches and recordings. */
 export class Secrets {
   texts: string[] = [];
   /** The runs and tools whose whole result is hidden, since a boolean, say, has no text to search for. */
   readonly wholly = new Set<string>();
+  /** The answers that went to the program's own code, and so are not known to be in the conversation. */
+  readonly givenToCode: string[] = [];
 
   get any(): boolean {
     return this.texts.length > 0 || this.wholly.size > 0;
@@ -49,19 +66,7 @@ export class Secrets {
         : value;
     };
     const copy = { ...event } as Record<string, unknown>;
-    for (const key of [
-      "args",
-      "messages",
-      "message",
-      "system",
-      "text",
-      "result",
-      "issues",
-      "value",
-      "error",
-      "data",
-      "detail",
-    ])
+    for (const key of QUOTING_FIELDS)
       if (copy[key] !== undefined) copy[key] = JSON.parse(JSON.stringify(copy[key], replacer));
     if (event.type === "runEnd" && "value" in event && this.wholly.has(event.runId)) copy.value = HIDDEN;
     if (event.type === "toolEnd" && !event.isError && this.wholly.has(event.name)) copy.result = HIDDEN;
@@ -85,18 +90,26 @@ export function hideIn(text: string, secret: string): string {
 
 type Run = Pick<RunContext, "shared" | "liveState">;
 
-const ofTree = memo((_shared: object) => new Secrets());
-const restored = new WeakSet<object>();
+/** By `RunContext.shared`. Runs that have met no secret have no entry. */
+const byTree = new WeakMap<object, Secrets>();
+const restored = new WeakSet<StoredSecrets>();
+const NONE = new Secrets();
+
+/** The secrets that a state says are in its conversation. */
+export const secretsIn = ({ memory }: State): StoredSecrets | undefined =>
+  memory[MEMORY] as StoredSecrets | undefined;
+
+/** Whether the JSON text has the secret in one of its strings or numbers. */
+const isIn = (json: string, secret: string): boolean => json.includes(JSON.stringify(secret).slice(1, -1));
 
 /** The secrets of a run and of all the runs round it and inside it, those of their saved states included. */
-export function secretsOf({ shared, liveState }: Run): Secrets {
-  const secrets = ofTree(shared);
-  const stored = liveState.memory[MEMORY] as StoredSecrets | undefined;
+export function secretsOf(run: Run): Omit<Secrets, "add"> {
+  const stored = secretsIn(run.liveState);
   if (stored && !restored.has(stored)) {
     restored.add(stored);
-    hide({ shared }, stored);
+    hide(run, stored);
   }
-  return secrets;
+  return byTree.get(run.shared) ?? NONE;
 }
 
 /** From now on, hides these texts and the results of these tools. */
@@ -104,7 +117,8 @@ export function hide(
   { shared }: Pick<Run, "shared">,
   { texts, tools = [] }: { texts: Json; tools?: string[] },
 ): string[] {
-  const secrets = ofTree(shared);
+  const secrets = byTree.get(shared) ?? new Secrets();
+  byTree.set(shared, secrets);
   for (const name of tools) secrets.wholly.add(name);
   const added = secrets.add(texts);
   // A secret could be split between two deltas, where nothing would find it.
@@ -112,25 +126,39 @@ export function hide(
   return added;
 }
 
-/** The secrets that are part of a run's stored conversation. */
-export function storedSecrets({ liveState }: Run): StoredSecrets | undefined {
-  return liveState.memory[MEMORY] as StoredSecrets | undefined;
+/** Hides these secrets, and notes in the run's state that its conversation holds them. */
+export function rememberSecrets(
+  run: Run,
+  { texts, tools = [] }: { texts: string[]; tools?: string[] },
+): void {
+  const before = secretsIn(run.liveState) ?? { texts: [], tools: [] };
+  run.liveState.memory[MEMORY] = {
+    texts: [...new Set([...before.texts, ...texts])],
+    tools: [...new Set([...before.tools, ...tools])],
+  };
+  hide(run, { texts, tools });
+}
+
+/** The secrets in a run's conversation. If there are any, whatever stores that conversation must encrypt it. */
+export function storedSecrets(run: Run): StoredSecrets | undefined {
+  const { givenToCode } = secretsOf(run);
+  if (givenToCode.length > 0) {
+    // A tool may have put such an answer into its result.
+    const conversation = JSON.stringify([run.liveState.messages, run.liveState.slots]);
+    const texts = givenToCode.filter((text) => isIn(conversation, text));
+    if (texts.length > 0) rememberSecrets(run, { texts });
+  }
+  return secretsIn(run.liveState);
 }
 
 /** Hides a person's answer, which is the value of `run`. */
 export function hideAnswer(run: RunContext, answer: Json): void {
   const tools = run.asTool === undefined ? [] : [run.asTool];
   const texts = hide(run, { texts: answer, tools });
-  ofTree(run.shared).wholly.add(run.id);
-  // Only an answer that goes straight to the model is part of the stored conversation.
-  if (run.asTool === undefined) return;
-  for (const each of run.lineage) {
-    const before = storedSecrets(each);
-    each.liveState.memory[MEMORY] = {
-      texts: [...new Set([...(before?.texts ?? []), ...texts])],
-      tools: [...new Set([...(before?.tools ?? []), ...tools])],
-    };
-  }
+  const { wholly, givenToCode } = secretsOf(run);
+  wholly.add(run.id);
+  if (run.asTool === undefined) givenToCode.push(...texts);
+  else for (const each of run.lineage) rememberSecrets(each, { texts, tools });
 }
 
 export const secrets: Middleware = {
@@ -150,7 +178,7 @@ export const secrets: Middleware = {
     const known = secretsOf(run);
     if (!known.any) return next(request);
     const sent = JSON.stringify([request.system, request.messages]);
-    const texts = known.texts.filter((text) => sent.includes(JSON.stringify(text).slice(1, -1)));
+    const texts = known.texts.filter((text) => isIn(sent, text));
     // An answer such as `true` has no text but that of its tool's result.
     for (const message of request.messages)
       if (message.role === "tool" && known.wholly.has(message.name) && !message.isError)
@@ -162,10 +190,12 @@ export const secrets: Middleware = {
     const known = secretsOf(run);
     return known.any ? known.redactEvent(event) : event;
   },
+
+  snapshot: (state, run) => (storedSecrets(run) ? encryptState(run.liveState) : state),
 };
 
 /** Logging an error prints its cause, which may hold a secret. The program can still read the cause itself. */
-function loggable(cause: unknown, known: Secrets): unknown {
+function loggable(cause: unknown, known: Pick<Secrets, "redact">): unknown {
   if (typeof cause !== "object" || cause === null)
     return typeof cause === "string" ? known.redact(cause) : cause;
   const value = (): string => known.redact((cause as Error).stack ?? HIDDEN);

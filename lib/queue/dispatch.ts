@@ -13,17 +13,20 @@ import {
   Pause,
   spend,
   progressOf,
+  storedSecrets,
   type ActiveRun,
   type Declaration,
   type Merged,
 } from "../internal";
 import {
-  checkJobData,
+  encryptJob,
+  openJob,
   QUEUE_VERSION,
   type Ending,
   type JobData,
   type JobFailure,
   type Progress,
+  type StoredJob,
 } from "./format";
 import type { Link } from "./link";
 
@@ -36,6 +39,8 @@ type Position = {
   job: string;
   /** The run's id on the workers, which differs if another call began it. */
   run: string;
+  /** The run has asked a sensitive question, so its later jobs are encrypted. */
+  sensitive?: true;
 };
 
 interface JobOutcome {
@@ -80,6 +85,11 @@ export class Dispatch {
     const { reply } = compiled(this.declaration.signature);
     run.conversation.output = reply;
     run.liveState.data ??= { job: await run.race(this.#firstJob(name)), run: run.id } satisfies Position;
+    if (run.resumed && (await run.race(link.redis.hasExpired(this.#position.job)))) {
+      const message =
+        'this state was resumed before, longer ago than the workers\' "keepMs". Resuming it again could repeat its tool calls.';
+      throw new LlmethodError("setup", message);
+    }
     for (;;) {
       const outcome = await this.#awaitJob();
       const { ending, by } = outcome;
@@ -87,6 +97,8 @@ export class Dispatch {
         return accepted(run.job.valueCodec!().restore(ending.value), "the worker's result");
       this.#position.job = `run-${digest(this.#position.job + by)}`;
       if ("failure" in ending && this.#isOurs(ending.failure, outcome)) throw errorOf(ending.failure);
+      if ("pending" in ending && ending.pending.some((each) => each.type === "prompt" && each.sensitive))
+        this.#position.sensitive = true;
       if ("pending" in ending && (await run.race(link.redis.status(this.#position.job))) === "missing") {
         await this.#consult(renamed(ending.pending, this.#position.run, run.id));
       }
@@ -117,7 +129,7 @@ export class Dispatch {
   async #awaitJob(): Promise<JobOutcome> {
     const { run, link, options } = this;
     const { liveState: state, cancel } = run;
-    const { job: id, run: idOnWorkers } = this.#position;
+    const { job: id, run: idOnWorkers, sensitive } = this.#position;
     // `options` has all that is to be sent. The settings are the producer's, and would beat the worker's own.
     const own = {
       state: { ...state, settings: {}, needs: state.needs.filter((key) => key !== "store"), data: undefined },
@@ -129,9 +141,10 @@ export class Dispatch {
       options,
       ...renamed(own, state.id, idOnWorkers),
     };
+    const stored = sensitive || storedSecrets(run) ? encryptJob(data) : data;
     cancel.check();
     const joined = link.redis.queue
-      .add(state.method, data, { jobId: id })
+      .add(state.method, stored, { jobId: id })
       .then(() => link.redis.join(id, this.#by));
     let unwatch: (() => void) | undefined;
     try {
@@ -153,14 +166,13 @@ export class Dispatch {
       const message = `its job ${id} is no longer in Redis. It was removed, or Redis lost it: see that appendonly is on and maxmemory-policy is noeviction.`;
       throw new LlmethodError("setup", message);
     }
-    const data = job.data as JobData;
-    checkJobData(data);
+    const data = openJob(job.data as StoredJob);
     if (!this.#sameCall(data.state)) {
       const message =
         '"jobId" gave the id of an earlier call, which had other arguments. Make the id depend on all that varies.';
       throw new LlmethodError("setup", message);
     }
-    const { state, ending } = progressOf<Progress>(lines);
+    const { state, ending } = progressOf<Progress>(lines, data.secret);
     if (state) this.#adopt(state);
     const message = `the workers gave it up (${job.failedReason}). Look in their logs for what stops them.`;
     return { by: data.by, ending: ending ?? { failure: { code: "limit", message } } };
@@ -169,11 +181,17 @@ export class Dispatch {
   /** Stops the job unless another call waits for it. The error's state and usage are those that were last saved. */
   async #leave(id: string, joined: Promise<unknown>): Promise<void> {
     const { redis } = this.link;
-    const told = joined.then(() => Promise.all([redis.lines(id), redis.leave(id, this.#by)]));
-    const [lines = []] = await Promise.race([told, sleep(ABORT_WITHIN_MS, [], { ref: false })]).catch(
-      () => [],
+    const told = joined.then(async () => {
+      const [lines, job] = await Promise.all([
+        redis.lines(id),
+        redis.queue.getJob(id),
+        redis.leave(id, this.#by),
+      ]);
+      return progressOf<Progress>(lines, openJob(job!.data as StoredJob).secret).state;
+    });
+    const state = await Promise.race([told, sleep(ABORT_WITHIN_MS, undefined, { ref: false })]).catch(
+      () => undefined,
     );
-    const { state } = progressOf<Progress>(lines);
     if (state && this.#sameCall(state)) this.#adopt(state);
   }
 
@@ -195,7 +213,7 @@ export class Dispatch {
       outer.liveState.steps += theirs.steps - steps;
       outer.liveState.nestedSteps += theirs.steps - steps;
     }
-    const data: Position = { job: this.#position.job, run: theirs.id };
+    const data: Position = { ...this.#position, run: theirs.id };
     const adopted = renamed(theirs, theirs.id, state.id);
     for (const key of ["enforce", "unconstrained", "offered", "inbox"] as const) delete state[key];
     Object.assign(state, adopted, { usage, data });

@@ -1,5 +1,13 @@
 import type { ErrorCode, Issue, Json, Pending, State } from "../index";
-import { checkVersion, type Encoded, type Merged } from "../internal";
+import {
+  checkVersion,
+  encrypt,
+  newId,
+  parseStored,
+  sharedSecret,
+  type Encoded,
+  type Merged,
+} from "../internal";
 
 /** Of `JobData`, and of the journal that is kept beside it. */
 export const QUEUE_VERSION = 1;
@@ -12,7 +20,20 @@ export interface JobData {
   state: State;
   answers: Record<string, Json>;
   options: Merged;
+  /** See `EncryptedJob`. It also opens the job's journal. */
+  secret?: string;
 }
+
+/**
+ * The data of a job that has a sensitive answer. Unless they share `LLMETHOD_SECRET`, a producer and a worker have
+ * no secret in common. The job then has one of its own, which the worker erases when the job ends.
+ */
+export interface EncryptedJob extends Pick<JobData, "version" | "by"> {
+  encrypted: string;
+  secret?: string;
+}
+
+export type StoredJob = JobData | EncryptedJob;
 
 export interface JobFailure {
   /** Absent for an error from the user's own code, such as `check`. */
@@ -34,8 +55,15 @@ export interface Progress {
   ending?: Ending;
 }
 
-/** Another program's job has no version at all. */
-export function checkJobData(data: Partial<JobData> | undefined): void {
+export function encryptJob(data: JobData): EncryptedJob {
+  const secret = sharedSecret() ? undefined : newId();
+  const encrypted = encrypt(JSON.stringify({ ...data, secret }), secret);
+  return { version: data.version, by: data.by, encrypted, secret };
+}
+
+export function openJob(stored: StoredJob): JobData {
   const fix = "Run one version on producers and workers, and keep other jobs out of their queue.";
-  checkVersion({ version: data?.version ?? null }, QUEUE_VERSION, "a queued job", fix);
+  // Another program's job has no version at all.
+  checkVersion({ version: stored?.version ?? null }, QUEUE_VERSION, "a queued job", fix);
+  return "encrypted" in stored ? parseStored(stored.encrypted, stored.secret) : stored;
 }

@@ -1,19 +1,21 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { LlmethodError, PausedError, type Middleware, type State } from "../index";
+import { LlmethodError, PausedError, type Middleware, type RunContext } from "../index";
 import {
   accepted,
   asJson,
   detailsOf,
+  encrypt,
   Journal,
   messageOf,
   progressOf,
   resumeRun,
+  storedSecrets,
   type ActiveRun,
   type Codec,
   type Declaration,
   type Layer,
 } from "../internal";
-import { checkJobData, type Ending, type JobFailure, type JobData, type Progress } from "./format";
+import { openJob, type Ending, type JobFailure, type Progress, type StoredJob } from "./format";
 import type { LeaseStatus, QueueRedis } from "./redis";
 import type { WorkerRequests } from "./requests";
 
@@ -39,7 +41,7 @@ export interface WorkerContext {
 export class JobRunner {
   #journal = new Journal();
   readonly #stop = new AbortController();
-  #state: State | undefined;
+  #run: RunContext | undefined;
   #saving: Promise<void> = Promise.resolve();
   /** The run was stopped for another worker to carry on. */
   #left = false;
@@ -48,14 +50,15 @@ export class JobRunner {
     private readonly worker: WorkerContext,
     private readonly id: string,
     private readonly token: string,
+    private readonly stored: StoredJob,
   ) {}
 
-  /** Undefined if the job is left for another worker. */
-  async perform(data: JobData): Promise<Ending | undefined> {
-    const { worker, id, token } = this;
+  /** Undefined if the job is left for another worker. `name` is that of its method. */
+  async perform(name: string): Promise<Ending | undefined> {
+    const { worker, id, token, stored } = this;
     const claimed = await worker.redis.claim(id, token);
     if (!claimed) return undefined;
-    const saved = progressOf<Progress>(claimed.lines);
+    const saved = progressOf<Progress>(claimed.lines, stored?.secret);
     if (saved.ending) return saved.ending;
     if (claimed.aborted) this.#heed("aborted");
     const watch = setInterval(() => {
@@ -64,33 +67,34 @@ export class JobRunner {
         () => undefined,
       );
     }, WATCH_MS);
-    const ending = await this.#resume(data, saved).catch((error: unknown) => endingOf(error, data));
+    const ending = await this.#resume(saved).catch((error: unknown) => endingOf(error, name));
     clearInterval(watch);
     if ("failure" in ending && this.#stop.signal.aborted) ending.failure.abandoned = true;
     this.#stop.abort();
     if (this.#left && !("value" in ending)) return undefined;
-    await this.#save({ state: this.#state ?? saved.state, ending });
+    await this.#save({ state: this.#run?.liveState ?? saved.state, ending });
     return ending;
   }
 
-  async #resume(data: JobData, saved: Progress): Promise<Ending> {
-    checkJobData(data);
+  async #resume(saved: Progress): Promise<Ending> {
+    const data = openJob(this.stored);
     const state = saved.state ?? data.state;
     const served = this.worker.methods.get(state.method);
     if (!served) {
       const message = `the worker that took it has no such method. Pass an instance of its class to work(), or give each set of classes a "queue" of its own.`;
       throw new LlmethodError("setup", message);
     }
+    if (Object.keys(data.answers).length > 0) await this.worker.redis.markAnswered(this.id);
     const { instance, layers } = served;
     let codec: Codec | undefined;
     const keeper: Middleware = {
       outermost: true,
       run: (args, next, run) => {
-        this.#state = run.liveState;
+        this.#run = run;
         codec = (run as ActiveRun).job.valueCodec!();
         return next(args);
       },
-      save: () => this.#usingRedis(() => this.#save({ state: this.#state })),
+      save: (run) => this.#usingRedis(() => this.#save({ state: run.liveState })),
     };
     const sender = this.worker.requests.middleware(() => this.#heed("lost"));
     const run = resumeRun(
@@ -129,8 +133,10 @@ export class JobRunner {
     // Between two turns of the event loop, no run is halfway through a change to its state.
     await nextTurn();
     const journal = this.#journal;
+    const isSensitive = "encrypted" in Object(this.stored) || (this.#run && storedSecrets(this.#run));
     const next = journal.next(progress);
     if (!next) return;
+    if (isSensitive) next.line = encrypt(next.line, this.stored.secret);
     // Unless this line is known to have arrived, the next begins the journal again.
     this.#journal = new Journal();
     const status = await this.worker.redis.save(this.id, this.token, next);
@@ -145,10 +151,10 @@ export class JobRunner {
   }
 }
 
-function endingOf(error: unknown, data: JobData): Ending {
+function endingOf(error: unknown, method: string): Ending {
   if (error instanceof PausedError) return { pending: error.pending };
   if (!(error instanceof LlmethodError)) return { failure: { message: messageOf(error) } };
   // The producer names the method again.
-  const message = error.message.replace(`${data?.state?.method}: `, "");
+  const message = error.message.replace(`${method}: `, "");
   return { failure: asJson({ ...detailsOf(error), code: error.code, message }) as object as JobFailure };
 }

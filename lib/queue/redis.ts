@@ -8,6 +8,9 @@ const OWNER = "llmethodOwner";
 const ABORTED = "llmethodAborted";
 /** Followed by the id of a call that waits for the job. */
 const WAITER = "llmethodWaiter:";
+const ANSWERED = "llmethod:answered";
+/** Redis's own clock, in milliseconds, which all workers share. */
+const NOW = `local time = redis.call("TIME") local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
 
 const scripts = {
   /** Keys: job, lock, journal. Shuts out every earlier worker, and gives what they saved. */
@@ -35,42 +38,44 @@ const scripts = {
       if string.find(field, "${WAITER}", 1, true) == 1 then return end
     end
     redis.call("HSET", KEYS[1], "${ABORTED}", 1)`,
+  /** Keys: the set of the jobs that have acted on a person's answers. It outlasts them, and holds only their ids. */
+  markAnswered: `redis.call("SADD", KEYS[1], ARGV[1])`,
+  /** Keys: that set, and a job. */
+  hasExpired: `return redis.call("SISMEMBER", KEYS[1], ARGV[1]) - redis.call("EXISTS", KEYS[2])`,
   lastEvent: `
     local last = redis.call("XREVRANGE", KEYS[1], "+", "-", "COUNT", 1)[1]
     return last and last[1] or "0-0"`,
   /**
-   * Keys: a list of the requests in the window, as "expiry id", oldest first; and a hash of their tokens, with the
+   * Keys: the ids of the requests in the window, scored by when they leave it; and a hash of their tokens, with the
    * sum. Arguments: id, tokens, most requests, most tokens, span. Gives 0 if it has booked, or else the wait.
    */
   book: `
-    local time = redis.call("TIME")
-    local now = time[1] * 1000 + math.floor(time[2] / 1000)
+    ${NOW}
     local tokens, span = tonumber(ARGV[2]), tonumber(ARGV[5])
-    while true do
-      local oldest = redis.call("LINDEX", KEYS[1], 0)
-      if not oldest then break end
-      local expiry, id = string.match(oldest, "(%d+) (.+)")
-      if tonumber(expiry) > now then
-        local sum = tonumber(redis.call("HGET", KEYS[2], "sum") or 0)
-        if redis.call("LLEN", KEYS[1]) < tonumber(ARGV[3]) and sum + tokens <= tonumber(ARGV[4]) then break end
-        return expiry - now
-      end
-      redis.call("LPOP", KEYS[1])
+    for _, id in ipairs(redis.call("ZRANGEBYSCORE", KEYS[1], "-inf", now)) do
       redis.call("HINCRBY", KEYS[2], "sum", 0 - (redis.call("HGET", KEYS[2], id) or 0))
       redis.call("HDEL", KEYS[2], id)
+      redis.call("ZREM", KEYS[1], id)
     end
-    redis.call("RPUSH", KEYS[1], string.format("%.0f", now + span) .. " " .. ARGV[1])
+    local count, sum = redis.call("ZCARD", KEYS[1]), tonumber(redis.call("HGET", KEYS[2], "sum") or 0)
+    if count > 0 and (count >= tonumber(ARGV[3]) or sum + tokens > tonumber(ARGV[4])) then
+      return redis.call("ZRANGE", KEYS[1], 0, 0, "WITHSCORES")[2] - now
+    end
+    redis.call("ZADD", KEYS[1], now + span, ARGV[1])
     if redis.call("HSETNX", KEYS[2], ARGV[1], tokens) == 1 then redis.call("HINCRBY", KEYS[2], "sum", tokens) end
     local keep = math.max(span, redis.call("PTTL", KEYS[1]))
     redis.call("PEXPIRE", KEYS[1], keep)
     redis.call("PEXPIRE", KEYS[2], keep)
     return 0`,
-  /** Keys: the hash of `book`. Replaces a request's estimated tokens, if it is still in the window. */
-  correct: `
-    local booked = redis.call("HGET", KEYS[1], ARGV[1])
-    if not booked then return end
-    redis.call("HSET", KEYS[1], ARGV[1], ARGV[2])
-    redis.call("HINCRBY", KEYS[1], "sum", ARGV[2] - booked)`,
+  /** Keys: those of `book`. Arguments: id, the tokens used or 0 if they are unknown, the most time left in the window. */
+  settle: `
+    ${NOW}
+    local leaves = redis.call("ZSCORE", KEYS[1], ARGV[1])
+    if not leaves then return end
+    redis.call("ZADD", KEYS[1], math.min(tonumber(leaves), now + ARGV[3]), ARGV[1])
+    if ARGV[2] == "0" then return end
+    redis.call("HINCRBY", KEYS[2], "sum", ARGV[2] - redis.call("HGET", KEYS[2], ARGV[1]))
+    redis.call("HSET", KEYS[2], ARGV[1], ARGV[2])`,
 };
 
 /** Whether a worker may go on with a job. */
@@ -177,6 +182,15 @@ export class QueueRedis {
     return this.#run("leave", this.queue.toKey(id), waiter);
   }
 
+  markAnswered(id: string): Promise<void> {
+    return this.#run("markAnswered", this.queue.toKey(ANSWERED), id);
+  }
+
+  /** Whether the job has acted on a person's answers, and has since been removed. */
+  async hasExpired(id: string): Promise<boolean> {
+    return (await this.#run("hasExpired", this.queue.toKey(ANSWERED), this.queue.toKey(id), id)) === 1;
+  }
+
   lastEvent(): Promise<string> {
     return this.#run("lastEvent", this.queue.toKey("events"));
   }
@@ -186,21 +200,17 @@ export class QueueRedis {
     const { requests: mostRequests = Number.MAX_SAFE_INTEGER, tokens: mostTokens = Number.MAX_SAFE_INTEGER } =
       limit;
     const figures = [tokens, mostRequests, mostTokens, spanMs].map(String);
-    return this.#run(
-      "book",
-      this.queue.toKey(`llmethod:window:${name}`),
-      this.#tokensKey(name),
-      id,
-      ...figures,
-    );
+    return this.#run("book", ...this.#keysOfLimit(name), id, ...figures);
   }
 
-  correct(name: string, id: string, tokens: number): Promise<void> {
-    return this.#run("correct", this.#tokensKey(name), id, String(Math.ceil(tokens)));
+  /** Notes that a booked request has ended, and replaces its estimated tokens unless `tokens` is 0. */
+  settle(name: string, id: string, tokens: number, { perMs }: RateLimit): Promise<void> {
+    // One millisecond more, since the clock is rounded down.
+    return this.#run("settle", ...this.#keysOfLimit(name), id, String(Math.ceil(tokens)), String(perMs + 1));
   }
 
-  #tokensKey(name: string): string {
-    return this.queue.toKey(`llmethod:tokens:${name}`);
+  #keysOfLimit(name: string): string[] {
+    return ["requests", "tokens"].map((unit) => this.queue.toKey(`llmethod:limit:${name}:${unit}`));
   }
 
   #keys(id: string): [string, string, string] {

@@ -1,14 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ModelRequest, RateLimit, Reply } from "../index";
-import { charsOf, LoadEstimator, Lock, newId, spanOf } from "../internal";
+import type { ModelRequest, RateLimit, Reply, Usage } from "../index";
+import { charsOf, LoadEstimator, Lock, newId } from "../internal";
 import type { QueueRedis } from "./redis";
 
-/** A request that ends may give tokens back, so a long wait is looked at again this often. */
-const RECHECK_MS = 1000;
-/** A worker's first requests reach the server late, since they load code and open connections. */
-const COLD_START_MS = 2000;
+/** A request that ends makes room sooner than was booked, so a wait is looked at again at least this often. */
+const RECHECK_MS = 250;
+/** The longest that a request may take to reach the server, and no more than a fifth of the limit's window. */
+const TRANSIT_MS = 2000;
+/** A worker's first requests take longer, since they load code and open connections. */
+const COLD_START_MS = 3000;
 
-/** One rate limit that all the workers of a queue share, over a sliding window in Redis. */
+/**
+ * One rate limit that all the workers of a queue share, over a sliding window in Redis. The server counts a request
+ * when it arrives, which a worker cannot see. So a request keeps its place for `perMs` after the latest time at which
+ * it can have arrived: when its reply came, or the end of the time allowed for its transit if that was earlier.
+ */
 export class SharedLimit {
   readonly #estimator = new LoadEstimator();
   /** Only this worker's longest-waiting request asks Redis. */
@@ -30,18 +36,22 @@ export class SharedLimit {
       for (;;) {
         signal.throwIfAborted();
         const tokens = Math.ceil(this.#estimator.estimate(chars, request.maxTokens).tokens);
-        const spanMs = spanOf(limit) + (this.#warm ? 0 : Math.min(limit.perMs, COLD_START_MS));
-        const waitMs = await redis.book(name, id, tokens, limit, Math.ceil(spanMs));
+        const transitMs = Math.min(limit.perMs / 5, TRANSIT_MS) + (this.#warm ? 0 : COLD_START_MS);
+        const waitMs = await redis.book(name, id, tokens, limit, Math.ceil(transitMs + limit.perMs));
         if (waitMs === 0) return;
-        await sleep(Math.min(waitMs, RECHECK_MS), undefined, { signal });
+        await sleep(Math.min(waitMs, RECHECK_MS, limit.perMs / 50), undefined, { signal });
       }
     });
-    const reply = await send().finally(() => (this.#warm = true));
-    if (limit.tokens && reply.usage.totalTokens > 0) {
-      this.#estimator.learn(chars, reply.usage);
-      // If this is lost, the estimate stands.
-      redis.correct(name, id, reply.usage.totalTokens).catch(() => undefined);
+    let usage: Usage | undefined;
+    try {
+      const reply = await send();
+      usage = reply.usage;
+      this.#estimator.learn(chars, usage);
+      return reply;
+    } finally {
+      this.#warm = true;
+      // If this is lost, the booking stands.
+      redis.settle(name, id, usage?.totalTokens ?? 0, limit).catch(() => undefined);
     }
-    return reply;
   }
 }

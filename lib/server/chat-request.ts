@@ -1,11 +1,10 @@
-import { Chat } from "../index";
-import { holdClaim, newId, type Claim } from "../internal";
+import { deleteRun, denied, holdClaim, newId, type Claim } from "../internal";
 import { isAskedBy, partsSeen, settledBy, takeAnswers } from "./answers";
 import { RemoteReply } from "./follow";
 import { closingChanges, copyOf, LiveReply, type Reply } from "./reply";
 import { HttpError, type Command } from "./request";
 import type { Exchange, Thread, UserInput } from "./thread";
-import { ENDED_TTL_MS, forgetRun, ReplyWriter, RUNNING_TTL_MS, type Assistant } from "./writer";
+import { ENDED_TTL_MS, ReplyWriter, RUNNING_TTL_MS, type Assistant } from "./writer";
 
 /** A reply to stream to a client. */
 export interface Streamed {
@@ -102,12 +101,11 @@ export class ChatRequest {
   async #begin(sent: UserInput, repeat: Command["repeat"]): Promise<LiveReply> {
     const { thread } = this;
     const reply: Reply = { id: newId(), status: "running", parts: [], resumes: 0 };
-    const chat = await Chat.load(thread.store, thread.chatId);
     const at = this.#indexOf(sent);
     const removed = at < 0 ? [] : thread.exchanges.slice(at);
     if (at >= 0) {
       const runs = new Set(removed.map((exchange) => exchange.reply.runId));
-      const open = await chat.open();
+      const open = await (await thread.chat()).open();
       const first = open.turns.findIndex(({ id }) => id !== undefined && runs.has(id));
       const effects = await open.keep(first < 0 ? open.turns.length : first).finally(open.close);
       const data = { toolNames: [...new Set(effects.map(({ name }) => name))] };
@@ -115,7 +113,7 @@ export class ChatRequest {
     }
     const input = repeat === "regenerate" ? (removed[0]?.input ?? sent) : sent;
     await thread.write({ keep: thread.exchanges.length - removed.length, input, reply });
-    return this.#write(reply, {}, chat).live;
+    return this.#write(reply).live;
   }
 
   async #answer(answers: Command["answers"]): Promise<Streamed> {
@@ -151,15 +149,20 @@ export class ChatRequest {
     if (reply.status !== "running") return { live: new LiveReply(reply), seen: 0 };
     const local = this.host.writers.get(reply.id)?.live;
     if (local?.reply.resumes === reply.resumes) return { live: local, seen: 0 };
-    const live = new RemoteReply(this.thread, reply);
-    await live.catchUp();
     const takeOver = (): Promise<boolean> =>
       this.#claimed(async () => {
         const newest = this.thread.newest?.reply;
         const running = newest?.status === "running" && newest.id === reply.id;
-        if (running) this.#write(await this.#recovered(newest));
+        if (running) this.#write(await this.#recovered(newest)).withdrawUnfinishedText();
         return running && newest.resumes === reply.resumes;
       });
+    // If its server is known to be gone, the client is never sent the text that is about to be withdrawn.
+    if (!this.#claim && !(await this.thread.hasWriter())) {
+      const writer = (await takeOver()) && this.host.writers.get(reply.id);
+      if (writer) return { live: writer.live, seen: 0 };
+    }
+    const live = new RemoteReply(this.thread, reply);
+    await live.catchUp();
     live.follow(takeOver).catch((error: unknown) => {
       if (live.followers.size > 0) this.assistant.report(error);
       live.apply({ status: "failed", code: "store" });
@@ -196,20 +199,23 @@ export class ChatRequest {
       const stopped = new LiveReply(copyOf(reply));
       for (const change of closingChanges(reply, { status: "stopped" })) stopped.apply(change);
       await thread.write({ reply: stopped.reply });
-      await forgetRun(thread, reply);
+      await deleteRun(thread.store, reply.runId!);
+      const open = await (await thread.chat()).open();
+      const turn = open.turns.findLast(({ id }) => id === reply.runId);
+      await Promise.resolve(turn && open.put(denied(turn))).finally(open.close);
     } else return false;
     return true;
   }
 
   /** Has the newest reply written in the background, and passes the claim on to its writer. */
-  #write(reply: Reply, answers?: Record<string, unknown>, chat?: Chat): ReplyWriter {
+  #write(reply: Reply, answers?: Record<string, unknown>): ReplyWriter {
     const { writers, waitUntil } = this.host;
     const claim = this.#claim!;
     this.#claim = undefined;
     const writer = new ReplyWriter(this.assistant, this.thread, claim, reply);
     writers.set(reply.id, writer);
     waitUntil(
-      writer.write(answers, chat).then(() => {
+      writer.write(answers).then(() => {
         writers.delete(reply.id);
         return claim.release();
       }),

@@ -1,4 +1,3 @@
-import { newId } from "../internal";
 import { copyOf, LiveReply, type Change, type Reply } from "./reply";
 import type { Thread } from "./thread";
 import { RELAY_MS } from "./writer";
@@ -38,8 +37,7 @@ export class RemoteReply extends LiveReply {
       quiet = (await this.catchUp()) ? 0 : quiet + 1;
       if (quiet < QUIET_READS) continue;
       quiet = 0;
-      // A claim for no time at all shows whether the key is free, and leaves it so.
-      if (!(await thread.store.claim(thread.key("writer"), newId(), 0)) || (await takeOver())) continue;
+      if ((await thread.hasWriter()) || (await takeOver())) continue;
       if (!(await this.catchUp())) this.apply({ status: "failed", code: "store" });
     }
   }

@@ -25,7 +25,7 @@ export interface ChatHandlerOptions extends Partial<Limits> {
   session(request: Request): MaybeSession | Promise<MaybeSession>;
   /** Default: the `store` option of the method, or else this handler's memory. */
   store?: Store;
-  /** Set it to false to keep the model's reasoning on the server. */
+  /** Sends the model's reasoning too, which may quote prompts and tool results. Default false. */
   reasoning?: boolean;
   /** Gets each failure, of which the client learns only the code. Default `console.error`. */
   onError?(error: unknown): void;
@@ -71,7 +71,7 @@ export function chatHandler<T extends object>(
   options: ChatHandlerOptions,
 ): (request: Request) => Promise<Response> {
   checkSettings("chatHandler", options, [...SETTINGS, ...Object.keys(DEFAULT_LIMITS)]);
-  const { protocol: name = "ai-sdk", reasoning = true, waitUntil = () => {} } = options;
+  const { protocol: name = "ai-sdk", reasoning = false, waitUntil = () => {} } = options;
   if (typeof options.session !== "function")
     refuse("chatHandler", '"session" is required: a function from a request to { user }, or to undefined.');
   if (!Object.hasOwn(PROTOCOLS, name)) refuse("chatHandler", '"protocol" must be "ai-sdk" or "ag-ui".');

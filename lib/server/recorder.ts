@@ -119,6 +119,10 @@ export class Recorder implements StreamSink {
     this.live.apply({ at: at < 0 ? this.#parts.length : at, part: { type: "data", name, id, data } });
   }
 
+  withdrawUnfinishedText(): void {
+    if (!this.#step.some(({ type }) => type === "tool")) this.#withdrawText();
+  }
+
   /** The answer of the newest step, as far as it has been shown. */
   get shownText(): string {
     return this.#step.reduce((text, part) => (part.type === "text" ? text + part.text : text), "");

@@ -1,8 +1,12 @@
-import type { Store } from "../index";
-import { keysOfChat, Log } from "../internal";
+import { Chat, type Store } from "../index";
+import { keysOfChat, Log, memo, newId } from "../internal";
 import type { Reply } from "./reply";
 
 const THREAD_VERSION = 1;
+const RECENT_CHATS = 100;
+
+/** The chats of a store that this process used last, oldest first. Opening one reads only what has been added. */
+const recentChats = memo((_store: Store) => new Map<string, Chat>());
 
 export interface UserFile {
   mediaType: string;
@@ -70,6 +74,11 @@ export class Thread {
     return `thread/${this.chatId}/${id}/${resumes}/${name}`;
   }
 
+  /** A claim for no time at all shows whether the key is free, and leaves it so. */
+  async hasWriter(): Promise<boolean> {
+    return !(await this.store.claim(this.key("writer"), newId(), 0));
+  }
+
   catchUp(): Promise<void> {
     return this.#log.catchUp();
   }
@@ -78,7 +87,19 @@ export class Thread {
     return this.#log.write(change);
   }
 
+  /** Call it under the claim `writer`. */
+  async chat(): Promise<Chat> {
+    const { store, chatId } = this;
+    const recent = recentChats(store);
+    const chat = recent.get(chatId) ?? (await Chat.load(store, chatId));
+    recent.delete(chatId);
+    recent.set(chatId, chat);
+    if (recent.size > RECENT_CHATS) recent.delete(recent.keys().next().value!);
+    return chat;
+  }
+
   async delete(): Promise<void> {
+    recentChats(this.store).delete(this.chatId);
     await this.store.delete(keysOfChat(this.chatId).turns);
     await this.store.delete(this.key("exchanges"));
   }

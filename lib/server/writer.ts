@@ -1,5 +1,13 @@
-import { Chat, LlmethodError, PausedError, resume, withOptions, type Listener, type Options } from "../index";
-import { aborted, inputMessage, INTERRUPTED, keysOf, type Claim } from "../internal";
+import {
+  LlmethodError,
+  PausedError,
+  resume,
+  withOptions,
+  type Chat,
+  type Listener,
+  type Options,
+} from "../index";
+import { aborted, deleteRun, inputMessage, INTERRUPTED, type Claim } from "../internal";
 import { Recorder } from "./recorder";
 import { closingChanges, copyOf, enqueue, LiveReply } from "./reply";
 import type { Change, DataPart, Ending, Reply } from "./reply";
@@ -50,8 +58,13 @@ export class ReplyWriter {
     this.#wake?.();
   }
 
+  /** The server that wrote this text has gone, and the model will be asked for it again. */
+  withdrawUnfinishedText(): void {
+    this.#recorder.withdrawUnfinishedText();
+  }
+
   /** Never rejects. `answers` are for a run that has paused. */
-  async write(answers: Record<string, unknown> = {}, loaded?: Chat): Promise<void> {
+  async write(answers: Record<string, unknown> = {}): Promise<void> {
     const { assistant, thread, live } = this;
     const timer = assistant.shared ? setInterval(() => this.#relay(), RELAY_MS) : undefined;
     void new Promise<void>((resolve) => (this.#wake = resolve)).then(() =>
@@ -59,7 +72,7 @@ export class ReplyWriter {
     );
     let ending: Ending;
     try {
-      ending = await this.#run(answers, loaded ?? (await Chat.load(thread.store, thread.chatId)));
+      ending = await this.#run(answers, await thread.chat());
       await this.#record(ending);
     } catch (error) {
       assistant.report(error);
@@ -147,7 +160,7 @@ export class ReplyWriter {
     const { reply } = this.live;
     await this.#relaying;
     await this.#send(ENDED_TTL_MS);
-    if (reply.status !== "paused") await forgetRun(this.thread, reply);
+    if (reply.status !== "paused" && reply.runId) await deleteRun(this.thread.store, reply.runId);
   }
 
   #relay(): void {
@@ -172,11 +185,4 @@ export class ReplyWriter {
     await this.claim.renew();
     await thread.store.append(thread.keyOfReply(live.reply, "changes"), JSON.stringify(changes), ttlMs);
   }
-}
-
-/** Deletes a reply's saved run, after which nothing can resume it. */
-export async function forgetRun({ store }: Thread, { runId }: Reply): Promise<void> {
-  if (runId === undefined) return;
-  const { journal, result } = keysOf(runId);
-  await Promise.all([store.delete(journal), store.delete(result)]);
 }

@@ -15,6 +15,8 @@ class ExpiringMap<T> {
   /** In the order of their last write. */
   readonly #entries = new Map<string, { value: T; expires: number }>();
   #writesUntilSweep = 0;
+  /** Kept between writes, since a new iterator would step over every deleted entry. */
+  #oldestKeys = this.#entries.keys();
 
   constructor(private readonly maxKeys = Infinity) {}
 
@@ -27,13 +29,12 @@ class ExpiringMap<T> {
     this.#entries.delete(key);
     const now = Date.now();
     if (expires > now) this.#entries.set(key, { value, expires });
+    while (this.#entries.size > this.maxKeys) this.#entries.delete(this.#oldestKeys.next().value!);
     // One sweep for as many writes as there are entries keeps the cost of a write constant on average.
-    const sweep = --this.#writesUntilSweep < 0;
-    for (const [oldest, entry] of this.#entries) {
-      if (entry.expires <= now || this.#entries.size > this.maxKeys) this.#entries.delete(oldest);
-      else if (!sweep) break;
-    }
-    if (sweep) this.#writesUntilSweep = this.#entries.size;
+    if (--this.#writesUntilSweep >= 0) return;
+    for (const [each, entry] of this.#entries) if (entry.expires <= now) this.#entries.delete(each);
+    this.#writesUntilSweep = this.#entries.size;
+    this.#oldestKeys = this.#entries.keys();
   }
 
   delete(key: string): void {

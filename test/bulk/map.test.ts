@@ -201,13 +201,13 @@ describe("with a store and an id", () => {
       change: "another prompt",
       inputs: upTo(2),
       options: { system: "Be brief." },
-      says: "its options have changed",
+      says: 'the option "system" has changed',
     },
     {
       change: "another model",
       inputs: upTo(2),
       options: { model: scripted([{ result: 0 }, { result: 2 }]) },
-      says: "its options have changed",
+      says: 'the option "model" has changed',
     },
   ])("$change is refused until the job is restarted", async ({ inputs, options, says }) => {
     const saved = { store: memoryStore(), id: "job", model: doubler().model };
@@ -241,6 +241,15 @@ describe("with a store and an id", () => {
     await failure(start());
     down = false;
     expect([await start(), payments]).toEqual([[{ index: 0, args: [1], value: 1 }], 1]);
+  });
+
+  test("a row that was too long is called again once compaction is set, and the others are kept", async () => {
+    const saved = { store: memoryStore(), id: "job" };
+    const tooLong = doubler((n) => n === 1 && Promise.reject(new LlmethodError("context", "Too long.")));
+    await doubled(upTo(3), { ...saved, model: tooLong.model, compact: false });
+    const { model, asked } = doubler();
+    await doubled(upTo(3), { ...saved, model, compact: true });
+    expect(asked).toEqual([1]);
   });
 
   test("a second start waits for the first, and pays for nothing", async () => {

@@ -370,7 +370,7 @@ describe("a chat", () => {
     const view = withOptions(shop(model), { chat: new Chat() });
     await failure(view.serve("refund"));
     await view.serve("no wait");
-    expect(JSON.stringify(model.requests[1].messages)).toMatch(/refund.*did not run.*no wait/);
+    expect(JSON.stringify(model.requests[1].messages)).toMatch(/refund.*had not approved.*no wait/);
   });
 
   test("keeps neither a refused answer nor the request for a repair", async () => {

@@ -237,3 +237,76 @@ test("a run does not resume without the providerOptions that its caller gave", a
   const { state } = await paused(withOptions(view, { providerOptions: { openai: { store: false } } }).go());
   await expect(resume(view, state)).rejects.toThrow(/had the option "providerOptions"/);
 });
+
+describe("after a week", () => {
+  const weekLater = () => jest.spyOn(Date, "now").mockReturnValue(Date.now() + 7 * 24 * 60 * 60_000 + 1000);
+  afterEach(() => jest.restoreAllMocks());
+
+  test.each([
+    { began: "with", saved: true },
+    { began: "without", saved: false },
+  ])(
+    "a finished run that began $began the store is gone, and its old state repeats nothing",
+    async ({ saved }) => {
+      const [view, store] = [shop(), memoryStore()];
+      const { state, pending } = await paused(withOptions(view, saved ? { store } : {}).go());
+      const approve = () => resume(view, state, { [pending[0].id]: true }, { store });
+      await approve();
+      weekLater();
+      expect(await store.get(`run/${state.id}/result`)).toBeUndefined();
+      await expect(approve()).rejects.toThrow("no longer has this run");
+      expect(view.charges).toBe(1);
+    },
+  );
+
+  test("a run that failed before it called a tool is gone", async () => {
+    const store = memoryStore();
+    const { state } = await failure(shop({ store, model: scripted([new Error("down")]) }).go());
+    weekLater();
+    expect(await store.read(`run/${state!.id}/steps`)).toEqual([]);
+  });
+
+  test("a paused run can still be resumed, also if it had failed before", async () => {
+    const view = shop({ store: memoryStore() });
+    const { state } = await failure(withOptions(view, { model: scripted([new Error("down")]) }).go());
+    const { pending } = await paused(resume(view, state));
+    weekLater();
+    expect(await resume(view, state!.id, { [pending[0].id]: true })).toEqual(done);
+  });
+});
+
+describe.each<[string, () => Options]>([
+  ["in this process", () => ({})],
+  ["with a store", () => ({ store: memoryStore() })],
+])("a turn that is resumed without its chat %s", (_, options) => {
+  async function pausedTurn() {
+    const [view, chat] = [shop(options()), new Chat()];
+    const { state, pending } = await paused(withOptions(view, { chat }).go());
+    async function nextTurn() {
+      const model = scripted([{ result: done }]);
+      await withOptions(view, { chat, model }).go();
+      return toolResults(model.requests[0]);
+    }
+    return { chat, nextTurn, approve: () => resume(view, state, { [pending[0].id]: true }) };
+  }
+
+  test("shows the next turn what its tool did", async () => {
+    const { nextTurn, approve } = await pausedTurn();
+    await approve();
+    expect(await nextTurn()).toEqual(["receipt 77"]);
+  });
+
+  test("does so even after another message has overtaken it", async () => {
+    const { nextTurn, approve } = await pausedTurn();
+    expect(await nextTurn()).toEqual([expect.stringContaining("only if they approved it afterwards")]);
+    await approve();
+    expect(await nextTurn()).toEqual(["receipt 77"]);
+  });
+});
+
+test("rewinding a turn that was resumed without its chat keeps its effect", async () => {
+  const [view, chat] = [shop(), new Chat()];
+  const { state, pending } = await paused(withOptions(view, { chat }).go());
+  await resume(view, state, { [pending[0].id]: true });
+  expect(await chat.rewind(state.id)).toMatchObject([{ name: "charge" }]);
+});

@@ -63,6 +63,12 @@ class Shop {
   }
 
   @tool()
+  @human({ sensitive: true })
+  async pin(): Promise<string> {
+    return human.body();
+  }
+
+  @tool()
   @llm({ tools: ["stock", "wait"] })
   async clerk(): Promise<string> {
     return llm.body();
@@ -517,6 +523,20 @@ describe("workers", () => {
     expect(costs[2] / costs[1]).toBeLessThan(5);
   });
 
+  test("a request that reaches the server late keeps its place in the rate limit for longer", async () => {
+    const arrivals: number[] = [];
+    const delays = [0, 150, 0];
+    const arrive: Responder = async () => {
+      await new Promise((resolve) => setTimeout(resolve, delays.shift()));
+      arrivals.push(Date.now());
+      return "done";
+    };
+    worker(arrive, { rateLimit: { requests: 1, perMs: 1000 } });
+    const far = view();
+    await Promise.all([1, 2, 3].map(() => far.help("?")));
+    expect(arrivals[2] - arrivals[1]).toBeGreaterThanOrEqual(1000);
+  });
+
   test("the rate limit on model requests is shared", async () => {
     const times: number[] = [];
     const script: Responder = ({ messages }) => {
@@ -533,6 +553,35 @@ describe("workers", () => {
     times.forEach((time, index) =>
       expect(time - began).toBeGreaterThanOrEqual(Math.floor(index / 3) * 400 - 5),
     );
+  });
+});
+
+describe("a person's answers", () => {
+  test("a sensitive one reaches the model, and finished jobs keep neither it nor their secret", async () => {
+    const model = worker([call("pin"), call("refund", { order: 5 }), "Paid with sesame-42."]);
+    const far = view();
+    const asked = await failure<PausedError>(far.help("?"));
+    const gated = await failure<PausedError>(
+      resume(far, asked.state, { [asked.pending[0].id]: "sesame-42" }),
+    );
+    expect(await resume(far, gated.state, { [gated.pending[0].id]: true })).toBe("Paid with sesame-42.");
+    expect(model.requests[2].messages[2].content).toBe("sesame-42");
+    const kept = await Promise.all(
+      (await jobKeys()).map((key) =>
+        key.endsWith(":logs") ? client.lrange(key, 0, -1) : client.hgetall(key),
+      ),
+    );
+    expect(JSON.stringify(kept)).toContain("encrypted");
+    expect(JSON.stringify([kept, gated.state])).not.toMatch(/sesame|secret\\?"/);
+  });
+
+  test("an approval that is given again after its job has expired runs nothing", async () => {
+    worker(({ messages }) => (messages.length === 1 ? call("refund", { order: 5 }) : "done"));
+    const { state, pending } = await failure<PausedError>(view().help("?"));
+    await resume(view(), state, { [pending[0].id]: true });
+    await client.del(await jobKeys());
+    await expect(resume(view(), state, { [pending[0].id]: true })).rejects.toThrow("was resumed before");
+    expect(shop.log).toEqual(["refund 5"]);
   });
 });
 

@@ -55,7 +55,9 @@ describe.each(PROTOCOLS)("with the real client of $protocol", ({ protocol, conne
       ...["private words", "nothing"].map((query) => call("lookUp", { query })),
       ...[5, 0].map((order) => call("track", { order })),
     ];
-    const app = setUp([...calls, { thought: "Hm.", text: "<think>private draft</think>Soon." }]);
+    const app = setUp([...calls, { thought: "Hm.", text: "<think>private draft</think>Soon." }], {
+      reasoning: true,
+    });
     const ann = await app.open();
     await ann.send("Where is it?");
     const progress = expect.stringMatching(/^progress: .*"toolName":"lookUp","data":{"step":2}}$/);
@@ -227,7 +229,9 @@ describe.each(PROTOCOLS)("with the real client of $protocol", ({ protocol, conne
   });
 
   test("a sensitive answer is not sent back, even if the model repeats it", async () => {
-    const app = setUp([call("askPin"), { thought: "It is swordfish.", text: "You said swordfish." }]);
+    const app = setUp([call("askPin"), { thought: "It is swordfish.", text: "You said swordfish." }], {
+      reasoning: true,
+    });
     const ann = await app.open();
     await ann.send("Unlock it");
     await ann.answer("swordfish");
@@ -275,6 +279,23 @@ describe.each(PROTOCOLS)("with the real client of $protocol", ({ protocol, conne
       await sent;
       expect(heard(app.requests[1])).toEqual([said("Count"), "One, two.", said("Go on")]);
     });
+  });
+
+  test("a client that joins after a server has died is not sent the text that broke off", async () => {
+    const store = memoryStore();
+    const appends = jest.spyOn(store, "append");
+    const app = setUp(["Broken| off.", "Whole."], { store });
+    void (await app.open()).send("Count");
+    await until(() => JSON.stringify(appends.mock.calls).includes("Broken"));
+    // What the dead server had written, without its claims.
+    const survivor = memoryStore();
+    for (const [key, entry] of appends.mock.calls) await survivor.append(key, entry);
+    const wire: string[] = [];
+    const again = await connect(fetchAs("ann", app.serve({ protocol, store: survivor }), wire), "c1");
+    await again.load();
+    expect(again.lines()).toEqual(["user: Count", "assistant: Whole."]);
+    expect(wire.join("")).not.toContain("Broken");
+    app.release();
   });
 
   test("a call that is stopped is shown as one that may have had its effect", async () => {

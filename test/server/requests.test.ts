@@ -131,8 +131,8 @@ test("an approval cannot bring a result or arguments of its own", async () => {
   expect(heard(app.requests[1]).at(-1)).toBe("private receipt");
 });
 
-test("reasoning: false keeps the reasoning on the server", async () => {
-  const app = setUp([{ thought: "private", text: "Hello." }], { reasoning: false });
+test("the model's reasoning stays on the server by default", async () => {
+  const app = setUp([{ thought: "private", text: "Hello." }]);
   expect(await (await app.post(message(text("Hi")))).text()).not.toContain("private");
 });
 

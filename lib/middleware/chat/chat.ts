@@ -5,11 +5,14 @@ import { copyJson } from "../../schema/json";
 import type { Json } from "../../schema/types";
 import { holdClaim, type Claim } from "../../store/claim";
 import { Log } from "../../store/log";
+import { defaultStore } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
 import { effectsOf, standingEffects } from "./effects";
+import { decryptTurn, encryptTurn } from "./encrypted";
 import { importTurns, type ImportedMessage } from "./import";
 import { CHAT_VERSION, type ChatChange, type StoredChat, type StoredTurn } from "./stored";
 import { entriesOf, type TranscriptEntry } from "./transcript";
+import { resumedTurns } from "./unfinished";
 
 export type { StoredChat, StoredTurn };
 
@@ -24,6 +27,8 @@ export interface OpenChat {
   /** Adds a turn, or replaces the one with its id. */
   put(turn: StoredTurn): Promise<void>;
   remove(id: string): Promise<void>;
+  /** Brings up to date the turns whose runs were resumed without this chat, in this process or with a store. */
+  updateResumed(store?: Store): Promise<void>;
   /** Removes every turn but the first `count`, and resolves to their calls whose effects stand. */
   keep(count: number): Promise<Call[]>;
   close(): void;
@@ -39,7 +44,9 @@ export class Chat {
   /** What a script must remember between turns. */
   data: Json | undefined;
   readonly maxChars: number | undefined;
-  #turns: StoredTurn[] = [];
+  readonly #turns: StoredTurn[] = [];
+  /** Every id that a turn has had, so that a new turn needs no search. */
+  readonly #ids = new Set<string | undefined>();
   #home: { store: Store; claim: string; log: Log<ChatChange> } | undefined;
   readonly #lock = new Lock();
 
@@ -62,7 +69,7 @@ export class Chat {
       );
     const { maxChars, turns, data } = stored as StoredChat;
     const chat = new Chat({ maxChars: options.maxChars ?? maxChars });
-    chat.#turns = copyJson(turns);
+    chat.#apply({ add: copyJson(turns) });
     if (data !== undefined) chat.data = copyJson(data);
     return chat;
   }
@@ -110,7 +117,8 @@ export class Chat {
    * them that may have changed something. The model is still told of those, so that it does not repeat them.
    */
   rewind(id: string): Promise<Call[]> {
-    return this.#hold(({ turns, keep }) => {
+    return this.#hold(async ({ turns, keep, updateResumed }) => {
+      await updateResumed();
       const at = turns.findIndex((turn, index) => entriesOf(turn, index).some((entry) => entry.id === id));
       if (at < 0) refuse("chat.rewind", `the transcript has no entry with the id ${JSON.stringify(id)}.`);
       return keep(at);
@@ -119,7 +127,8 @@ export class Chat {
 
   toJSON(): StoredChat {
     const maxChars = this.maxChars && Math.min(this.maxChars, Number.MAX_SAFE_INTEGER);
-    return copyJson({ version: CHAT_VERSION, maxChars, turns: this.#turns, data: this.data });
+    const turns = this.#turns.map(encryptTurn);
+    return copyJson({ version: CHAT_VERSION, maxChars, turns, data: this.data });
   }
 
   /** For the chat middleware. It waits until the turns that began earlier have closed. */
@@ -139,7 +148,7 @@ export class Chat {
     const write = async (change: ChatChange): Promise<void> => {
       if (!home) return this.#apply(change);
       await claim!.renew();
-      await home.log.write({ ...change, data: this.data });
+      await home.log.write({ ...change, put: change.put && encryptTurn(change.put), data: this.data });
     };
     const turns = this.#turns;
     return {
@@ -147,6 +156,10 @@ export class Chat {
       close,
       put: (turn) => write({ put: turn }),
       remove: (id) => write({ remove: id }),
+      async updateResumed(store = home?.store) {
+        const stores = store ? [defaultStore(), store] : [defaultStore()];
+        for (const turn of await resumedTurns(turns, stores)) await write({ put: turn });
+      },
       async keep(count) {
         // The effects of an earlier rewind to the same place stand just before it.
         const from = turns[count - 1]?.origin === "rewind" ? count - 1 : count;
@@ -169,13 +182,14 @@ export class Chat {
   #apply({ keep, add = [], put, remove, data }: ChatChange): void {
     const turns = this.#turns;
     const indexOf = (id: string | undefined): number =>
-      id === undefined ? -1 : turns.findLastIndex((turn) => turn.id === id);
+      id === undefined || !this.#ids.has(id) ? -1 : turns.findLastIndex((turn) => turn.id === id);
     if (keep !== undefined) turns.splice(keep);
-    for (const turn of add) turns.push(turn);
+    for (const turn of add) turns.push(decryptTurn(turn));
     if (put) {
       const at = indexOf(put.id);
-      turns[at < 0 ? turns.length : at] = put;
+      turns[at < 0 ? turns.length : at] = decryptTurn(put);
     }
+    for (const turn of [...add, put]) this.#ids.add(turn?.id);
     if (indexOf(remove) >= 0) turns.splice(indexOf(remove), 1);
     if (data !== undefined) this.data = data;
   }

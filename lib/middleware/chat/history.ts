@@ -4,15 +4,19 @@ import type { State } from "../../run/state";
 import { copyJson } from "../../schema/json";
 import type { JsonObject } from "../../schema/types";
 import { charsOfMessage, sum } from "../size";
-import type { StoredTurn } from "./chat";
+import type { StoredTurn } from "./stored";
 
 /** The middleware whose memory a chat carries on. Each one's memory is an object whose keys are never deleted. */
 const CARRIED = ["llmethod.compact", "llmethod.toolSearch", "llmethod.tools"];
 /** In a turn's `memory`: how many messages came before the turn when it was made. */
 const AFTER = "llmethod.after";
 
-export const messagesOf = (turns: readonly StoredTurn[]): Message[] =>
-  turns.flatMap(({ messages }) => messages);
+export function messagesOf(turns: readonly StoredTurn[]): Message[] {
+  // This runs over the whole chat in each turn, and `flatMap` is several times slower.
+  const all: Message[] = [];
+  for (const { messages } of turns) for (const message of messages) all.push(message);
+  return all;
+}
 
 /**
  * The turns to send where none can be summarised. Each time that they pass `maxChars`, the oldest go until half is

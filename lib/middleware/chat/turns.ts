@@ -3,24 +3,26 @@ import { digest } from "../../hash";
 import type { Message } from "../../models/model";
 import type { ActiveRun } from "../../run/context";
 import type { Middleware, RunContext } from "../../run/middleware";
-import { openResults, type CallRecord } from "../../run/state";
+import { openResults } from "../../run/state";
 import { withoutOpaque } from "../opaque";
 import { marksOf, summarisedCount } from "../compact/marks";
 import type { CompactOptions } from "../compact/options";
-import { hide, storedSecrets } from "../secrets";
+import type { StoreOption } from "../persistence";
+import { rememberSecrets, storedSecrets } from "../secrets";
 import { isOverflow } from "../size";
 import { beginAfter, keepInReach } from "../timeline";
 import type { Chat, OpenChat, StoredTurn } from "./chat";
 import { carriedMemory, memoryChanges, messagesOf, newestTurns } from "./history";
 import { readOnlyCalls } from "./effects";
 import { INTERRUPTED } from "./stored";
+import { asText, isAnswer, keptMessages, roundsOf } from "./unfinished";
 
 export interface ChatOption {
   /** Carries the conversation from call to call. */
   chat?: Chat;
 }
 
-type Run = RunContext<ChatOption & CompactOptions>;
+type Run = RunContext<ChatOption & CompactOptions & StoreOption>;
 
 interface Memory {
   /** See `StoredTurn.basis`. Empty if the thinking data of earlier turns cannot be sent. */
@@ -111,9 +113,10 @@ async function openChat(run: Run): Promise<OpenChat> {
 }
 
 async function begin(run: Run, open: OpenChat): Promise<void> {
-  for (const { secrets = [], secretTools } of open.turns)
-    if (secrets.length > 0 || secretTools) hide(run, { texts: secrets, tools: secretTools });
   const { liveState: state, options } = run;
+  if (state.messages.length === 0) await open.updateResumed(options.store);
+  for (const { secrets, secretTools } of open.turns)
+    if (secrets) rememberSecrets(run, { texts: secrets, tools: secretTools });
   const conversation = messagesOf(sendable(open.turns));
   keepInReach(state, conversation);
   if (state.messages.length > 0) return;
@@ -166,23 +169,11 @@ async function keepMemory(run: Run, open: OpenChat): Promise<void> {
   if (JSON.stringify(turn.memory) !== JSON.stringify(last.memory)) await open.put(turn);
 }
 
-const isAnswer = (message: Message | undefined): boolean =>
-  message?.role === "assistant" && !message.calls?.length;
-
-/** The run's own messages, without the answers that were refused and the requests for a repair. */
-function keptMessages({ liveState: { messages, start, rejected = [] } }: Run): Message[] {
-  return messages.slice(start).filter((_, index) => !rejected.includes(start + index));
-}
-
 function completed(run: Run, value: unknown): StoredTurn | undefined {
   const { conversation, liveState } = run;
   const written = run.guarded ? conversation.output?.write?.(value) : undefined;
-  const content = written?.ok
-    ? written.value
-    : typeof value === "string"
-      ? value
-      : JSON.stringify(value ?? null);
-  const messages = keptMessages(run);
+  const content = written?.ok ? written.value : asText(value);
+  const messages = keptMessages(liveState);
   const last = messages.at(-1);
   if (!last) {
     const asked: Message = { role: "user", content: JSON.stringify(liveState.args.json) };
@@ -198,23 +189,9 @@ function completed(run: Run, value: unknown): StoredTurn | undefined {
 
 /** A turn that did not end in an answer is kept if it called a tool, so that the model will not repeat the effect. */
 function unfinished(run: Run, status: "paused" | "interrupted"): StoredTurn | undefined {
-  const messages = keptMessages(run);
-  if (isAnswer(messages.at(-1))) messages.pop();
-  if (!messages.some(({ role }) => role === "assistant")) return undefined;
-  const results = openResults(run.liveState, describeUnfinished);
-  return turnOf(run, [...messages, ...results, { role: "assistant", content: INTERRUPTED }], status);
-}
-
-function describeUnfinished(record: CallRecord | undefined): string {
-  const waits = record?.needsApproval && !record.begun && !record.mayHaveRun;
-  if (waits) return "The user did not approve this call, so it did not run.";
-  const finished = (record?.child?.messages.slice(record.child.start) ?? []).filter(
-    (message) => message.role === "tool" && !message.isError,
-  );
-  const steps = finished.map(
-    (message) => `\nIt had called ${(message as { name: string }).name}, which gave: ${message.content}`,
-  );
-  return `This call was interrupted, and may have had its effect.${steps.join("")}`;
+  const rounds = roundsOf(run.liveState);
+  if (!rounds.some(({ role }) => role === "assistant")) return undefined;
+  return turnOf(run, [...rounds, { role: "assistant", content: INTERRUPTED }], status);
 }
 
 function turnOf(run: Run, messages: Message[], status?: StoredTurn["status"]): StoredTurn {

@@ -1,0 +1,78 @@
+// What a chat keeps of a run that has no answer yet, and how it learns what became of that run.
+import type { Message } from "../../models/model";
+import { openResults, type CallRecord, type State } from "../../run/state";
+import { readRun, type SavedRun } from "../../store/saved-runs";
+import type { Store } from "../../store/store";
+import { withoutOpaque } from "../opaque";
+import { secretsIn } from "../secrets";
+import { INTERRUPTED, type StoredTurn } from "./stored";
+
+/** The run may yet be resumed where the chat does not hear of it, so this must not say that the call did not run. */
+const UNDECIDED =
+  "The user had not approved this call when the turn ended. It has run only if they approved it afterwards, so ask them before you repeat it.";
+const DENIED = "The user did not approve this call, so it did not run.";
+/** Each unfinished turn costs a look into the store, so only this many of the newest turns are considered. */
+const RECENT_TURNS = 20;
+
+export const isAnswer = (message: Message | undefined): boolean =>
+  message?.role === "assistant" && !message.calls?.length;
+
+/** The run's own messages, without the answers that were refused and the requests for a repair. */
+export function keptMessages({ messages, start, rejected = [] }: State): Message[] {
+  return messages.slice(start).filter((_, index) => !rejected.includes(start + index));
+}
+
+/** The run's messages before its answer, with a result for every call. */
+export function roundsOf(state: State): Message[] {
+  const messages = keptMessages(state);
+  if (isAnswer(messages.at(-1))) messages.pop();
+  return [...messages, ...openResults(state, describeUnfinished)];
+}
+
+function describeUnfinished(record: CallRecord | undefined): string {
+  if (record?.needsApproval && !record.begun && !record.mayHaveRun) return UNDECIDED;
+  const steps = (record?.child?.messages.slice(record.child.start) ?? []).flatMap((message) =>
+    message.role === "tool" && !message.isError
+      ? `\nIt had called ${message.name}, which gave: ${message.content}`
+      : [],
+  );
+  return `This call was interrupted, and may have had its effect.${steps.join("")}`;
+}
+
+export const asText = (value: unknown): string =>
+  typeof value === "string" ? value : JSON.stringify(value ?? null);
+
+/** A paused turn whose run can never be resumed. */
+export function denied(turn: StoredTurn): StoredTurn {
+  const messages = turn.messages.map((message) =>
+    message.role === "tool" && message.content === UNDECIDED ? { ...message, content: DENIED } : message,
+  );
+  return { ...turn, status: "interrupted", messages };
+}
+
+/** The unfinished turns whose runs were resumed without their chat, as these stores now have them. */
+export async function resumedTurns(turns: readonly StoredTurn[], stores: Store[]): Promise<StoredTurn[]> {
+  const changed: StoredTurn[] = [];
+  for (const turn of turns.slice(-RECENT_TURNS)) {
+    if (turn.id === undefined || (turn.status !== "paused" && turn.status !== "interrupted")) continue;
+    for (const store of new Set(stores)) {
+      // A run that cannot be read leaves its turn as it is, which claims nothing about what came later.
+      const saved = await readRun(store, turn.id).catch(() => undefined);
+      const later = saved && laterTurn(turn, saved.progress);
+      if (later) changed.push(later);
+    }
+  }
+  return changed;
+}
+
+function laterTurn(
+  { id, status, readOnly, ...turn }: StoredTurn,
+  { state, value }: SavedRun,
+): StoredTurn | undefined {
+  if (!state?.resumes) return undefined;
+  const last: Message = { role: "assistant", content: value ? asText(value.json) : INTERRUPTED };
+  const messages = [...roundsOf(state), last].map(withoutOpaque);
+  if (JSON.stringify(messages) === JSON.stringify(turn.messages.map(withoutOpaque))) return undefined;
+  const { texts: secrets, tools: secretTools } = secretsIn(state) ?? {};
+  return { id, status: value ? undefined : status, messages, readOnly, secrets, secretTools };
+}
