@@ -15,9 +15,15 @@ const RECHECK_MS = 1000;
  */
 export function transform(file: string, options: TransformOptions): Transformed {
   const { output, tsconfig, text = readSource(file) } = options;
-  const maxAgeMs = options.once ? RECHECK_MS : 0;
-  const compile = (): Transformed => compiler().compile(file, { output, tsconfig, text }, maxAgeMs);
-  return cached(file, `${output} ${tsconfig ?? ""}`, `${BUILD_ID} ${text}`, compile, maxAgeMs);
+  const compile = (maxAgeMs: number): Transformed =>
+    compiler().compile(file, { output, tsconfig, text }, maxAgeMs);
+  return cached(
+    file,
+    `${output} ${tsconfig ?? ""}`,
+    `${BUILD_ID} ${text}`,
+    compile,
+    options.once ? RECHECK_MS : 0,
+  );
 }
 
 export function projectAliases(file: string): Aliases {
