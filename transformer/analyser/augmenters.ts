@@ -15,14 +15,16 @@ interface Survey {
 /**
  * The packages and globals (as in `Survey.augments`) that are augmented by the packages that a project imports, directly or through other
  * packages. An augmentation applies to every file of the project, whichever file imports it.
- * `imports` has a file for each specifier. Searching the text costs far less than parsing it.
+ * `imports` has a file for each specifier, and the packages in `skipped` are not read. Searching the text costs far less than parsing it.
  */
 export function augmentedPackages(
   imports: Iterable<[specifier: string, from: string]>,
+  skipped: ReadonlySet<string>,
   snapshot: Snapshot,
 ): Set<string> {
   const find = (specifier: string, from: string): string[] => {
     const name = packageNameIn(specifier);
+    if (skipped.has(name)) return [];
     const typesName = `@types/${name.replace(/^@(.+)\//, "$1__")}`;
     return [name, typesName].flatMap((each) => folderOfPackage(each, foldersAbove(from), snapshot) ?? []);
   };
@@ -50,7 +52,5 @@ function surveyOf(folder: string): Survey {
       augments.add(`global ${name}`);
     for (const name of packagesImported(text)) imports.add(packageNameIn(name));
   }
-  // Our own declarations augment nothing, and lead to every optional peer.
-  imports.delete("llmethod");
   return { augments: [...augments], imports: [...imports] };
 }

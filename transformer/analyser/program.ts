@@ -3,15 +3,9 @@ import { ts } from "../compiler";
 import { augmentedPackages } from "./augmenters";
 import { isOwn, isOwnDetail, leanLibrary } from "./lean";
 import { isUnrelatedPackage, packageNameIn, packageOf } from "./packages";
-import {
-  augmentsModules,
-  declaresGlobals,
-  mergingNames,
-  mightHaveDecorators,
-  packagesImported,
-} from "./precheck";
 import type { Project } from "./project";
 import { Snapshot } from "./snapshot";
+import { type FileSummary, summarise } from "./summary";
 
 /**
  * A `lean` program has the project's own modules, but no ambient types, no DOM, and only the packages that
@@ -22,16 +16,6 @@ export type ProgramSize = "lean" | "full" | "whole";
 
 /** The files to analyse, and their text. */
 export type Texts = ReadonlyMap<string, string>;
-
-/** Why a file that nothing imports may still belong in a program. */
-interface FileSummary {
-  augments: boolean;
-  global: boolean;
-  merges: string[];
-  /** The packages that it imports. */
-  imports: string[];
-  decorated: boolean;
-}
 
 /** After this many programs that each lacked a file, the next has every decorated file of the project. */
 const MISSES_BEFORE_ALL = 4;
@@ -71,9 +55,9 @@ export class Compilation {
     this.#packages = new Set(
       previous ? [...previous.#packages, ...previous.missingPackages()] : ["llmethod"],
     );
-    // A program with packages is slow to build again, so it takes in the files that may be asked for next.
-    const isCostly = size === "lean" ? this.#packages.size > 1 : this.#misses > 0;
-    const takesAll = isCostly || this.#misses >= MISSES_BEFORE_ALL;
+    // A lean program with packages is slow to build again, so it takes in the files that may be asked for next.
+    // That costs a full program more, since it would load every package that those files import.
+    const takesAll = (size === "lean" && this.#packages.size > 1) || this.#misses >= MISSES_BEFORE_ALL;
     const wanted = [...project.files].filter((file) => {
       if (size === "whole") return true;
       const { augments, global, decorated } = this.#snapshot.read("summary", file, summarise);
@@ -199,11 +183,14 @@ export class Compilation {
     const imports = [...files].flatMap((file) =>
       this.#snapshot.read("summary", file, summarise).imports.map((name): [string, string] => [name, file]),
     );
-    const types = (this.project.options.types ?? []).map((name): [string, string] => [name, this.#roots[0]!]);
-    return augmentedPackages(
-      [...imports, ...types].filter(([name]) => packageNameIn(name) !== "llmethod"),
-      this.#snapshot,
-    );
+    const { types } = this.project.options;
+    const listed = (types ?? []).map((name): [string, string] => [name, this.#roots[0]!]);
+    // A full program has what these add already, unless a file imports some other part of one.
+    const loaded = this.size === "full" ? (types ?? ["*"]).map((name) => (name === "*" ? "node" : name)) : [];
+    const imported = new Set(imports.map(([name]) => packageNameIn(name)));
+    // Our own declarations augment nothing, and lead to every optional peer.
+    const skipped = new Set(["llmethod", ...loaded.filter((name) => !imported.has(name))]);
+    return augmentedPackages([...imports, ...listed], skipped, this.#snapshot);
   }
 
   #summaries(): FileSummary[] {
@@ -301,18 +288,6 @@ function globalNameOf(declaration: ts.Declaration): string | undefined {
         : ts.isModuleBlock(parent) && Boolean(parent.parent.flags & ts.NodeFlags.GlobalAugmentation)),
   );
   return outermost && ts.getNameOfDeclaration(outermost as ts.Declaration)?.getText();
-}
-
-function summarise(file: string): FileSummary {
-  const text = ts.sys.readFile(file) ?? "";
-  const hasGlobals = /\.[cm]?tsx?$/.test(file) && declaresGlobals(text);
-  return {
-    augments: augmentsModules(text),
-    global: hasGlobals || /\.d\.[cm]?ts$/.test(file),
-    merges: hasGlobals ? mergingNames(text) : [],
-    imports: packagesImported(text),
-    decorated: mightHaveDecorators(text),
-  };
 }
 
 function optionsFor({ options }: Project, size: ProgramSize): ts.CompilerOptions {

@@ -11,6 +11,8 @@ const NAMED = 5;
 
 /** Refuses a schema that is too large to send to a model, and names its largest properties. */
 export function refuseOversized(schema: Schema, $defs: Record<string, Schema>): void {
+  // Nearly every schema passes this quicker test, which counts all the definitions.
+  if (JSON.stringify([schema, $defs]).length <= MAX_CHARACTERS) return;
   const sizeOf = measurer($defs);
   const size = sizeOf(schema);
   if (size <= MAX_CHARACTERS) return;
