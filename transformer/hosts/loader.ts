@@ -6,6 +6,7 @@ import { isTypeScript, readSource } from "../files";
 /** The part of webpack's loader interface that Turbopack shares. */
 interface LoaderContext {
   resourcePath: string;
+  rootContext?: string;
   loaders?: { path: string }[];
   getOptions(): BundlerOptions;
   addDependency(file: string): void;
@@ -22,11 +23,18 @@ function loader(this: LoaderContext, given: string, map?: object): void {
   const output = replacing ? "module" : "bundler";
   const { tsconfig } = this.getOptions();
   const result = transformForBundler(this.resourcePath, { text, output, tsconfig }, (dependency) => {
-    if (!fs.existsSync(dependency)) this.addMissingDependency(dependency);
+    if (!fs.existsSync(dependency)) dependOnAbsence(this, dependency);
     else if (fs.statSync(dependency).isFile()) this.addDependency(dependency);
     else dependOnFolder(this, dependency);
   });
   this.callback(null, result?.code ?? given, result?.map ?? map);
+}
+
+/** The compiler looks for settings and packages in every folder above the project, and Turbopack refuses to watch those. */
+function dependOnAbsence(context: LoaderContext, missing: string): void {
+  const [outsidePackages] = missing.split(/(?<=node_modules)[\\/]/);
+  const isAbove = context.rootContext?.startsWith(path.join(path.dirname(outsidePackages!), path.sep));
+  if (!isAbove) context.addMissingDependency(missing);
 }
 
 /** Any source file may gain an augmentation. A bundler watches a folder at every depth, so never a package's root. */
