@@ -14,9 +14,11 @@ interface Seen {
   tool?: { name: string; description: string; parameters: Schema };
   llm?: { system: string; result: Schema | null };
   human?: { question: string; answer: Schema };
+  /** The options that are left out, since only running the file would give their values. */
+  computed?: string[];
 }
 
-function seen({ name, line, decorators, signature, literals = {} }: AnalysedMethod): Seen {
+function seen({ name, line, decorators, signature, literals, computed }: AnalysedMethod): Seen {
   const { refers } = signature;
   const method: Seen = { method: `${signature.className}.${name}`, line };
   if (decorators.includes("tool")) {
@@ -35,17 +37,20 @@ function seen({ name, line, decorators, signature, literals = {} }: AnalysedMeth
   if (decorators.includes("human")) {
     method.human = { question: signature.doc ?? name, answer: compiled(signature).reply.value.schema };
   }
-  return method;
+  return computed.length > 0 ? { ...method, computed } : method;
 }
 
-function asText({ method, line, ...roles }: Seen, file: string): string[] {
+function asText({ method, line, computed, ...roles }: Seen, file: string): string[] {
+  const note = computed
+    ? [`  not shown, since only running the file would tell: ${computed.join(", ")}`]
+    : [];
   return Object.entries(roles).map(([decorator, parts]) => {
     const lines = Object.entries(parts).map(([label, part]: [string, unknown]) => {
       const text =
         part && typeof part === "object" ? JSON.stringify(part, null, 2) : String(part ?? "plain text");
       return `  ${label}:${text.includes("\n") ? `\n${text.replace(/^(?=.)/gm, "    ")}` : ` ${text}`}`;
     });
-    return [`@${decorator} ${method} (${file}:${line})`, ...lines].join("\n");
+    return [`@${decorator} ${method} (${file}:${line})`, ...lines, ...note].join("\n");
   });
 }
 

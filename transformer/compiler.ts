@@ -2,11 +2,4 @@
 // analyser a compiler of its own, whatever the user has installed, and typescript-json-schema runs on the same one.
 export { default as ts } from "typescript";
 export { JsonSchemaGenerator, getDefaultArgs } from "typescript-json-schema";
-export { default as MagicString } from "magic-string";
 export { parse as lexExports } from "cjs-module-lexer";
-
-/** Joins a chain of source maps. It is not imported, because the package's CommonJS declarations do not parse. */
-export const remapping = require("@jridgewell/remapping") as (
-  maps: string[],
-  load: () => null,
-) => { names: string[]; mappings: string };

@@ -5,13 +5,7 @@ import { hashOf, readText, root, write } from "./files.mjs";
 
 const require = createRequire(import.meta.url);
 const ENTRY = "transformer/compiler.ts";
-const BUNDLED = [
-  "typescript",
-  "typescript-json-schema",
-  "magic-string",
-  "cjs-module-lexer",
-  "@jridgewell/remapping",
-];
+const BUNDLED = ["typescript", "typescript-json-schema", "cjs-module-lexer"];
 const OUTPUT = "dist/transformer";
 
 /** Bundles the packages that transformer/compiler.ts exports, and writes the module that loads the bundle. */

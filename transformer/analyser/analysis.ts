@@ -10,8 +10,8 @@ export interface AnalyseOptions {
 /** All that a host needs to know of one file. Plain JSON, so that it can be cached. */
 export interface Analysis {
   methods: AnalysedMethod[];
-  /** What to add to the source, in order of position. No text has a line break, so lines keep their numbers. */
-  insertions: { position: number; text: string }[];
+  /** What to add to the source, in order of position. emit.ts puts each into the syntax tree. */
+  insertions: Insertion[];
   /** How decorated classes are to refer to `this`. See receivers.ts. */
   rewrites: Rewrite[];
   /** The namespace imports that are among the insertions, for a host that edits a syntax tree. */
@@ -25,6 +25,13 @@ export interface Analysis {
    * files. Also the paths where an import would find a new file first, and the folders where ambient types may appear.
    */
   dependencies: string[];
+}
+
+export interface Insertion {
+  position: number;
+  text: string;
+  /** For a signature, the expression that gives each of its `classes`. */
+  classes?: [key: string, expression: string][];
 }
 
 /** A change to the expression or the function body that runs from `start` to `end`. */
@@ -43,6 +50,8 @@ export interface AnalysedMethod {
   signature: Omit<Signature, "classes">;
   /** Those of the decorators' options that are written as plain strings. */
   literals: { name?: string; description?: string; system?: string };
+  /** Each other option that may change the prompt or the schemas: its name, or the source of a spread or a variable. */
+  computed: string[];
 }
 
 /** A compile error. */

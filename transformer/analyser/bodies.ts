@@ -13,8 +13,10 @@ export function isBodyMarker({ statements }: ts.Block, checker: ts.TypeChecker):
 }
 
 /** Whether a method is declared to return what an `@llm` method does: a promise, a run or a stream. */
-export function isDeclaredAsync({ type }: ts.MethodDeclaration): boolean {
-  return /^(?:Promise|Run|AsyncIterable)</.test(type?.getText() ?? "");
+export function isDeclaredAsync({ type }: ts.MethodDeclaration, checker: ts.TypeChecker): boolean {
+  if (!type || !ts.isTypeReferenceNode(type)) return false;
+  const name = checker.getTypeFromTypeNode(type).getSymbol()?.name;
+  return name === "Promise" || name === "Run" || name === "AsyncIterable";
 }
 
 /** Whether a method of a class promises a value that its body cannot give, as when it has lost its `@llm()`. */
@@ -22,7 +24,7 @@ export function lacksAnswer(method: ts.MethodDeclaration, checker: ts.TypeChecke
   const { body, type } = method;
   if (!body || !ts.isClassLike(method.parent)) return false;
   // The name comes first, since the types in ordinary bodies are none of our business and are slow to find.
-  if (body.statements.length > 0)
+  if (!body.statements.every(ts.isEmptyStatement))
     return /\b(?:llm|human)\.body\(/.test(body.getText()) && isBodyMarker(body, checker);
   if (!type || method.asteriskToken) return false;
   if (/@ts-(?:ignore|expect-error)/.test(method.getFullText())) return false;

@@ -1,6 +1,6 @@
 import type { Signature } from "../../lib/schema/signature";
 import { ts } from "../compiler";
-import type { AnalysedMethod, Analysis } from "./analysis";
+import type { Analysis } from "./analysis";
 import { isBodyMarker, isDeclaredAsync, lacksAnswer } from "./bodies";
 import type { Decorator } from "./brand";
 import { ClassFinder, classNameOf } from "./classes";
@@ -11,10 +11,13 @@ import { receiverRewrites } from "./receivers";
 import { type Method, methodDoc, type ReportProblem, SignatureReader } from "./signature";
 import { SUBCLASS_DOC_PREFIX } from "./subclass-emit";
 import { subclassDocInsertion } from "./subclasses";
-import { callOf, mayHaveOption, type Use, useOf } from "./uses";
+import { callOf, mayHaveOption, promptOptionsOf, type Use, useOf } from "./uses";
 
 /** A longer signature is written as a string of JSON, and not as an object literal. */
 const MAX_LITERAL_LENGTH = 2000;
+
+const UNANSWERED =
+  "the method must return a value, but nothing supplies one. Add @llm() to have a model answer it, or @human() for a person, or write its code.";
 
 /** Finds our decorators in one file, checks how each is used, and writes the argument that it is to get. */
 export function analyseSource(file: ts.SourceFile, compilation: Compilation): Omit<Analysis, "dependencies"> {
@@ -67,14 +70,16 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
       static: Boolean(ts.getCombinedModifierFlags(method) & ts.ModifierFlags.Static),
       decorators,
       signature,
-      literals: literalsOf(uses),
+      ...promptOptionsOf(uses),
     });
-    const code = codeOf(signature, reader.classes);
+    const code = {
+      text: codeOf(signature),
+      ...(reader.classes.size > 0 && { classes: [...reader.classes] }),
+    };
     for (const { node } of uses) {
       const { arguments: given } = callOf(node)!;
       // A call with two arguments already has its signature, from another build tool.
-      if (given.length === 0) result.insertions.push({ position: given.pos, text: `void 0, ${code}` });
-      else if (given.length === 1) result.insertions.push({ position: given[0]!.end, text: `, ${code}` });
+      if (given.length < 2) result.insertions.push({ position: given[0]?.end ?? given.pos, ...code });
     }
     const answerer = uses.find(({ kind }) => kind !== "tool");
     const below = ts.getDecorators(method)!.filter(({ pos }) => answerer && pos > answerer.node.pos);
@@ -108,15 +113,20 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
   }
 
   for (const method of nodes.filter(ts.isMethodDeclaration)) {
-    // In a file without our decorators, only a method that looks like one of ours is our business.
-    if (members.size === 0 && !isDeclaredAsync(method)) continue;
     if (result.problems.some(({ start }) => method.pos <= start && start < method.end)) continue;
-    const tools = (members.get(method) ?? []).filter(({ kind }) => kind === "tool");
-    // Any other decorator may supply the body.
-    if ((ts.getDecorators(method)?.length ?? 0) > tools.length || !lacksAnswer(method, checker)) continue;
-    result.emptyBodies.push({ start: method.parameters.pos, end: method.body!.pos });
-    const fix = "Add @llm() to have a model answer it, or @human() for a person, or write its code";
-    reporter(method)(method.name, `the method must return a value, but nothing supplies one. ${fix}.`);
+    const uses = members.get(method) ?? [];
+    if (uses.some(({ kind }) => kind !== "tool") || !lacksAnswer(method, checker)) continue;
+    // In a file without our decorators, only a method that looks like one of ours is our business.
+    if (members.size === 0 && !isDeclaredAsync(method, checker)) continue;
+    const body = method.body!;
+    if ((ts.getDecorators(method)?.length ?? 0) === uses.length) {
+      result.emptyBodies.push({ start: method.parameters.pos, end: body.pos });
+      reporter(method)(method.name, UNANSWERED);
+    } else if (body.statements.length === 0 && isDeclaredAsync(method, checker)) {
+      // Another library's decorator may replace the method, so it fails only if its body does run.
+      const message = oneLineJson(`${labelOf(method)}: ${UNANSWERED}`);
+      result.insertions.push({ position: body.end - 1, text: `throw new Error(${message})` });
+    }
   }
 
   result.imports = [...finder.imports].map(([from, name]) => ({ name, from }));
@@ -128,22 +138,6 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
   }
   result.insertions.sort((a, b) => a.position - b.position);
   return result;
-}
-
-function literalsOf(uses: Use[]): AnalysedMethod["literals"] {
-  const options = uses.flatMap(({ node }) => {
-    const [first] = callOf(node)!.arguments;
-    return first && ts.isObjectLiteralExpression(first)
-      ? first.properties.filter(ts.isPropertyAssignment)
-      : [];
-  });
-  return Object.fromEntries(
-    options.flatMap(({ name, initializer }) =>
-      /^(name|description|system)$/.test(name.getText()) && ts.isStringLiteralLike(initializer)
-        ? [[name.getText(), initializer.text]]
-        : [],
-    ),
-  );
 }
 
 function labelOf(member: ts.Node): string {
@@ -210,15 +204,10 @@ function oneLineJson(value: unknown): string {
 }
 
 /** The signature as an expression on one line. */
-function codeOf(signature: Omit<Signature, "classes">, classes: ReadonlyMap<string, string>): string {
+function codeOf(signature: Omit<Signature, "classes">): string {
   const text = oneLineJson(signature);
   // Compilers and engines read one long string much faster than the thousands of tokens in it.
-  const json =
-    text.length > MAX_LITERAL_LENGTH
-      ? `{...globalThis.JSON.parse(${JSON.stringify(text)})}`
-      : // In an object literal, this key would set the prototype.
-        text.replace(/(?<=[{,])"__proto__":/g, '["__proto__"]:');
-  if (classes.size === 0) return json;
-  const thunks = [...classes].map(([key, expression]) => `${JSON.stringify(key)}:()=>${expression}`);
-  return `${json.slice(0, -1)},"classes":{${thunks.join(",")}}}`;
+  if (text.length > MAX_LITERAL_LENGTH) return `globalThis.JSON.parse(${JSON.stringify(text)})`;
+  // In an object literal, this key would set the prototype.
+  return text.replace(/(?<=[{,])"__proto__":/g, '["__proto__"]:');
 }

@@ -1,8 +1,11 @@
 const CALLED_DECORATOR = /@[\w$.\u0080-\uffff]*\s*[(<]/;
 const BARE_DECORATOR = /@(?:[\w$]+\.)?(?:tool|llm|human)\b/;
-/** An empty method that must return a value, as one does that has lost its `@llm()`. */
+/**
+ * An empty body after a return type other than `void` or `Promise<void>`, as a method has that has lost its `@llm()`.
+ * Of the type it matches only the end: that of its type arguments, or else its name.
+ */
 const UNANSWERED =
-  /\)\s*:\s*(?:Promise|Run|AsyncIterable)<(?!void>)[^()]*?>\s*\{\s*(?:\}|\/\/.*\s*\}|\/\*.*\*\/\s*\})|\b(?:llm|human)\.body\(/;
+  /(?:(?<!=|<void)>|\)\s*:\s*(?!void\b)[\w$.]+)\s*\{(?:\s|;|\/\/.*$|\/\*(?:[^*]|\*(?!\/))*\*\/)*\}|\b(?:llm|human)\.body\(/m;
 /** A subclass after a comment, which may add to the prompts of the methods that it inherits. */
 const DOCUMENTED_SUBCLASS =
   /\*\/\s*(?:(?:export|default|abstract|const [\w$]+ =)\s+)*class\b[^{]*\bextends\b/;
@@ -22,9 +25,10 @@ export function declaresGlobals(text: string): boolean {
   return !/^\s*(import|export)\b/m.test(text) || /\bdeclare\s+global\b/.test(text);
 }
 
-/** The names of the declarations in a file that would merge with another of the same name. */
+/** The names of the declarations in a file that would merge with another of the same name. An empty one adds nothing. */
 export function mergingNames(text: string): string[] {
-  return [...text.matchAll(/\b(?:interface|namespace|enum)\s+([^\s<{.]+)/g)].map(([, name]) => name!);
+  const declarations = [...text.matchAll(/\b(?:interface|namespace|enum)\s+([^\s<{.]+)(\s*\{\s*\})?/g)];
+  return declarations.flatMap(([, name, emptyBody]) => (emptyBody ? [] : name!));
 }
 
 /** The packages that a file imports, any of which may add to the types of another. */

@@ -1,35 +1,8 @@
-// Applies the rewrites of receivers.ts, to a file's text or to its syntax tree. It loads no compiler of its own.
+// Applies the rewrites of receivers.ts, to a file's syntax tree. It loads no compiler of its own.
 import type { ts as TypeScript } from "../compiler";
-import type { Analysis, Rewrite } from "./analysis";
+import type { Rewrite } from "./analysis";
 
 const HELPERS = "__llmethod";
-
-/** The rewrites as insertions, in the order in which they stand in the text. */
-export function receiverInsertions(rewrites: readonly Rewrite[]): Analysis["insertions"] {
-  const openings: Analysis["insertions"] = [];
-  const closings: Analysis["insertions"] = [];
-  for (const rewrite of rewrites) {
-    const { start, end } = rewrite;
-    if (rewrite.kind === "this") closings.push({ position: end, text: rewrite.suffix });
-    else if (rewrite.kind === "call") {
-      const { helper, before, after } = rewrite;
-      // The space keeps it apart from a keyword, as in `return(x).#y`.
-      openings.push({
-        position: start,
-        text: ` ${HELPERS}.${helper}(${before.map((each) => `${each}, `).join("")}`,
-      });
-      closings.push({ position: end, text: `${after.map((each) => `, ${each}`).join("")})` });
-    } else {
-      const text = `const this$view = ${HELPERS}.capture(this, ${JSON.stringify(rewrite.name)}), this$own = ${HELPERS}.instanceOf(this);`;
-      openings.push(
-        rewrite.block ? { position: start + 1, text } : { position: start, text: `{ ${text} return (` },
-      );
-      if (!rewrite.block) closings.push({ position: end, text: "); }" });
-    }
-  }
-  // At one position, the inner expression closes first, and the outer one opens first.
-  return [...closings.reverse(), ...openings].sort((a, b) => a.position - b.position);
-}
 
 /** A function that gives what is to stand for a node, once its children have been visited. */
 export function receiverRewriter(

@@ -1,5 +1,6 @@
 // Recognises our decorators, and reads their options.
 import { ts } from "../compiler";
+import type { AnalysedMethod } from "./analysis";
 import { brandOf, type Decorator } from "./brand";
 import type { Compilation } from "./program";
 
@@ -51,4 +52,21 @@ export function mayHaveOption(use: Use, option: string, checker: ts.TypeChecker)
   };
   const options = callOf(use.node)?.arguments[0];
   return options !== undefined && isIn(options);
+}
+
+/** The options that change a method's prompt or schemas, sorted by whether their values are known without running the file. */
+export function promptOptionsOf(uses: Use[]): Pick<AnalysedMethod, "literals" | "computed"> {
+  const literals: Record<string, string> = {};
+  const computed: string[] = [];
+  for (const options of uses.flatMap(({ node }) => callOf(node)!.arguments.slice(0, 1))) {
+    for (const option of ts.isObjectLiteralExpression(options) ? options.properties : [options]) {
+      const key = ts.isObjectLiteralElement(option) ? option.name : undefined;
+      const name = key && "text" in key ? key.text : undefined;
+      if (name !== undefined && !/^(?:name|description|system|returns)$/.test(name)) continue;
+      if (name && ts.isPropertyAssignment(option) && ts.isStringLiteralLike(option.initializer))
+        literals[name] = option.initializer.text;
+      else computed.push(name ?? option.getText());
+    }
+  }
+  return { literals, computed };
 }

@@ -1,12 +1,10 @@
 import path from "node:path";
 import { analyse } from "../analyser";
 import { mightHaveDecorators } from "../analyser/precheck";
-import { receiverInsertions } from "../analyser/receiver-emit";
 import { projectOf, type Project } from "../analyser/project";
 import { checkEncoding } from "../files";
-import { adaptToCommonJs } from "./commonjs";
 import { CompileError } from "./compile-error";
-import { lexExports, MagicString, remapping, ts } from "../compiler";
+import { lexExports, ts } from "../compiler";
 import { emit } from "./emit";
 import type { Aliases, SourceMap, Subpath, Transformed, TransformOptions } from "./types";
 
@@ -21,28 +19,19 @@ export function compile(
   const analysis = mightHaveDecorators(text) ? analyse(file, { text, tsconfig }, maxAgeMs) : undefined;
   if (analysis?.problems.length) throw new CompileError(analysis.problems, analysis.dependencies);
 
-  const edited = new MagicString(text);
-  const insertions = analysis ? [...receiverInsertions(analysis.rewrites), ...analysis.insertions] : [];
-  for (const { position, text } of insertions) edited.appendLeft(position, text);
-
-  let { output } = options;
-  if ((output === "commonjs" || output === "jest") && !adaptToCommonJs(file, edited)) output = "module";
-
   const project = projectOf(file, tsconfig, maxAgeMs);
-  const emitted = emit(file, edited.toString(), output, project.options);
-  const { code } = emitted;
-  const maps = [emitted.map];
-  if (edited.hasChanged()) maps.push(edited.generateMap({ source: file, hires: "boundary" }).toString());
-  const { names, mappings } = remapping(maps, () => null);
+  const emitted = emit(file, text, options.output, project.options, analysis);
+  const { code, names, mappings } = emitted;
   const map: SourceMap = { version: 3, sources: [file], sourcesContent: [text], names, mappings };
 
   const found = [...settingsOf(file, project), ...(analysis?.dependencies ?? []), ...emitted.dependencies];
-  const dependencies = new Set(found.map((name) => path.resolve(name)));
+  // The compiler writes every path with forward slashes.
+  const dependencies = new Set(path.sep === "/" ? found : found.map((name) => path.resolve(name)));
   dependencies.delete(file);
   return {
     code,
     map,
-    commonjs: output === "commonjs" ? lexExports(code) : undefined,
+    commonjs: emitted.output === "commonjs" ? lexExports(code) : undefined,
     isChanged: analysis !== undefined && analysis.methods.length + analysis.insertions.length > 0,
     dependencies: [...dependencies],
   };

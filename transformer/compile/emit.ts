@@ -1,16 +1,21 @@
 import path from "node:path";
 import type * as TS from "typescript";
+import type { Analysis } from "../analyser/analysis";
+import { inserters } from "../analyser/emit";
 import { Snapshot } from "../analyser/snapshot";
+import { commonJsAdapter, hasTopLevelAwait } from "./commonjs";
 import { CompileError } from "./compile-error";
 import { ts } from "../compiler";
-import type { TransformOptions } from "./types";
+import type { SourceMap, TransformOptions } from "./types";
 
 type Output = TransformOptions["output"];
 
 export interface Emitted {
   code: string;
-  /** As JSON text. */
-  map: string;
+  names: string[];
+  mappings: string;
+  /** The one that was asked for, or `module` if CommonJS cannot express the file. */
+  output: Output;
   dependencies: string[];
 }
 
@@ -40,15 +45,23 @@ const KEPT = [
   "customConditions",
 ];
 
-/** One TypeScript file as JavaScript, with decorators of either kind lowered. It checks no types. */
-export function emit(file: string, text: string, output: Output, project: TS.CompilerOptions): Emitted {
+/** One TypeScript file as JavaScript, with its analysis applied and decorators of either kind lowered. It checks no types. */
+export function emit(
+  file: string,
+  text: string,
+  output: Output,
+  project: TS.CompilerOptions,
+  analysis: Analysis | undefined,
+): Emitted {
   const isModule = output === "module" || output === "bundler";
   const source = ts.createSourceFile(file, text, {
     languageVersion: ScriptTarget.Latest,
     impliedNodeFormat: isModule ? ModuleKind.ESNext : ModuleKind.CommonJS,
+    jsDocParsingMode: ts.JSDocParsingMode.ParseNone,
     // Every file is a module. The type leaves out the field that this callback exists to set.
     setExternalModuleIndicator: (created) => Object.assign(created, { externalModuleIndicator: true }),
   });
+  if (!isModule && hasTopLevelAwait(source)) return emit(file, text, "module", project, analysis);
 
   // Two things cannot be told from one file: what kind of type a decorated member has, and whether a name
   // that is exported again is a value.
@@ -89,12 +102,14 @@ export function emit(file: string, text: string, output: Output, project: TS.Com
   }));
   if (errors.length) throw new CompileError(errors);
 
-  const emitted: Emitted = { code: "", map: "", dependencies: [] };
+  const emitted: Emitted = { code: "", names: [], mappings: "", output, dependencies: [] };
   if (needsImports) emitted.dependencies.push(...snapshot.paths("text"), ...snapshot.absences());
-  program.emit(source, (name, content) => {
-    if (name.endsWith(".map")) emitted.map = content;
-    else emitted.code = content.replace(/\/\/# sourceMappingURL=.*$/, "");
-  });
+  const write = (name: string, content: string): void => {
+    if (!name.endsWith(".map")) emitted.code = content.replace(/\/\/# sourceMappingURL=.*$/, "");
+    else ({ names: emitted.names, mappings: emitted.mappings } = JSON.parse(content) as SourceMap);
+  };
+  const before = [...inserters(ts, () => analysis), ...(isModule ? [] : [commonJsAdapter])];
+  program.emit(source, write, undefined, false, { before });
   // The compiler's helpers look for an earlier copy on `this`, which a module lacks and Rollup warns of.
   if (isModule) emitted.code = emitted.code.replace(/^(var __\w+ = )\(this && this\.__\w+\) \|\| /gm, "$1");
   for (const other of program.getSourceFiles()) {

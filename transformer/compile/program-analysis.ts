@@ -19,7 +19,7 @@ export interface Sources {
   tsconfig: string | undefined;
 }
 
-/** The analyses in order, with their dependencies pooled: most are common to all. */
+/** The analyses in order, without `methods`, which the insertions repeat. Their dependencies are pooled, as most are common to all. */
 export interface Analysed {
   analyses: Analyser.Analysis[];
   dependencies: string[];
@@ -32,9 +32,11 @@ export function analyse({ texts, tsconfig }: Sources): Analysed {
   if (texts.length === 0) return { analyses: [], dependencies: [] };
   for (const { file } of texts) checkEncoding(file);
   const analyses = (require("../analyser") as typeof Analyser).analyseAll(texts, tsconfig);
+  const dependencies = new Set<string>();
+  for (const analysis of analyses) for (const file of analysis.dependencies) dependencies.add(file);
   return {
-    analyses: analyses.map((analysis) => ({ ...analysis, dependencies: [] })),
-    dependencies: [...new Set(analyses.flatMap(({ dependencies }) => dependencies))],
+    analyses: analyses.map((analysis) => ({ ...analysis, methods: [], dependencies: [] })),
+    dependencies: [...dependencies],
   };
 }
 

@@ -1,8 +1,7 @@
 import type * as Analyser from "../analyser";
-import { inserter } from "../analyser/emit";
+import { inserters } from "../analyser/emit";
 import { isOwn } from "../analyser/lean";
 import { mightHaveDecorators } from "../analyser/precheck";
-import { subclassDocInserter } from "../analyser/subclass-emit";
 import { hash } from "../cache/cache-file";
 import type { ts as TypeScript } from "../compiler";
 import {
@@ -53,12 +52,10 @@ function transformProgram<Program extends object>(
     (known ??= new Map(wait().analyses.map((analysis, index) => [files[index]!.fileName, analysis])));
 
   patchDiagnostics(target, analyses, ts);
-  const inserters = [inserter, subclassDocInserter].map((make) =>
-    make(ts, ({ fileName }) => analyses().get(fileName)),
-  );
+  const ours = inserters(ts, ({ fileName }) => analyses().get(fileName));
   const { emit } = target;
   target.emit = (file, write, cancellation, onlyDeclarations, transformers, ...rest: unknown[]) => {
-    const all = { ...transformers, before: [...inserters, ...(transformers?.before ?? [])] };
+    const all = { ...transformers, before: [...ours, ...(transformers?.before ?? [])] };
     return emit(file, write, cancellation, onlyDeclarations, all, ...(rest as []));
   };
   return program;
@@ -110,7 +107,7 @@ function digestOf({ insertions, problems, emptyBodies }: Analyser.Analysis): str
 
 /** The files that signatures depend on and the tsconfig does not list. `tsc -b` looks only at those that it does. */
 function unlistedSources(program: TypeScript.Program, { analyses, dependencies }: Analysed): string[] {
-  if (analyses.every(({ methods, problems }) => methods.length + problems.length === 0)) return [];
+  if (analyses.every(({ insertions, problems }) => insertions.length + problems.length === 0)) return [];
   const listed = new Set(program.getRootFileNames());
   // Of JSON files, only those that are imported: the rest are settings.
   const isSource = (file: string): boolean =>

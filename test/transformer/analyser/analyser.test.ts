@@ -384,7 +384,10 @@ describe("types", () => {
 
   test("imports a class that only another file mentions", () => {
     const { name } = analysis.imports.find(({ from }) => from === "./far")!;
-    expect(analysis.insertions.map(({ text }) => text).join()).toContain(`"Far":()=>${name}["Deep"].Far`);
+    expect(analysis.insertions.flatMap(({ classes }) => classes)).toContainEqual([
+      "Far",
+      `${name}["Deep"].Far`,
+    ]);
   });
 });
 
@@ -397,7 +400,7 @@ describe("projects", () => {
   };
   const small = { lib: ["es2022"] };
 
-  test("knows our decorators by type, not by name, and inserts on the same line", () => {
+  test("knows our decorators by type, not by name", () => {
     const text = [
       '\uFEFFimport { expose } from "./ours"; import * as lib from "llmethod";',
       "declare const tool: () => any;",

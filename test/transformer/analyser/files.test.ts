@@ -56,12 +56,23 @@ describe("a subclass's doc comment", () => {
   });
 });
 
-test("an empty method that has lost its file's only decorator is a compile error", () => {
-  const text = "export class App { /** Greet. */ async greet(): Promise<{ text: string }> {} }";
-  expect(mightHaveDecorators(text)).toBe(true);
-  expect(analyse(project({ "app.ts": text }).at("app.ts")).problems).toMatchObject([
-    { message: expect.stringMatching(/^App.greet: .* Add @llm\(\)/) },
-  ]);
+describe("an empty method that has lost its file's only decorator is a compile error", () => {
+  const methods = [
+    "async greet(): Promise<{ text: string }> {}",
+    "async greet(): Promise<(1 | 2)[]> {}",
+    "async greet(): Promise<string> {\n// One.\r\n// Two.\n/* And\n three. */ }",
+    "async greet(): Promise<string> { ; }",
+    "async greet(): Answer {}",
+    "greet(): llmethod.Run<string> {}",
+  ];
+  const { at } = project({ "app.ts": "" });
+  test.each(methods)("%j", (method) => {
+    const text = `import type * as llmethod from "llmethod"; type Answer = Promise<1>; export class App { ${method} }`;
+    expect(mightHaveDecorators(text)).toBe(true);
+    expect(analyse(at("app.ts"), { text }).problems).toMatchObject([
+      { message: expect.stringMatching(/^App.greet: .* Add @llm\(\)/) },
+    ]);
+  });
 });
 
 test("an empty method that returns no value does not need the analyser", () => {

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { transform } from "../../../dist/transformer/compile/transform";
+import loader from "../../../dist/transformer/hosts/loader";
 import { project } from "./project";
 
 const app = `import { llm } from "llmethod"; import type { Order } from "@/order";
@@ -21,7 +22,7 @@ function setUp(files: Record<string, string | object> = {}, listed: object = { i
     // Nothing is stored that was made from a file as young as this.
     await setTimeout(20);
     const { code } = transform(made.at("src/app.ts"), { output: "module" });
-    return JSON.parse(/"required": (\[.*?\])/.exec(code)![1]!).sort();
+    return JSON.parse(/"required":(\[.*?\])/.exec(code)![1]!).sort();
   };
   return { ...made, keys };
 }
@@ -154,4 +155,25 @@ test("an edit to a file that adds no types leaves the entry in use", async () =>
   write("src/new.ts", "export const b = 1;");
   await keys();
   expect(entries()).toEqual(before);
+});
+
+test("the loader for Turbopack names no missing file above the project, which Turbopack would refuse", () => {
+  const text = 'import { llm } from "llmethod"; import "absent"; class App { @llm() ask(): Promise<1> {} }';
+  const { at } = project({ "app.ts": text });
+  const missing: string[] = [];
+  const ignore = () => {};
+  const context = {
+    resourcePath: at("app.ts"),
+    rootContext: at("."),
+    getOptions: () => ({}),
+    addMissingDependency: (file) => missing.push(file),
+    addDependency: ignore,
+    addContextDependency: ignore,
+    callback: ignore,
+  };
+  loader.call(context, text);
+  expect(missing).toContain(at("tsconfig.json"));
+  expect(missing.filter((file) => [at("../tsconfig.json"), at("../node_modules")].includes(file))).toEqual(
+    [],
+  );
 });

@@ -10,7 +10,7 @@ export class Shop {
   /** Look up a price. */
   @tool({ name: "price_of" }) price(item: string): number { return item.length; }
   /** Describe an item. */
-  @llm() async describe(item: string): Promise<string> {}
+  @llm({ system: String(1), maxRounds: 2, ...{} }) async describe(item: string): Promise<string> {}
 }`;
 
 describe("the command", () => {
@@ -52,6 +52,7 @@ describe("the command", () => {
       system: expect.stringMatching(/^You run a shop.\n\nDescribe an item./),
       result: null,
     });
+    expect([price.computed, describe.computed]).toEqual([undefined, ["system", "...{}"]]);
   });
 
   test("schema prints a record that the model only names as a handle", () => {

@@ -102,11 +102,47 @@ describe("a CommonJS project", () => {
       console.log(types.join(), Object.keys(new Box()).length, require.main === module);`,
     "awaits.ts": `import { Size, url } from "./all"; import name from "./kinds";
       console.log(await Size.Big, name, url.endsWith("/all.ts"));`,
+    "wrapped.ts": `import { llm, withOptions } from "llmethod"; import { scripted } from "llmethod/testing";
+      const kept = (): MethodDecorator => () => {};
+      const replaced = (): MethodDecorator => () => ({ value: async () => "theirs" }) as any;
+      export const Toy = class { name = "" };
+      export namespace Shop {
+        export const Bag = class { size = 0 };
+        export class App {
+          @kept() async forgotten(): Promise<string> {}
+          @replaced() async remote(): Promise<string> {}
+          @llm() async pack(): Promise<[InstanceType<typeof Toy>, InstanceType<typeof Bag>]> {}
+        }
+      }
+      const app = withOptions(new Shop.App(), { model: scripted([{ result: [{ name: "a" }, { size: 1 }] }]) });
+      const built = app.pack().then(([toy, bag]) => toy instanceof Toy && bag instanceof Shop.Bag);
+      Promise.all([app.forgotten().catch(String), app.remote(), built]).then((all) => console.log(JSON.stringify(all)));`,
+    "edits.ts": `import fs from "node:fs"; import { withOptions } from "llmethod"; import { scripted } from "llmethod/testing";
+      for (const name of ["one", "two"]) {
+        fs.writeFileSync("label.ts", \`export type Label = "\${name}";\`);
+        fs.writeFileSync(name + ".ts", \`import { llm } from "llmethod"; import type { Label } from "./label";
+          export class App { @llm() ask(): Promise<{ label: Label }> {} }\`);
+        const model = scripted([{ result: { label: name } }]);
+        withOptions(new (require("./" + name).App)(), { model }).ask().then(({ label }) => console.log(label));
+      }`,
     "broken.ts": `\nconst a = ;`,
   });
 
   test("emits decorator metadata, and leaves another library's `tool` alone", () => {
     expect(node(...register, "main.ts")).toMatchObject({ stdout: "String,Object 0 true\n", stderr: "" });
+  });
+
+  test("an empty method fails when it runs under another library's decorator, and exported classes are built", () => {
+    const { stdout, stderr } = node(...register, "wrapped.ts");
+    expect(stderr || JSON.parse(stdout)).toEqual([
+      expect.stringMatching(/App.forgotten: .* Add @llm/),
+      "theirs",
+      true,
+    ]);
+  });
+
+  test("follows a type that the running program has just rewritten", () => {
+    expect(node(...register, "edits.ts")).toMatchObject({ stdout: "one\ntwo\n", stderr: "" });
   });
 
   test("a file may use top-level await, whatever has become of the cache", () => {
