@@ -21,7 +21,7 @@ interface LoadOptions {
   signal: AbortSignal;
 }
 
-export interface Program {
+interface Program {
   entry: Unit;
   /** Set when the entry is the first of a list of agents: that list. */
   siblings?: Link[];

@@ -1,5 +1,3 @@
-import { unescape } from "node:querystring";
-
 /** How to find text that may be in one encoding, and each thing that it could mean. */
 interface Encoding {
   pattern: RegExp;
@@ -20,18 +18,24 @@ function fromDump(dump: string): string[] {
   return [lines.join(""), ...fromHex(lines.map((line) => line.slice(0, 32)).join(""))];
 }
 
+function fromPercent(text: string): string[] {
+  if (!/[%+]/.test(text)) return [];
+  const decodeBytes = (bytes: string): string => Buffer.from(bytes.replaceAll("%", ""), "hex").toString();
+  return [text, text.replaceAll("+", " ")].map((each) =>
+    each.replace(/(?:%[\da-f]{2}){1,9999}/gi, decodeBytes),
+  );
+}
+
+// An unbounded group, or a count such as {8,}, would overflow the stack of the regex engine on a long text.
 const ENCODINGS: Encoding[] = [
-  { pattern: /(?:^[\da-f]{6,8}:? .+$\n?)+(?<!\n)/gm, decode: fromDump },
-  { pattern: /\b[\da-f]{2}[\da-f\s:]{13,}[\da-f]\b|(?:\\x[\da-f]{2}){8,}/gi, decode: fromHex },
+  { pattern: /(?:^[\da-f]{6,8}:? .+$\n?){1,99999}(?<!\n)/gm, decode: fromDump },
+  { pattern: /\b[\da-f]{2}[\da-f\s:]{12}[\da-f\s:]+[\da-f]\b|(?:\\x[\da-f]{2}){8,99999}/gi, decode: fromHex },
   // Base64, in either alphabet. Programs wrap it at 60 to 80 columns.
   {
-    pattern: /(?:[\w+/-]{60,80}\r?\n)+[\w+/-]+={0,2}|[\w+/-]{11,}={0,2}/g,
+    pattern: /(?:[\w+/-]{60,80}\r?\n){1,20000}[\w+/-]+={0,2}|[\w+/-]{10}[\w+/-]+={0,2}/g,
     decode: (text) => fromEachOffset(text.replace(/\s/g, ""), "base64"),
   },
-  {
-    pattern: /[\w.~%+*!()/-]{8,}/g,
-    decode: (text) => (/[%+]/.test(text) ? [unescape(text), unescape(text.replaceAll("+", " "))] : []),
-  },
+  { pattern: /[\w.~%+*!()/-]+/g, decode: fromPercent },
 ];
 
 /** Replaces each stretch of base64, hex or URL encoding whose decoded text satisfies `isSecret`. */

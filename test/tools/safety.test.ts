@@ -199,6 +199,13 @@ describe("a command's output", () => {
     expect(await exec(`printf %s '${text}'`)).toBe(text);
   });
 
+  test("can be one word of many megabytes", async () => {
+    const command = "head -c 9000000 /dev/zero | tr '\\0' z";
+    const tools = shell({ maxBytes: 10_000_000 });
+    const [told] = await use(tools, [["exec", { command }]], { confirm: () => true });
+    expect(told).toMatch(/^z{1000}/);
+  });
+
   test("hides a password that is a plain word only where it is assigned", async () => {
     const settings = { env: { PGPASSWORD: "postgres" } };
     expect(await exec("env | grep PGPASS; echo postgres", settings)).toBe("PGPASSWORD=[hidden]\npostgres\n");

@@ -42,20 +42,18 @@ test("the error of a promise that is the last expression is told", async () => {
   );
 });
 
-test.each([
-  { place: "an async function", code: "async function main() { await 0; null.x }\nmain()" },
-  { place: "a callback of forEach", code: "[1].forEach(async (x) => null.x)" },
-  { place: "a method, with a then", code: "class A { static async go() { null.x } }; A.go().then(() => 1)" },
-  {
-    place: "a promise taken for its value",
-    code: "const load = async () => null.x; const n = load().length",
-  },
-  { place: "new Promise", code: "new Promise(() => null.x)" },
-  { place: "Promise.all", code: "Promise.all([1, 2].map(async () => null.x))" },
-  { place: "an async generator", code: "(async function* () { null.x })().next()" },
-])("the model hears of an error in $place that nothing awaits", async ({ code }) => {
-  expect(await told(`${code}; return 'done'`)).toMatch(
-    /^done\n\[1 promise that nothing awaited failed:\nTypeError: .*null\]$/,
+test("the model hears of the error of each promise that nothing awaits, however it was made", async () => {
+  const places = [
+    "async function main() { await 0; null.x }; main()",
+    "[1].forEach(async (x) => null.x)",
+    "class A { static async go() { null.x } }; A.go().then(() => 1)",
+    "const load = async () => null.x, n = load().length",
+    "new Promise(() => null.x)",
+    "Promise.all([1, 2].map(async () => null.x))",
+    "(async function* () { null.x })().next()",
+  ];
+  expect(await told(`${places.join(";")}; return 'done'`)).toBe(
+    "done\n[7 promises that nothing awaited failed:\nTypeError: cannot read property 'x' of null]",
   );
 });
 

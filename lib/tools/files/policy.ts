@@ -7,6 +7,8 @@ import { readBytes } from "./text-file";
 
 /** How far round the part that is read we look for keys, so that none can be read in pieces. */
 const MARGIN_BYTES = 16 * 1024;
+/** A large part is scanned in steps, so that the rest of the process can run. */
+const SCAN_BYTES = 256 * 1024;
 
 /**
  * Says which files are sensitive. Each method takes a path as the model wrote it, and its real path, since a link
@@ -20,8 +22,12 @@ export class FilePolicy {
   /** Whether the file is one of credentials, or has a key in or near the bytes from `start` to `end`. */
   async holdsCredentials(path: string, real: string, start: number, end: number): Promise<boolean> {
     if (this.#namesOf(path, real).some((name) => holdsCredentials(name))) return true;
-    const bytes = await readBytes(real, Math.max(0, start - MARGIN_BYTES), end + MARGIN_BYTES);
-    return new Keys().areIn(bytes.toString());
+    const keys = new Keys();
+    for (let at = start; at < end; at += SCAN_BYTES) {
+      const [from, to] = [Math.max(0, at - MARGIN_BYTES), Math.min(end, at + SCAN_BYTES) + MARGIN_BYTES];
+      if (keys.areIn((await readBytes(real, from, to)).toString())) return true;
+    }
+    return false;
   }
 
   isExecuted(path: string, real: string): boolean {
