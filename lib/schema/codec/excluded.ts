@@ -3,6 +3,8 @@
  * instances that it cannot see: those declared `unknown`, as a dictionary, or as an interface or base class.
  */
 
+import { commonJs, es2015, es5 } from "./transformer-builds";
+
 /** The part of class-transformer's metadata storage that is read. */
 interface Storage {
   getStrategy(type: object): "excludeAll" | "exposeAll" | "none";
@@ -38,20 +40,13 @@ function loadedStorages(): Storage[] {
     .map((file) => (modules[file]!.exports as StorageModule).defaultMetadataStorage);
 }
 
-/** A bundle has one instance of each file, so one of these is the storage that the program's decorators use. */
-const BUNDLED_BUILDS: (() => StorageModule)[] = [
-  () => require("class-transformer/cjs/storage.js"),
-  () => require("class-transformer/esm5/storage.js"),
-  () => require("class-transformer/esm2015/storage.js"),
-];
-
 let bundled: Storage[] | undefined;
 
 function bundledStorages(): Storage[] {
   const isBundle = typeof module === "undefined" || !module.filename;
-  return (bundled ??= (isBundle ? BUNDLED_BUILDS : []).flatMap((load) => {
+  return (bundled ??= (isBundle ? [commonJs, es5, es2015] : []).flatMap((load) => {
     try {
-      return load().defaultMetadataStorage ?? [];
+      return (load() as StorageModule).defaultMetadataStorage ?? [];
     } catch {
       // The program does not have class-transformer.
       return [];

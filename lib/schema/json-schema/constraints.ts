@@ -42,7 +42,7 @@ function isMultiple(value: number, divisor: number): boolean {
 function formatTest(name: string): ((text: string) => boolean) | undefined {
   // The library's own test for this one takes exponential time, and refuses localhost.
   if (name === "url") return (text) => URL.canParse(text);
-  const { format } = require("@cfworker/json-schema") as typeof import("@cfworker/json-schema");
+  const { format } = require("./library") as typeof import("./library");
   return Object.hasOwn(format, name) ? format[name] : undefined;
 }
 

@@ -46,7 +46,7 @@ export function referencesOf(source: Schema): References {
         : undefined;
     return { root: source, follow };
   }
-  const { dereference } = require("@cfworker/json-schema") as typeof import("@cfworker/json-schema");
+  const { dereference } = require("./library") as typeof import("./library");
   try {
     // The library writes each reference's absolute address into the schema that it is given.
     const root = copyJson(source);

@@ -116,7 +116,7 @@ const SUMMARIES = new Set(["properties", "items", "prefixItems", "$ref", "allOf"
 
 /** Under a recursive union, looking for every error takes the library exponential time. */
 function libraryCheck(source: Schema, shortCircuit: boolean): (json: unknown) => Issue[] {
-  const { Validator } = require("@cfworker/json-schema") as typeof import("@cfworker/json-schema");
+  const { Validator } = require("./library") as typeof import("./library");
   // With no draft named, the library takes the keywords of every draft, except for this one.
   const isDynamic = JSON.stringify(source).includes('"$dynamicRef":');
   let validator: InstanceType<typeof Validator> | undefined;

@@ -1,0 +1,63 @@
+import fs from "node:fs";
+import path from "node:path";
+import { build } from "esbuild";
+import llmethod from "llmethod/unplugin";
+import { project } from "./project";
+
+const program = (declarations: string, call: string, reply: string) => `
+  import { llm, withOptions, type Quote } from "llmethod";
+  ${declarations}
+  const message = { role: "assistant", content: ${JSON.stringify(reply)} };
+  const model = { id: "fixed", reply: async () => ({ message, finish: "stop", usage: { totalTokens: 0 } }) };
+  const options = { model, maxRepairs: 0, ...JSON.parse(process.argv[2] ?? "{}") };
+  withOptions(new Ask(), options).${call}.then(
+    (value) => console.log(JSON.stringify(value)),
+    (error) => console.log(error.issues?.map(({ path }) => path).join() ?? error.message),
+  );`;
+
+const { at, node, read } = project({
+  "package.json": { type: "module" },
+  "plain.ts": program(`class Ask { @llm() async go(text: string): Promise<number[]> {} }`, 'go("a")', "[1]"),
+  "full.ts": program(
+    `import { narrow } from "./options.js";
+    class Card { /** @format email */ to!: string; quote!: Quote; n!: number }
+    class Ask { @llm(narrow) async cards(text: string): Promise<Card[]> {} }`,
+    'cards("Ann")',
+    '[{"to":"nobody","quote":"Bob","n":1}]',
+  ),
+  "options.js": `export const narrow = { split: "text" };`,
+});
+
+// The plugin knows llmethod's files by the package's name, which a link would hide.
+const repository = path.resolve(__dirname, "../../..");
+fs.unlinkSync(at("node_modules/llmethod"));
+for (const part of ["package.json", "dist/lib"])
+  fs.cpSync(path.join(repository, part), at(`node_modules/llmethod/${part}`), { recursive: true });
+
+async function bundle(entry: string, options?: { trim: boolean }): Promise<string> {
+  const outfile = `${entry}${options ? "-whole" : ""}.cjs`;
+  await build({
+    absWorkingDir: at("."),
+    entryPoints: [`${entry}.ts`],
+    outfile,
+    bundle: true,
+    platform: "node",
+    nodePaths: [path.join(repository, "node_modules")],
+    external: ["@anthropic-ai/sdk"],
+    logLevel: "silent",
+    plugins: [llmethod.esbuild(options)],
+  });
+  return outfile;
+}
+
+test("a bundle lacks the parts that its program does not name, and says so if one is needed after all", async () => {
+  const file = await bundle("plain");
+  expect(read(file)).not.toMatch(/node_modules\/(?:@cfworker|class-validator|class-transformer)/);
+  expect(node(file).stdout).toBe("[1]\n");
+  expect(node(file, '{"split":"text"}').stdout).toContain("llmethod.esbuild({ trim: false })");
+  expect(node(await bundle("plain", { trim: false }), '{"split":"text"}').stdout).toBe("[1]\n");
+});
+
+test("a bundle keeps the parts that a signature or another file names", async () => {
+  expect(node(await bundle("full")).stdout).toBe("[0].to,[0].quote\n");
+});
