@@ -17,6 +17,7 @@ const LAYERS = [
   ["lib/task.ts"],
   ["lib/resume.ts"],
   ["lib/embed/", "lib/fewshot/", "lib/toolbox/", "lib/client.ts"],
+  ["lib/repeated-method.ts"],
   ["lib/index.ts", "lib/internal.ts"],
   [
     "lib/bulk/",
