@@ -11,8 +11,8 @@ interface Part {
   sign: RegExp;
 }
 
-/** A key of a signature, which may be written inside a string. */
-const key = (name: string): string => String.raw`"${name}\\?"\s*:`;
+/** A key of a signature, which may be written inside a string, or have lost its quotation marks. */
+const key = (name: string): string => String.raw`\b${name}\\?["']?\s*:`;
 /** The name as an option, and not as a doc comment's tag or a string's method. */
 const option = (name: string): string => String.raw`(?<!@)\b${name}\b["'\]]*\s*[:,}=]|(?<!\.)\b${name}\(`;
 const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join("|"));
@@ -21,7 +21,7 @@ const anyOf = (...patterns: string[]): RegExp => new RegExp(patterns.join("|"));
 const RESUME = String.raw`\bresume\b`;
 
 const PARTS: Part[] = [
-  { name: "class rules", modules: ["schema/codec/class-rules"], sign: anyOf(key("classes")) },
+  { name: "class rules", modules: ["schema/codec/class-rules"], sign: anyOf(key("x-class")) },
   { name: "@Exclude", modules: ["schema/codec/transformer-builds"], sign: /class-transformer/ },
   { name: "Ref, Quote and type parameters", modules: ["references/index"], sign: anyOf(key("refers")) },
   { name: 'the option "split"', modules: ["decorators/split/index"], sign: anyOf(option("split"), RESUME) },
