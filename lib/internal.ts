@@ -12,7 +12,7 @@ export {
 export { inputMessage } from "./decorators/prompt";
 export { membersOf, type Declaration, type Member } from "./decorators/store";
 export { collect, resolveTools, toolsOf } from "./decorators/tools";
-export { embedForTenant, tenantModelOf } from "./embed/tenant";
+export { embedForTenant } from "./embed/tenant";
 export { addUsage, checkVersion, detailsOf, messageOf, missingPeer, noUsage, refuse } from "./errors";
 export { FEWSHOT_VERSION, type StoredExample } from "./fewshot/example";
 export {
@@ -47,7 +47,7 @@ export { answerKey } from "./options/answer-key";
 export { addLayer, configured } from "./options/configure";
 export { contextFor } from "./options/context";
 export type { Layer, Merged, ToolSource } from "./options/options";
-export { adoptOptions, optionsOf } from "./options/resolve";
+export { adoptOptions, optionsOf, tenantModelOf } from "./options/resolve";
 export { checkOptions, mergeOptions, namesModel, OPTIONS, storedValue } from "./options/table";
 export { unwrap } from "./options/with-options";
 export { printable, spelt } from "./printable";

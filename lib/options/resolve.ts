@@ -164,6 +164,12 @@ export function keptWhenDetached(run: ActiveRun, job: Job): Layer[] {
   return job.owner === run.job.owner ? [...models, inheritable(optionsOf(run))] : models;
 }
 
+/** The model of a run, if its key came from the caller and not from `configure`, a decorator or the environment. */
+export function tenantModelOf(run: ActiveRun): Model | undefined {
+  const isKeyed = run.lineage.some(({ job }) => (job.layers as Layer[]).some(bringsKey));
+  return isKeyed && hasOwnKey(run.model) ? run.model : undefined;
+}
+
 export function optionsOf(run: ActiveRun): Merged {
   return resolvedOf(run).options;
 }

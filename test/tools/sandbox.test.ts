@@ -42,43 +42,6 @@ test("the error of a promise that is the last expression is told", async () => {
   );
 });
 
-test("the model hears of the error of each promise that nothing awaits, however it was made", async () => {
-  const places = [
-    "async function main() { await 0; null.x }; main()",
-    "[1].forEach(async (x) => null.x)",
-    "class A { static async go() { null.x } }; A.go().then(() => 1)",
-    "const load = async () => null.x, n = load().length",
-    "new Promise(() => null.x)",
-    "Promise.all([1, 2].map(async () => null.x))",
-    "(async function* () { null.x })().next()",
-  ];
-  expect(await told(`${places.join(";")}; return 'done'`)).toBe(
-    "done\n[7 promises that nothing awaited failed:\nTypeError: cannot read property 'x' of null]",
-  );
-});
-
-test("an error that is handled, however late, is not told", async () => {
-  const code = `
-    const fail = async () => null.x;
-    const early = fail(); await 0; await 0;
-    try { await early } catch {}
-    await Promise.all([fail(), fail()]).finally(() => {}).catch(() => {});
-    await Promise.allSettled([fail(), Promise.reject(1), ...[1].map(fail)]);
-    await (async () => fail())().then(undefined, () => {});
-    await new (class extends Promise {})((_, reject) => reject()).catch(() => {});
-    "done"`;
-  expect(await told(code)).toBe("done");
-});
-
-test("watching promises does not change what code means", async () => {
-  const code = `
-    const none = null, type = () => Set;
-    class Sub extends type() { constructor() { super([1]) } async n() { return(this.keys)().next().value } }
-    [none?.f().g, new (type())([2]).size, eval("none"), Array.from("ab"), [1, 2].reduce((a, b) => a + b), "😀".repeat(2),
-      (await Promise.all(Array.from({ length: 30000 }, async (_, i) => i))).length, await new Sub().n()]`;
-  expect(JSON.parse(await told(code))).toEqual([null, 1, null, ["a", "b"], 3, "😀😀", 30000, 1]);
-});
-
 interface Part {
   /** As on the label. */
   sku: string;

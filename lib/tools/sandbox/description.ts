@@ -35,31 +35,16 @@ export function describeSandbox(tools: readonly Callable[]): string {
   ].join("\n");
 }
 
-export interface FailedCall {
-  tool: string;
-  message: string;
-}
-
 /**
- * Lists the tool calls and the promises that failed, apart from the one that ended the code. Without this, an empty
- * `catch` or a missing `await` would let the model believe that they had worked.
+ * Lists the tool calls that failed, apart from the one that ended the code. Without this, an empty `catch` or a
+ * promise that nothing awaits would let the model believe that they had worked.
  */
-export function describeFailures(calls: readonly FailedCall[], { error, unhandled = [] }: Execution): string {
-  const last = calls.at(-1);
-  const unreported = last && error?.includes(last.message) ? calls.slice(0, -1) : calls;
-  const toolErrors = new Set(calls.map(({ message }) => `Error: ${message}`));
-  const callLines = unreported.map(({ tool, message }) => `tools.${tool}: ${message}`);
-  const promiseLines = unhandled.filter((text) => !toolErrors.has(text));
-  return (
-    listing("tool call", "failed while the code ran", callLines) +
-    listing("promise", "that nothing awaited failed", promiseLines)
-  );
-}
-
-function listing(noun: string, predicate: string, lines: string[]): string {
-  if (lines.length === 0) return "";
-  const shown = [...new Set(lines)]
-    .slice(0, MAX_FAILURES_SHOWN)
-    .map((line) => line.slice(0, MAX_FAILURE_CHARS));
-  return `\n[${lines.length} ${noun}${lines.length === 1 ? "" : "s"} ${predicate}:\n${shown.join("\n")}]`;
+export function describeFailures({ failures, error }: Execution): string {
+  const last = failures.at(-1);
+  const unreported = last && error?.includes(last.message) ? failures.slice(0, -1) : failures;
+  if (unreported.length === 0) return "";
+  const distinct = new Set(unreported.map(({ tool, message }) => `tools.${tool}: ${message}`));
+  const shown = [...distinct].slice(0, MAX_FAILURES_SHOWN).map((line) => line.slice(0, MAX_FAILURE_CHARS));
+  const count = unreported.length === 1 ? "1 tool call" : `${unreported.length} tool calls`;
+  return `\n[${count} failed while the code ran:\n${shown.join("\n")}]`;
 }
