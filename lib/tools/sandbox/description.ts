@@ -1,6 +1,5 @@
 import type { Schema } from "../../index";
 import { docComment, memberName, TypeScriptWriter } from "../../internal";
-import type { Execution } from "./thread";
 
 const MAX_FAILURES_SHOWN = 5;
 const MAX_FAILURE_CHARS = 300;
@@ -35,11 +34,16 @@ export function describeSandbox(tools: readonly Callable[]): string {
   ].join("\n");
 }
 
+export interface FailedCall {
+  tool: string;
+  message: string;
+}
+
 /**
  * Lists the tool calls that failed, apart from the one that ended the code. Without this, an empty `catch` or a
  * promise that nothing awaits would let the model believe that they had worked.
  */
-export function describeFailures({ failures, error }: Execution): string {
+export function describeFailures(failures: readonly FailedCall[], error: string | undefined): string {
   const last = failures.at(-1);
   const unreported = last && error?.includes(last.message) ? failures.slice(0, -1) : failures;
   if (unreported.length === 0) return "";

@@ -75,7 +75,7 @@ async function runCode(run: ActiveRun, code: string, tools: ToolSet, limits: Lim
   });
   const { output, value = "", error } = execution;
   const text = error === undefined ? (output + value).trimEnd() || NO_OUTPUT : output + error;
-  return { text: text + describeFailures(failedCalls, execution), isError: error !== undefined };
+  return { text: text + describeFailures(failedCalls, error), isError: error !== undefined };
 }
 
 /** A tool with which the model writes JavaScript and runs it in QuickJS, with no access to the host. */

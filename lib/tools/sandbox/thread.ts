@@ -1,6 +1,5 @@
 import type { Worker } from "node:worker_threads";
 import { missingPeer } from "../../internal";
-import { PROMISE_TRACKER, trackCalls } from "./promises";
 
 export interface Limits {
   timeoutMs: number;
@@ -20,8 +19,6 @@ export interface Execution {
   output: string;
   value?: string;
   error?: string;
-  /** The errors of promises that had no handler when the code ended. */
-  unhandled?: string[];
 }
 
 type ThreadMessage =
@@ -33,7 +30,7 @@ type ThreadMessage =
 
 /**
  * Runs in QuickJS before the model's code. It builds `console` and `tools` on two functions of the thread, which
- * take and give only strings, and returns the functions that report how the code ends.
+ * take and give only strings, and returns a function that reports how the code ends.
  */
 const GUEST = `(log, call, names) => {
   const plain = (_, v) => typeof v === "bigint" ? String(v) : v instanceof Set || v instanceof Map ? [...v] : v;
@@ -45,19 +42,15 @@ const GUEST = `(log, call, names) => {
     if ("error" in answer) throw new Error(answer.error);
     return answer.value;
   }]));
-  const describe = (error) => error === null ? "out of memory" : show(error);
-  return {
-    watch: (run, finish) => run
-      .then(async ({ value }) => { value = await value; finish("value", value === undefined ? undefined : show(value)); })
-      .catch((error) => finish("error", describe(error))),
-    listUnhandled: (eachUnhandled, add) => eachUnhandled((error) => add(describe(error))),
-  };
+  return (run, finish) => run
+    .then(async ({ value }) => { value = await value; finish("value", value === undefined ? undefined : show(value)); })
+    .catch((error) => finish("error", error === null ? "out of memory" : show(error)));
 }`;
 
 /** The thread's source is text, and not a file, so that it survives bundling. */
 const THREAD = `
 const { parentPort, workerData, receiveMessageOnPort } = require("node:worker_threads");
-const { code, tracked, toolNames, memoryMb, maxOutputChars, answered, paths } = workerData;
+const { code, toolNames, memoryMb, maxOutputChars, answered, paths } = workerData;
 const report = (message) => void parentPort.postMessage(message);
 (async () => {
   let quickjs;
@@ -82,23 +75,16 @@ const report = (message) => void parentPort.postMessage(message);
   let outcome = { error: "The code waits for a promise that nothing will settle." };
   const finish = vm.newFunction("finish", (key, shown) => void (outcome = { [vm.getString(key)]: text(shown) }));
   const invoke = (f, ...args) => vm.unwrapResult(vm.callFunction(f, vm.undefined, ...args));
-  const evaluate = (source) => vm.unwrapResult(vm.evalCode(source));
-  const guest = invoke(evaluate(${JSON.stringify(GUEST)}), log, call, vm.newString(JSON.stringify(toolNames)));
-  const eachUnhandled = tracked && evaluate(${JSON.stringify(PROMISE_TRACKER)});
+  const watch = invoke(vm.unwrapResult(vm.evalCode(${JSON.stringify(GUEST)})), log, call, vm.newString(JSON.stringify(toolNames)));
   report({ type: "ready" });
   const TOP_LEVEL_AWAIT = 1 << 7;
-  let run = vm.evalCode(tracked ?? code, "code.js", TOP_LEVEL_AWAIT);
+  let run = vm.evalCode(code, "code.js", TOP_LEVEL_AWAIT);
   // Only code that does not parse fails here, and it may be a function's body, with a return.
-  if (run.error) run = vm.evalCode("(async () => {" + (tracked ?? code) + "\\n})()", "code.js", TOP_LEVEL_AWAIT);
-  invoke(vm.getProp(guest, "watch"), vm.unwrapResult(run), finish);
+  if (run.error) run = vm.evalCode("(async () => {" + code + "\\n})()", "code.js", TOP_LEVEL_AWAIT);
+  invoke(watch, vm.unwrapResult(run), finish);
   // Work that the code started and did not await is finished too.
   vm.runtime.executePendingJobs();
-  const unhandled = [];
-  if (tracked) {
-    invoke(vm.getProp(guest, "listUnhandled"), eachUnhandled, vm.newFunction("add", (error) => void unhandled.push(text(error))));
-    vm.runtime.executePendingJobs();
-  }
-  report({ type: "done", ...outcome, unhandled });
+  report({ type: "done", ...outcome });
 })().catch((error) => report({ type: "done", error: error.name + ": " + error.message }));
 `;
 
@@ -107,7 +93,7 @@ export function execute({ call, signal, ...data }: SandboxJob): Promise<Executio
   const threads = require("node:worker_threads") as typeof import("node:worker_threads");
   const answered = new Int32Array(new SharedArrayBuffer(4));
   const paths = [typeof __dirname === "string" ? __dirname : process.cwd(), process.cwd()];
-  const workerData = { ...data, tracked: trackCalls(data.code), answered, paths };
+  const workerData = { ...data, answered, paths };
   const worker: Worker = new threads.Worker(THREAD, { eval: true, workerData, env: {}, execArgv: [] });
   let timer: NodeJS.Timeout | undefined;
   let abort = (): void => undefined;
