@@ -3,7 +3,7 @@ import { baseURLOf, type ModelConfig, type Settings, type Vendor } from "../prov
 import { configOf, hostedModel } from "../providers/http/hosted";
 import type { Model } from "./model";
 import { asModel, defaultName, parseName, reuse, type ModelOrName, type Server } from "./names";
-import { partsOf } from "./wrapper";
+import { makeWrapper, partsOf } from "./wrapper";
 
 export interface ModelChoice {
   /** A `Model`, an AI SDK model, or `openai:ID`, `anthropic:ID`, `local` or `local:PATH-OR-HUB-URI`. */
@@ -55,9 +55,9 @@ function applyLayer(state: Resolution, layer: ModelChoice, replaced: boolean): R
   if (!namesServer(layer)) return state;
   if (!state.model && !state.config) state = withModel(state, defaultName(layer));
   if (state.config) return withServer(state, state.config, layer);
-  // A model with no server, such as the embedded one, has no use for a key.
-  if (replaced || (layer.baseURL === undefined && state.model!.endpoint === undefined)) return state;
-  throw cannotApply(state.model!);
+  if (replaced) return state;
+  if (layer.baseURL !== undefined || state.model!.endpoint !== undefined) throw cannotApply(state.model!);
+  return { ...state, server: { apiKey: layer.apiKey } };
 }
 
 function withModel({ inherited }: Resolution, choice: ModelOrName): Resolution {
@@ -85,13 +85,29 @@ function withServer(state: Resolution, { vendor, options }: ModelConfig, layer: 
 }
 
 function modelOf({ model, config, server, rekeyed }: Resolution): Model {
-  if (!config) return model!;
+  if (!config) return server.apiKey === undefined ? model! : expectingKey(model!, server.apiKey);
   const { vendor, id, options } = config;
   if (model && server.apiKey === options.apiKey && server.baseURL === options.baseURL) return model;
   return reuse(model ?? vendor, JSON.stringify([id, server.baseURL, server.apiKey, rekeyed]), () => {
     const headers = headersAt(config, server, rekeyed);
     return hostedModel({ vendor, id, options: { ...options, ...server, headers } });
   });
+}
+
+/**
+ * A model with no endpoint, such as the embedded one or a test double, has no use for a key. But it may be a
+ * hand-written wrapper, and the model inside that must not send a tenant's request under another key.
+ */
+function expectingKey(model: Model, expected: string): Model {
+  const checkKey = (apiKey = ""): void => {
+    if (apiKey !== expected.trim()) throw cannotApply(model);
+  };
+  const wrap = ([inner]: Model[]): Model => ({
+    id: model.id,
+    identity: () => "expectingKey",
+    reply: (request) => inner!.reply({ ...request, checkKey }),
+  });
+  return reuse(model, expected, () => makeWrapper([model], wrap));
 }
 
 /** Any header may be a credential, so a model's headers stay with its host, and give way to a newer key. */

@@ -54,6 +54,11 @@ export interface ModelRequest {
    * If it rejects, the request fails with that error.
    */
   admit?: (attempt: Attempt) => Turn | Promise<Turn>;
+  /**
+   * Present if an `apiKey` option could not be applied, because the model has no `endpoint`. A hosted model inside
+   * it calls this with its own key, and it throws if that is another one.
+   */
+  checkKey?: (apiKey: string | undefined) => void;
   /** Absent when nothing can stop the run. */
   signal?: AbortSignal;
   /** Present only when someone listens: stream if it is. If it throws, stop and reject with that error. */

@@ -48,7 +48,8 @@ function recordInto(file: string, real: Model): Model {
         .map((last) => keyOf(formsOf(last, request.secrets).sent))
         .join();
       const earlier = underWay.get(key);
-      const saved = real.reply(request).then(async (reply) => {
+      // A test's `apiKey` is a stand-in, so the real model uses its own.
+      const saved = real.reply({ ...request, checkKey: undefined }).then(async (reply) => {
         await earlier;
         recorder.save(request, reply, real.id);
         return reply;

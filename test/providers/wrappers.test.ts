@@ -58,3 +58,11 @@ test.each([
   const error = await failure(say({ model: wrap(server().model("chat")), apiKey: "ann" }));
   expect([error.code, error.message]).toEqual(["setup", expect.stringContaining("wrapModels")]);
 });
+
+test("a hand-written wrapper does not send a tenant's request under the key of the model inside it", async () => {
+  const model = shouting(server().model("chat", { apiKey: "ours" }));
+  const error = await failure(say({ model, apiKey: "ann" }));
+  expect([error.code, error.message]).toEqual(["setup", expect.stringContaining("wrapModels")]);
+  expect(server().requests).toEqual([]);
+  expect(await say({ model, apiKey: "ours" })).toBe("FOR BEARER OURS");
+});

@@ -1,5 +1,5 @@
 import { LlmethodError } from "../../errors";
-import { withIdentity } from "../../models/identity";
+import { objectId, withIdentity } from "../../models/identity";
 import { memo } from "../../models/memo";
 import type { Model } from "../../models/model";
 import { credentialsOf, endpointOf } from "./config";
@@ -29,6 +29,5 @@ export const fromAiSdk = memo((source: AiSdkModel): Model => {
     },
     reply: async (request) => (require("./reply") as typeof import("./reply")).reply(source, model, request),
   };
-  let unique: string | undefined;
-  return withIdentity(model, () => credentialsOf(source) ?? (unique ??= crypto.randomUUID()));
+  return withIdentity(model, () => credentialsOf(source) ?? objectId(source));
 });

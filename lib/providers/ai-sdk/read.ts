@@ -1,7 +1,7 @@
 import { callOf, uniqueCalls } from "../../models/calls";
 import type { AssistantMessage, ModelRequest, Reply, Usage } from "../../models/model";
 import type { Json } from "../../schema/types";
-import { sourcesOf, usageOf } from "../http/api";
+import { sourcesOf, uniqueSources, usageOf } from "../http/api";
 import { badEnding, brokenConnection } from "../http/failure";
 import type { Layout } from "./prompt";
 import type { Content, Ending, Generated } from "./types";
@@ -26,8 +26,7 @@ export function replyOf(generated: Generated, request: ModelRequest, owner: stri
   const thought = textOf("reasoning");
   if (thought) reply.thought = thought;
   const sources = sourcesOf(parts.filter(({ type }) => type === "source"));
-  if (sources.length > 0)
-    reply.sources = [...new Map(sources.map((source) => [source.url, source])).values()];
+  if (sources.length > 0) reply.sources = uniqueSources(sources);
   return reply;
 }
 

@@ -6,9 +6,10 @@ import { memo } from "../../models/memo";
 import type { Attempt, Model, ModelRequest, Reply } from "../../models/model";
 import type { Schema } from "../../schema/types";
 import { Failure } from "../http/failure";
-import { withNote } from "../http/history";
 import { looseParameters } from "../http/loose";
+import { checkToolChoice } from "../http/mistakes";
 import { DEFAULT_MAX_RETRIES, withRetries, type Exchange } from "../http/retry";
+import { withController } from "../http/send";
 import { rooted } from "../http/strict";
 import { explain, headersOf, translate } from "./errors";
 import { PromptWriter } from "./prompt";
@@ -20,36 +21,31 @@ const REJECTS_SCHEMA = /response_?format|output_config|schema|grammar|structured
 const REJECTS_REASONING = /signature|encrypted.content|thinking.{0,80}(bound|block)/i;
 /** These packages show the model the result's schema. Others may only enforce it, or drop it. */
 const SHOWS_SCHEMA = /^(google|amazon-bedrock|anthropic)\b/;
-/** How often one request goes back to the model for a mistake that the server caught. */
-const MAX_MISTAKES = 2;
 
 const rejectedSchemas = memo((_model: AiSdkModel) => new WeakSet<Schema>());
 
 /** Answers one request with an AI SDK model. `model` is the `Model` that wraps `source`. */
 export async function reply(source: AiSdkModel, model: Model, original: ModelRequest): Promise<Reply> {
   checkSupported(source, model, original);
+  original.checkKey?.(undefined);
   const { id, endpoint = "" } = model;
   const { result } = original;
   const owner = `ai-sdk ${endpoint} ${id}`;
-  let request = original;
   let mayConstrain = result !== undefined && !rejectedSchemas(source).has(result);
   let constrained = false;
   let replayReasoning = true;
-  let mistakes = 0;
 
   const send = async (exchange: Exchange): Promise<Reply> => {
+    const { request } = exchange;
     const options = callOptions(source, request, replayReasoning ? owner : undefined, mayConstrain);
     constrained = options.responseFormat !== undefined;
-    const answer = replyOf(await generate(source, options, exchange, original.signal), request, owner);
+    const answer = replyOf(await generate(source, options, exchange), request, owner);
+    if (answer.finish === "stop") checkToolChoice(answer.message.calls ?? [], request, answer.usage);
     if (result && !mayConstrain) rejectedSchemas(source).add(result);
     else if (result && !constrained) answer.unconstrained = true;
     return answer;
   };
-  const recover = ({ kind, status, text, message }: Failure): boolean => {
-    if (kind === "mistake") {
-      request = withNote(original, `Your last reply was discarded (${message.slice(0, 500)}). Reply again.`);
-      return mistakes++ < MAX_MISTAKES;
-    }
+  const recover = ({ kind, status, text }: Failure): boolean => {
     if (kind !== "rejected" || (status !== 400 && status !== 422)) return false;
     if (constrained && REJECTS_SCHEMA.test(text)) mayConstrain = false;
     else if (replayReasoning && REJECTS_REASONING.test(text)) replayReasoning = false;
@@ -70,31 +66,22 @@ export async function reply(source: AiSdkModel, model: Model, original: ModelReq
 }
 
 /** Sends the request once, as a stream if someone listens. */
-async function generate(
-  source: AiSdkModel,
-  options: object,
-  exchange: Exchange,
-  signal: AbortSignal | undefined,
-): Promise<Generated> {
-  // A signal of its own closes the connection after a failure, and keeps listeners off the run's signal.
-  const controller = new AbortController();
-  const abort = (): void => controller.abort();
-  signal?.addEventListener("abort", abort);
-  const given = { ...options, abortSignal: controller.signal } as never;
-  try {
-    signal?.throwIfAborted();
-    const { onDelta } = exchange;
-    const begun = (await (onDelta ? source.doStream(given) : source.doGenerate(given))) as
-      Streamed | Generated;
-    exchange.status = 200;
-    exchange.headers = headersOf(begun.response?.headers);
-    return onDelta ? await collect(begun as Streamed, onDelta) : (begun as Generated);
-  } catch (error) {
-    abort();
-    throw translate(error, `${source.provider}:${source.modelId}`);
-  } finally {
-    signal?.removeEventListener("abort", abort);
-  }
+function generate(source: AiSdkModel, options: object, exchange: Exchange): Promise<Generated> {
+  const { request, onDelta } = exchange;
+  return withController(request.signal, async (controller) => {
+    const given = { ...options, abortSignal: controller.signal } as never;
+    try {
+      const begun = (await (onDelta ? source.doStream(given) : source.doGenerate(given))) as
+        Streamed | Generated;
+      exchange.status = 200;
+      exchange.headers = headersOf(begun.response?.headers);
+      return onDelta ? await collect(begun as Streamed, onDelta) : (begun as Generated);
+    } catch (error) {
+      // This closes the connection.
+      controller.abort();
+      throw translate(error, `${source.provider}:${source.modelId}`);
+    }
+  });
 }
 
 function checkSupported(source: AiSdkModel, { id }: Model, { tools, reasoning }: ModelRequest): void {

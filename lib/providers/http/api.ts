@@ -93,6 +93,10 @@ export function usageOf(counts: Counts): Usage {
   return usage;
 }
 
+export function uniqueSources(sources: Source[]): Source[] {
+  return [...new Map(sources.map((source) => [source.url, source])).values()];
+}
+
 /** The web pages among a reply's citations. */
 export function sourcesOf(citations: readonly unknown[] | null | undefined): Source[] {
   return (citations ?? []).flatMap((citation) => {

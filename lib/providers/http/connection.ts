@@ -3,23 +3,31 @@ import { sha256 } from "../../hash";
 import { uniqueCalls } from "../../models/calls";
 import type { AssistantMessage, Attempt, ModelRequest, Reply } from "../../models/model";
 import type { Json } from "../../schema/types";
-import { createClient, credentialsOf, type Access, type ModelConfig, type SdkClient } from "./access";
-import { withdrawOpaque, type Answer, type ApiName, type Target, type Written } from "./api";
+import { guardFor } from "../servers";
+import type { Guard } from "../servers/guard";
+import {
+  createClient,
+  credentialsOf,
+  type Access,
+  type ModelConfig,
+  type OwnClient,
+  type SdkClient,
+} from "./access";
+import { uniqueSources, withdrawOpaque, type Answer, type ApiName, type Target, type Written } from "./api";
 import { explain } from "./explain";
 import { Failure, failureOf } from "./failure";
-import { adaptRequest, instructionFor, withNote } from "./history";
+import { adaptRequest } from "./history";
 import { loadApi } from "./load";
+import { checkToolChoice } from "./mistakes";
 import { DEFAULT_MAX_RETRIES, withRetries, type Exchange } from "./retry";
 import { sendWithOwnClient, sendWithUsersClient, type Post, type Send } from "./send";
-import { asText, serialise, withFields, type Body } from "./serialise";
+import { asText, serialise, withFields, type Body, type Serialised } from "./serialise";
 import { Targets } from "./targets";
 
 /** Signed reasoning is bound to an account and to all that came before it, which a chat may have changed. */
 const STALE_REASONING =
   /encrypted.content|thinking.{0,80}(signature|bound|block)|signature.{0,80}thinking|(corrupted|invalid) thought.signature/i;
 const MAX_PAUSES = 10;
-/** How often one request goes back to the model for a mistake that the server caught. */
-const MAX_MISTAKES = 2;
 /** Anthropic wants a reply that may be longer than this to be streamed, since it may take over ten minutes. */
 const MAX_WHOLE_TOKENS = 21_000;
 
@@ -37,6 +45,7 @@ export class Connection {
   readonly #config: ModelConfig & { id: string };
   readonly #access: Access;
   #sender: Pick<Attempt, "endpoint" | "account" | "model"> | undefined;
+  #guard: Guard | undefined;
 
   constructor(config: ModelConfig & { id: string }, access: Access) {
     const { vendor, id, options } = config;
@@ -54,6 +63,12 @@ export class Connection {
       this.client = client;
       this.#send = sendWithOwnClient(client, options.timeoutMs);
     }
+    this.#guard = guardFor(this.client as OwnClient);
+  }
+
+  /** The model's context window, if the server has told it. */
+  get window(): number | undefined {
+    return this.#guard?.window;
   }
 
   get path(): string {
@@ -61,6 +76,7 @@ export class Connection {
   }
 
   async reply(request: ModelRequest): Promise<Reply> {
+    request.checkKey?.(this.#access.apiKey);
     try {
       let outcome = await this.#ask(request);
       for (let pauses = 0; outcome.finish === "pause"; pauses++) {
@@ -104,13 +120,12 @@ export class Connection {
   }
 
   #ask(original: ModelRequest, resumeWith?: Body): Promise<Outcome> {
-    let request = original;
-    let target = this.#targets.for(request);
-    let mistakes = 0;
+    let target = this.#targets.for(original);
     /** Kept only from a failure until `recover`, so that a request which waits for its turn holds no text. */
     let failedBody = "";
 
     const send = async (exchange: Exchange): Promise<Outcome> => {
+      const { request } = exchange;
       const api = loadApi(target.api);
       const written = this.#write(request, target, exchange.onDelta !== undefined);
       const { body: fields } = written;
@@ -118,11 +133,15 @@ export class Connection {
       const body = serialise(withFields(fields, resumeWith));
       const collect: Post["collect"] = () => api.collect(exchange.onDelta ?? (() => {}), request);
       try {
+        const known = this.#guard;
+        if (known) await known.checkRequest(adaptRequest(request, target), target, body);
         const response = await this.#send(
           { api, body, stream: !!fields.stream, collect, exchange },
           request.signal,
         );
         const outcome = this.#read(response, request, target, written);
+        const guard = (this.#guard ??= guardFor(this.client as OwnClient, response, exchange.headers));
+        if (guard) await checkReply(guard, outcome, request, target, known ? undefined : body);
         this.#targets.remember(request, target);
         return outcome;
       } catch (error) {
@@ -138,12 +157,8 @@ export class Connection {
     const recover = (failure: Failure): boolean => {
       const body = failedBody;
       failedBody = "";
-      if (failure.kind === "mistake") {
-        request = withNote(original, correctionFor(failure, original));
-        return mistakes++ < MAX_MISTAKES;
-      }
       const stale = failure.kind === "rejected" && STALE_REASONING.test(failure.text);
-      if (stale && withdrawOpaque(request.messages, target)) return true;
+      if (stale && withdrawOpaque(original.messages, target)) return true;
       const next = this.#targets.after(failure, body, target);
       if (next) target = next;
       return next !== undefined;
@@ -163,13 +178,7 @@ export class Connection {
     // llama-server's Responses API calls a reply complete even when the token limit has cut it off.
     const spent = answer.usage.outputTokens >= (request.maxTokens ?? Infinity);
     if (spent && target.api === "openai-responses" && !target.official) answer.finish = "length";
-    if (answer.finish === "stop" && !obeysToolChoice(answer, request)) {
-      throw new Failure("the model did not follow toolChoice", {
-        kind: "mistake",
-        codes: ["tool_choice"],
-        usage: answer.usage,
-      });
-    }
+    if (answer.finish === "stop") checkToolChoice(answer.calls, request, answer.usage);
     const { unconstrained, defaultMaxTokens } = written;
     const { id, model } = response as Record<string, unknown>;
     const text = (value: unknown): string | undefined => (typeof value === "string" && value) || undefined;
@@ -189,20 +198,21 @@ export class Connection {
   }
 }
 
-/** Some servers ignore `tool_choice`, as Ollama does, and some models can only be asked in words. */
-function obeysToolChoice({ calls }: Answer, { toolChoice, tools }: ModelRequest): boolean {
-  if (!toolChoice || toolChoice === "auto" || tools.length === 0) return true;
-  if (toolChoice === "none") return calls.length === 0;
-  // The use of a hosted tool does not come back as a call.
-  if (toolChoice === "required") return calls.length > 0 || tools.some((tool) => tool.hosted);
-  const isChosen = ({ name }: { name: string }): boolean => name === toolChoice.name;
-  return calls.some(isChosen) || tools.find(isChosen)?.hosted !== undefined;
-}
-
-function correctionFor(failure: Failure, { toolChoice }: ModelRequest): string {
-  if (toolChoice && failure.details.codes?.[0] === "tool_choice") return instructionFor(toolChoice);
-  const problem = failure.message.slice(0, 500);
-  return `Your last reply was discarded (${problem}). Reply again. A tool call or a JSON answer must fit its schema.`;
+/** @param unchecked The request's body, if it was sent before a response had shown that the server needs a guard. */
+async function checkReply(
+  guard: Guard,
+  answer: Answer,
+  request: ModelRequest,
+  target: Target,
+  unchecked: Serialised | undefined,
+): Promise<void> {
+  try {
+    if (unchecked) await guard.checkRequest(adaptRequest(request, target), target, unchecked);
+    await guard.checkAnswer(answer, request, target);
+  } catch (error) {
+    if (error instanceof Failure) error.details.usage = answer.usage;
+    throw error;
+  }
 }
 
 function pausedFailure({ usage }: Answer, kind: "rejected" | "outage"): Failure {
@@ -220,8 +230,7 @@ function replyOf(outcome: Outcome, request: ModelRequest): Reply {
   const { finish, usage, thought, sources, unconstrained, defaultMaxTokens } = outcome;
   const reply: Reply = { message: messageOf(outcome, request), finish: finish as Reply["finish"], usage };
   if (thought) reply.thought = thought;
-  if (sources.length > 0)
-    reply.sources = [...new Map(sources.map((source) => [source.url, source])).values()];
+  if (sources.length > 0) reply.sources = uniqueSources(sources);
   if (outcome.response?.id ?? outcome.response?.model) reply.response = outcome.response;
   if (unconstrained) reply.unconstrained = true;
   if (finish === "length" && defaultMaxTokens) reply.defaultMaxTokens = defaultMaxTokens;

@@ -1,7 +1,7 @@
 import { LlmethodError, type ErrorCode } from "../../errors";
 import type { ModelRequest } from "../../models/model";
 import { readEnv, type Access, type ModelConfig } from "./access";
-import type { Failure, FailureKind } from "./failure";
+import { TIMEOUT, type Failure, type FailureKind } from "./failure";
 
 interface ErrorContext extends ModelConfig {
   access: Access;
@@ -11,7 +11,6 @@ interface ErrorContext extends ModelConfig {
 const MAX_QUOTE = 400;
 /** A run of this many characters that is also in the conversation counts as an echo of it. */
 const ECHO = 12;
-const TIMEOUT = /timed? ?out/i;
 const SETTINGS = /\b(temperature|max_(?:completion_|output_)?tokens)\b/;
 
 const CODES: Partial<Record<FailureKind, ErrorCode>> = { context: "context", filter: "refused" };
@@ -66,7 +65,8 @@ export const DIAGNOSES: Record<FailureKind, Diagnosis> = {
   quota: ["has no credit or quota left for this key", "Check the account's billing and limits."],
   context: [
     "cannot fit the request in its context",
-    "Shorten the arguments, examples, chat or tool results, or use a model with a larger context.",
+    "Shorten the arguments, examples, chat or tool results, or use a model with a larger context. " +
+      "A method that returns a list can take a long text in parts, with the option split.",
   ],
   filter: ["refused the request with a content filter", "Reword the request, or use another model."],
   mistake: [
@@ -76,7 +76,7 @@ export const DIAGNOSES: Record<FailureKind, Diagnosis> = {
   rejected: ["gave no usable reply", "Change what the server objects to, or use another model."],
 };
 
-function diagnose(failure: Failure, { vendor, access, request }: ErrorContext): Diagnosis {
+function diagnose(failure: Failure, { vendor, access, options, request }: ErrorContext): Diagnosis {
   const { status, kind, transient, text: said } = failure;
   const code = failure.details.codes?.[0] ?? "";
   const checkURL = `Check baseURL, which usually looks like ${vendor.baseURL}.`;
@@ -96,6 +96,7 @@ function diagnose(failure: Failure, { vendor, access, request }: ErrorContext): 
     const variable = vendor.variables.keys[0];
     if (access.apiKey)
       return ["rejected the API key", `Check apiKey${access.trusted ? ` or ${variable}` : ""}.`];
+    if (options.apiKey !== undefined) return ["needs an API key", "None was sent, because apiKey is blank."];
     const rule = `${variable} is sent only to the vendor and to ${vendor.variables.baseURL}`;
     return ["needs an API key", `Pass apiKey together with baseURL: ${rule}.`];
   }

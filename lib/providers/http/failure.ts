@@ -70,7 +70,7 @@ const MISTAKE =
 const OUTAGE =
   /overloaded|temporarily unavailable|server is busy|capacity.exceeded|timeout while downloading|model is (currently )?loading/i;
 const LASTING = /invalid|bad.?request|authentication|permission|not_found|policy|unsupported|too_large/i;
-const TIMEOUT = /timed? ?out/i;
+export const TIMEOUT = /timed? ?out/i;
 
 /** What a server said went wrong. Its message may quote a key or the conversation, so `explain` cleans it. */
 export class Failure extends Error {

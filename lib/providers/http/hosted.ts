@@ -68,6 +68,9 @@ export function hostedModel(config: ModelConfig): Model {
       const isCurrent = current && current.envURL === readEnv(vendor.variables.baseURL);
       return (isCurrent ? current! : refresh()).access.baseURL;
     },
+    get contextWindow() {
+      return current?.connection?.window;
+    },
     reply: async (request) => connect().reply(request),
   };
   const reveal: Reveal = (asker) => (asker === model ? { config, connect } : undefined);

@@ -2,8 +2,11 @@ import { addUsage, LlmethodError, noUsage } from "../../errors";
 import type { Attempt, Delta, ModelRequest, Usage } from "../../models/model";
 import { charsOf } from "../../models/size";
 import { failureOf, type Failure, type ResponseHeaders } from "./failure";
+import { withCorrection } from "./mistakes";
 
 export const DEFAULT_MAX_RETRIES = 2;
+/** How often one request goes back to the model for a mistake. */
+const MAX_MISTAKES = 2;
 const FIRST_WAIT_MS = 500;
 const LONGEST_BACKOFF_MS = 8000;
 /** A server that asks for a longer wait is not tried again. The second limit applies if there is a fallback. */
@@ -12,6 +15,8 @@ const LONGEST_WAIT_WITH_FALLBACK_MS = 5000;
 
 /** What one attempt is given, and where it notes the response's status and headers when they arrive. */
 export interface Exchange {
+  /** The original request, with a correction if the model's last reply was a mistake. */
+  request: ModelRequest;
   onDelta: ModelRequest["onDelta"];
   status?: number;
   headers?: ResponseHeaders;
@@ -39,6 +44,12 @@ export async function withRetries<T extends { usage: Usage }>(
   const patient = attempts.maxRetries > 0 && !hasFallback;
   const stream = request.onDelta && new DeltaTracker(request.onDelta, signal);
   let wasted: Usage | undefined;
+  let [corrected, mistakes] = [request, 0];
+  const recover = (failure: Failure): boolean | undefined => {
+    if (failure.kind !== "mistake") return attempts.recover?.(failure);
+    corrected = withCorrection(request, failure);
+    return mistakes++ < MAX_MISTAKES;
+  };
 
   for (let retries = 0; ;) {
     signal?.throwIfAborted();
@@ -51,7 +62,7 @@ export async function withRetries<T extends { usage: Usage }>(
         patient,
         signal,
       }));
-    const exchange: Exchange = { onDelta: stream?.onDelta };
+    const exchange: Exchange = { request: corrected, onDelta: stream?.onDelta };
     let result: T | undefined;
     let thrown: unknown;
     try {
@@ -82,7 +93,7 @@ export async function withRetries<T extends { usage: Usage }>(
     else if (stream?.begun) (wasted ??= noUsage()).incomplete = true;
 
     let wait = 0;
-    if (!(paced && patient && rateLimited) && !attempts.recover?.(failure)) {
+    if (!(paced && patient && rateLimited) && !recover(failure)) {
       wait = retryAfterMs ?? backoff(retries);
       const tooLong = retryAfterMs && wait > (hasFallback ? LONGEST_WAIT_WITH_FALLBACK_MS : LONGEST_WAIT_MS);
       const forbidden = failure.details.headers?.get("x-should-retry") === "false";

@@ -58,7 +58,7 @@ export function sendWithUsersClient(client: SdkClient, vendor: Vendor): Send {
 }
 
 /** The SDKs leave their listeners on a signal, so each request gets one of its own that follows the run's. */
-async function withController<T>(
+export async function withController<T>(
   signal: AbortSignal | undefined,
   act: (controller: AbortController) => Promise<T>,
 ): Promise<T> {

@@ -38,6 +38,7 @@ type Counts = Partial<CompletionUsage> &
 interface Envelope<Choice> {
   id?: string;
   model?: string;
+  system_fingerprint?: string;
   choices?: (Choice & Ending & { index?: number; error?: unknown })[];
   usage?: Counts | null;
   error?: unknown;
@@ -79,8 +80,7 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
   let usage: ChatCompletion["usage"];
   /** Fragments of calls in other choices than the first. */
   const elsewhere: Parameters<typeof addFragment>[0][] = [];
-  let id: string | undefined;
-  let model: string | undefined;
+  const names: Pick<ChatCompletion, "id" | "model" | "system_fingerprint"> = {};
 
   function addFragment({ index, id, function: named, ...extras }: ChatCall): void {
     const fragment = callOf(id, named?.name, named?.arguments);
@@ -109,8 +109,9 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
       const choice = chunk.choices?.[0];
       const error = choice?.error ?? chunk.x_groq?.error;
       if (error) throw Failure.from(error);
-      id ||= chunk.id;
-      model ||= chunk.model;
+      names.id ||= chunk.id;
+      names.model ||= chunk.model;
+      names.system_fingerprint ||= chunk.system_fingerprint;
       usage = chunk.usage ?? chunk.x_groq?.usage ?? usage;
       const others =
         chunk.choices?.flatMap((each) => (each.index ? (each.delta?.tool_calls ?? []) : [])) ?? [];
@@ -150,7 +151,7 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
           ]
         : content;
       const choices = [{ message: { ...message, content: parts, tool_calls }, ...ending }];
-      return Object.assign({ choices, usage }, { id, model });
+      return { ...names, choices, usage };
     },
   };
 }

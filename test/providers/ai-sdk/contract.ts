@@ -3,6 +3,7 @@ import { inspect } from "node:util";
 import { Chat, defineTool, fallback, FewShot, Media, withOptions, type Options } from "llmethod";
 import { call, failure, gather, stored } from "../../support/runs";
 import { Reader, Shop, useServer } from "../fixtures";
+import { ask, NOW } from "../requests";
 import * as faces from "./faces";
 import { sendFrames, useNativeServer, type Step } from "./server";
 import type { Wire } from "../../support/servers";
@@ -141,8 +142,15 @@ export function describeContract(name: ProviderName, create: () => CreateProvide
     ]);
   });
 
+  test("asks again when a reply disobeys toolChoice", async () => {
+    server.play("Hi.", { calls: [{ name: "now", args: {} }] });
+    const reply = await ask(fallback(model()), { tools: [NOW], toolChoice: "required" });
+    expect(reply.message.calls).toMatchObject([{ name: "now" }]);
+    expect(sent(1)).toContain("Call one of the tools now.");
+  });
+
   test("sends the settings that were given", async () => {
-    server.play("Hi.");
+    server.play({ calls: [{ name: "now", args: {} }] });
     const parameters = { type: "object", properties: {} };
     const request = {
       system: "",
