@@ -1,5 +1,4 @@
 export { fallback } from "./fallback";
-export { identityOf } from "./identity";
 export { anthropic, type AnthropicOptions } from "../providers/anthropic";
 export { openai, type OpenAIOptions } from "../providers/openai";
 export { listModels } from "./list";

@@ -16,7 +16,7 @@ type Tier = [above: number, input: number, output: number, cacheRead: number, ca
 type Row = [ids: string, window: number, ...tiers: Tier[]];
 
 /** `names` (how our model ids begin) and `endpoint` are regular expressions. */
-interface Vendor {
+interface PriceList {
   names: string;
   endpoint: string;
   models: Row[];
@@ -26,7 +26,7 @@ const RATES = ["input", "output", "cacheRead", "cacheWrite"];
 /** More than any process uses at once. Ids may come from users, so the memory must be bounded. */
 const MAX_REMEMBERED = 1000;
 const remembered = new Map<string, Row | undefined>();
-let table: Vendor[] | undefined;
+let table: PriceList[] | undefined;
 
 /**
  * The vendor's list price for a request of this size, or undefined if it is not known. With an `endpoint`, the
@@ -84,7 +84,7 @@ function rowOf(modelId: string, endpoint: string | undefined): Row | undefined {
 function findRow(modelId: string, endpoint: string | undefined): Row | undefined {
   const [, provider, id] = /^([^:]+):(.+)$/.exec(modelId.toLowerCase()) ?? [];
   if (!provider || !id) return undefined;
-  table ??= JSON.parse((require("./price-table.generated") as { json: string }).json) as Vendor[];
+  table ??= JSON.parse((require("./price-table.generated") as { json: string }).json) as PriceList[];
   const vendor = table.find((each) =>
     endpoint === undefined
       ? new RegExp(`^(${each.names})(\\.|$)`).test(provider)

@@ -3,12 +3,12 @@ import { sha256 } from "../../hash";
 import { withResult } from "../../models/describe";
 import { identityOf } from "../../models/identity";
 import { memo } from "../../models/memo";
-import type { Attempt, Model, ModelRequest, Reply } from "../../models/model";
+import type { Model, ModelRequest, Reply } from "../../models/model";
 import type { Schema } from "../../schema/types";
 import { Failure } from "../http/failure";
 import { looseParameters } from "../http/loose";
 import { checkToolChoice } from "../http/mistakes";
-import { DEFAULT_MAX_RETRIES, withRetries, type Exchange } from "../http/retry";
+import { DEFAULT_MAX_RETRIES, withRetries, type Exchange, type Sender } from "../http/retry";
 import { withController } from "../http/send";
 import { rooted } from "../http/strict";
 import { explain, headersOf, translate } from "./errors";
@@ -54,7 +54,7 @@ export async function reply(source: AiSdkModel, model: Model, original: ModelReq
   };
 
   try {
-    const sender = (): Pick<Attempt, "endpoint" | "account" | "model"> => ({
+    const sender = (): Sender => ({
       endpoint,
       account: sha256(JSON.stringify(identityOf(model))),
       model: id,

@@ -42,7 +42,7 @@ export interface Generated extends Ending {
   response?: { headers?: Record<string, string> };
 }
 
-export type StreamPart =
+type StreamPart =
   | Extract<Content, { type: "tool-call" | "source" }>
   | {
       type: `${"text" | "reasoning"}-${"start" | "delta" | "end"}`;

@@ -5,16 +5,16 @@ export const MAX_BODY_BYTES = 256 * 2 ** 20;
 const CLOSING_MS = 1000;
 
 /** A web stream, a Node stream or an SDK's stream of events, as one kind of thing. */
-export interface Source<T> {
+interface StreamReader<T> {
   next(): Promise<{ done?: boolean; value?: T }>;
   /** Closes the connection, which also settles a pending `next`. */
   cancel(): void;
 }
 
-export function sourceOf(body: object): Source<Uint8Array> {
+export function readerOf(body: object): StreamReader<Uint8Array> {
   if ("getReader" in body) {
-    const reader = (body as ReadableStream<Uint8Array>).getReader();
-    return { next: () => reader.read(), cancel: () => void reader.cancel().catch(() => {}) };
+    const web = (body as ReadableStream<Uint8Array>).getReader();
+    return { next: () => web.read(), cancel: () => void web.cancel().catch(() => {}) };
   }
   const stream = body as AsyncIterable<Uint8Array> & { destroy(): void };
   const iterator = stream[Symbol.asyncIterator]();
@@ -22,11 +22,11 @@ export function sourceOf(body: object): Source<Uint8Array> {
 }
 
 /**
- * Passes each piece to `take`, until the source ends or `take` answers `last`. It fails if `timeoutMs` goes by
+ * Passes each piece to `take`, until the stream ends or `take` answers `last`. It fails if `timeoutMs` goes by
  * with nothing but pieces for which `take` answers `idle`.
  */
 export async function consume<T>(
-  source: Source<T>,
+  reader: StreamReader<T>,
   timeoutMs: number,
   take: (piece: T) => "idle" | "last" | void,
 ): Promise<void> {
@@ -36,18 +36,18 @@ export async function consume<T>(
   const check = (): void => {
     const left = progressed + timeoutMs - performance.now();
     stalled = left <= 0;
-    if (stalled) source.cancel();
+    if (stalled) reader.cancel();
     else timer = setTimeout(check, left);
   };
   let timer = setTimeout(check, timeoutMs);
   try {
-    for (let piece = await source.next(); !piece.done; piece = await source.next()) {
+    for (let piece = await reader.next(); !piece.done; piece = await reader.next()) {
       const verdict = take(piece.value!);
-      if (verdict === "last") return void drain(source);
+      if (verdict === "last") return void drain(reader);
       if (verdict !== "idle") progressed = performance.now();
     }
   } catch (error) {
-    source.cancel();
+    reader.cancel();
     if (!stalled) throw error;
   } finally {
     clearTimeout(timer);
@@ -55,10 +55,10 @@ export async function consume<T>(
   if (stalled) throw brokenConnection(`timed out after ${timeoutMs} ms in the middle of the reply`);
 }
 
-async function drain(source: Source<unknown>): Promise<void> {
-  const timer = setTimeout(() => source.cancel(), CLOSING_MS);
+async function drain(reader: StreamReader<unknown>): Promise<void> {
+  const timer = setTimeout(() => reader.cancel(), CLOSING_MS);
   try {
-    while (!(await source.next()).done);
+    while (!(await reader.next()).done);
   } catch {
     // The reply is already whole.
   }
@@ -70,7 +70,7 @@ export async function textOf(response: Response, timeoutMs: number): Promise<str
   if (!response.body) return response.text();
   const decoder = new TextDecoder();
   let [text, size] = ["", 0];
-  await consume(sourceOf(response.body), timeoutMs, (bytes) => {
+  await consume(readerOf(response.body), timeoutMs, (bytes) => {
     if ((size += bytes.length) > MAX_BODY_BYTES) throw tooLarge();
     text += decoder.decode(bytes, { stream: true });
     return "idle";

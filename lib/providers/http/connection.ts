@@ -1,8 +1,6 @@
-import { addUsage, LlmethodError } from "../../errors";
+import type { LlmethodError } from "../../errors";
 import { sha256 } from "../../hash";
-import { uniqueCalls } from "../../models/calls";
-import type { AssistantMessage, Attempt, ModelRequest, Reply } from "../../models/model";
-import type { Json } from "../../schema/types";
+import type { ModelRequest, Reply } from "../../models/model";
 import { guardFor } from "../servers";
 import type { Guard } from "../servers/guard";
 import {
@@ -13,13 +11,14 @@ import {
   type OwnClient,
   type SdkClient,
 } from "./access";
-import { uniqueSources, withdrawOpaque, type Answer, type ApiName, type Target, type Written } from "./api";
+import { withdrawOpaque, type Answer, type ApiName, type Target, type Written } from "./api";
 import { explain } from "./explain";
 import { Failure, failureOf } from "./failure";
 import { adaptRequest } from "./history";
 import { loadApi } from "./load";
 import { checkToolChoice } from "./mistakes";
-import { DEFAULT_MAX_RETRIES, withRetries, type Exchange } from "./retry";
+import { assistantMessageOf, joined, pausedFailure, replyOf, type Outcome } from "./outcome";
+import { DEFAULT_MAX_RETRIES, withRetries, type Exchange, type Sender } from "./retry";
 import { sendWithOwnClient, sendWithUsersClient, type Post, type Send } from "./send";
 import { asText, serialise, withFields, type Body, type Serialised } from "./serialise";
 import { Targets } from "./targets";
@@ -31,9 +30,6 @@ const MAX_PAUSES = 10;
 /** Anthropic wants a reply that may be longer than this to be streamed, since it may take over ten minutes. */
 const MAX_WHOLE_TOKENS = 21_000;
 
-/** An answer, with what `Reply` needs to know of the request that got it. */
-type Outcome = Answer & Omit<Written, "body"> & Pick<Reply, "response"> & { owner: string };
-
 /** One model on one server, under one key. */
 export class Connection {
   /** The API in force before any rejection. */
@@ -44,7 +40,7 @@ export class Connection {
   readonly #maxRetries: number;
   readonly #config: ModelConfig & { id: string };
   readonly #access: Access;
-  #sender: Pick<Attempt, "endpoint" | "account" | "model"> | undefined;
+  #sender: Sender | undefined;
   #guard: Guard | undefined;
 
   constructor(config: ModelConfig & { id: string }, access: Access) {
@@ -81,7 +77,7 @@ export class Connection {
       let outcome = await this.#ask(request);
       for (let pauses = 0; outcome.finish === "pause"; pauses++) {
         if (pauses === MAX_PAUSES) throw pausedFailure(outcome, "rejected");
-        const messages = [...request.messages, messageOf(outcome, request)];
+        const messages = [...request.messages, assistantMessageOf(outcome, request)];
         const rest = await this.#ask({ ...request, messages, toolChoice: undefined }, outcome.resumeWith);
         outcome = joined(outcome, rest);
       }
@@ -186,7 +182,7 @@ export class Connection {
     return Object.assign(answer, { unconstrained, defaultMaxTokens, response: named, owner: target.owner });
   }
 
-  readonly #identify = (): Pick<Attempt, "endpoint" | "account" | "model"> =>
+  readonly #identify = (): Sender =>
     (this.#sender ??= {
       endpoint: this.#access.baseURL,
       account: sha256(JSON.stringify(credentialsOf(this.#config, this.#access))),
@@ -213,41 +209,4 @@ async function checkReply(
     if (error instanceof Failure) error.details.usage = answer.usage;
     throw error;
   }
-}
-
-function pausedFailure({ usage }: Answer, kind: "rejected" | "outage"): Failure {
-  return new Failure("the server paused its reply, and did not finish it", { kind, usage });
-}
-
-function messageOf({ content, calls, opaque, owner }: Outcome, request: ModelRequest): AssistantMessage {
-  const message: AssistantMessage = { role: "assistant", content };
-  if (calls.length > 0) message.calls = uniqueCalls(calls, request.messages);
-  if (opaque !== undefined) message.opaque = { owner, data: opaque };
-  return message;
-}
-
-function replyOf(outcome: Outcome, request: ModelRequest): Reply {
-  const { finish, usage, thought, sources, unconstrained, defaultMaxTokens } = outcome;
-  const reply: Reply = { message: messageOf(outcome, request), finish: finish as Reply["finish"], usage };
-  if (thought) reply.thought = thought;
-  if (sources.length > 0) reply.sources = uniqueSources(sources);
-  if (outcome.response?.id ?? outcome.response?.model) reply.response = outcome.response;
-  if (unconstrained) reply.unconstrained = true;
-  if (finish === "length" && defaultMaxTokens) reply.defaultMaxTokens = defaultMaxTokens;
-  return reply;
-}
-
-/** A paused reply and its continuation, as one. */
-function joined(first: Outcome, rest: Outcome): Outcome {
-  const plain = [{ type: "text", text: rest.content }, ...rest.calls.map(() => ({ type: "tool_use" }))];
-  return {
-    ...rest,
-    content: first.content + rest.content,
-    thought: first.thought + rest.thought,
-    calls: [...first.calls, ...rest.calls],
-    sources: [...first.sources, ...rest.sources],
-    opaque: [...(first.opaque as Json[]), ...((rest.opaque ?? plain) as Json[])],
-    usage: addUsage(first.usage, rest.usage),
-    resumeWith: rest.resumeWith ?? first.resumeWith,
-  };
 }

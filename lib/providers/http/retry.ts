@@ -22,10 +22,12 @@ export interface Exchange {
   headers?: ResponseHeaders;
 }
 
-export interface Attempts<T> {
+/** Names the server, key and model for `request.admit`. */
+export type Sender = Pick<Attempt, "endpoint" | "account" | "model">;
+
+interface Attempts<T> {
   maxRetries: number;
-  /** Names the server, key and model for `request.admit`. */
-  sender(): Pick<Attempt, "endpoint" | "account" | "model">;
+  sender(): Sender;
   /** Sends the request once. */
   send(exchange: Exchange): Promise<T>;
   /** Returns true if it has changed what `send` will send, which is then tried at once and is not a retry. */

@@ -1,7 +1,7 @@
 import { parseObject } from "../../models/calls";
 import { DEFAULT_TIMEOUT_MS, JSON_BODY, type OwnClient, type SdkClient, type Vendor } from "./access";
 import type { Api, Collector } from "./api";
-import { consume, sourceOf, textOf } from "./body";
+import { consume, readerOf, textOf } from "./body";
 import { Failure, isErrorBody, notAReply } from "./failure";
 import type { Exchange } from "./retry";
 import { asText, type Serialised } from "./serialise";
@@ -51,8 +51,8 @@ export function sendWithUsersClient(client: SdkClient, vendor: Vendor): Send {
       if (!stream) return typeof data === "object" && data ? checked(data) : parse(String(data));
       const events = (data as AsyncIterable<object>)[Symbol.asyncIterator]();
       const collector = collect();
-      const source = { next: () => events.next(), cancel: () => controller.abort() };
-      await consume<object>(source, timeout, (event) => collector.push(checked(event)));
+      const reader = { next: () => events.next(), cancel: () => controller.abort() };
+      await consume<object>(reader, timeout, (event) => collector.push(checked(event)));
       return finish(collector);
     });
 }
@@ -100,7 +100,7 @@ async function readEvents(
       if (next !== "idle") verdict = next || undefined;
     },
   });
-  await consume(sourceOf(body), timeoutMs, (bytes) => {
+  await consume(readerOf(body), timeoutMs, (bytes) => {
     verdict = "idle";
     parser.feed(decoder.decode(bytes, { stream: true }));
     return verdict;

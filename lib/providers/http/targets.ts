@@ -12,7 +12,7 @@ const textOf = memo((schema: object) => JSON.stringify(schema));
 /** By content, since a call with `returns` has a new schema object each time. */
 const schemaKey = (request: ModelRequest): string => textOf(request.result ?? request.tools);
 
-interface Server {
+interface Deployment {
   api: ApiName;
   /** The user chose the API, so a rejection does not change it. */
   apiIsFixed: boolean;
@@ -29,8 +29,8 @@ export class Targets {
   #general: Target;
   #acceptsSchemas = false;
 
-  constructor(private readonly server: Server) {
-    this.#general = this.#with(knownQuirks(`${server.api} ${server.baseURL} ${server.model}`));
+  constructor(private readonly deployment: Deployment) {
+    this.#general = this.#with(knownQuirks(`${deployment.api} ${deployment.baseURL} ${deployment.model}`));
   }
 
   for(request: ModelRequest): Target {
@@ -40,7 +40,7 @@ export class Targets {
 
   /** The target for another try, if a quirk explains why the server turned this body down. */
   after(failure: Failure, body: string, { api, quirks }: Target): Target | undefined {
-    const canSwitch = api === "openai-chat" && !this.server.apiIsFixed;
+    const canSwitch = api === "openai-chat" && !this.deployment.apiIsFixed;
     const found = quirksBehind(failure, body).find(
       (quirk) => !quirks.has(quirk) && (canSwitch || quirk !== "use-responses"),
     );
@@ -70,8 +70,8 @@ export class Targets {
     const key = [...quirks].join();
     let target = this.#made.get(key);
     if (!target) {
-      const { baseURL, model, official } = this.server;
-      const api = quirks.has("use-responses") ? "openai-responses" : this.server.api;
+      const { baseURL, model, official } = this.deployment;
+      const api = quirks.has("use-responses") ? "openai-responses" : this.deployment.api;
       target = { api, model, owner: `${api} ${baseURL} ${model}`, official, quirks };
       this.#made.set(key, target);
     }
