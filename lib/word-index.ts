@@ -7,10 +7,6 @@ export interface Index {
   scores(query: string): Float64Array | Promise<Float64Array>;
 }
 
-export interface WordIndex extends Index {
-  scores(query: string): Float64Array;
-}
-
 /** The values in a call's arguments. Their names are the same in every call, and so say nothing. */
 export function textOf(json: unknown): string {
   if (json === null || json === undefined) return "";
@@ -35,7 +31,7 @@ export function highest(scores: Float64Array, k: number, usable: (place: number)
 const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}`;
 let word: RegExp | undefined;
 
-function wordsOf(text: string): Set<string> {
+export function wordsOf(text: string): Set<string> {
   word ??= new RegExp(String.raw`[${UNSPACED}]|(?:(?![${UNSPACED}])[\p{L}\p{M}\p{N}])+`, "gu");
   return new Set(text.normalize("NFKC").toLowerCase().match(word));
 }
@@ -44,14 +40,35 @@ function wordsOf(text: string): Set<string> {
 const K1 = 1.2;
 const B = 0.75;
 
+/** BM25 over distinct words. `matches` has, for each word of the query, the places of the texts that have it. */
+function bm25(lengths: readonly number[], matches: Iterable<readonly number[]>): Float64Array {
+  const scores = new Float64Array(lengths.length);
+  const perWord = (K1 * B * lengths.length) / lengths.reduce((total, length) => total + length, 0);
+  for (const places of matches) {
+    const rarity = Math.log(1 + (lengths.length - places.length + 0.5) / (places.length + 0.5));
+    for (const place of places) scores[place]! += rarity / (1 + K1 * (1 - B) + perWord * lengths[place]!);
+  }
+  return scores;
+}
+
+/** How like `query` each text is, for a list that is searched too seldom to be worth an index. */
+export function scoresOf(texts: readonly ReadonlySet<string>[], query: ReadonlySet<string>): Float64Array {
+  const matches = new Map([...query].map((each) => [each, [] as number[]]));
+  for (const [place, words] of texts.entries()) {
+    const [fewer, more] = query.size < words.size ? [query, words] : [words, query];
+    for (const each of fewer) if (more.has(each)) matches.get(each)!.push(place);
+  }
+  const lengths = texts.map(({ size }) => size);
+  return bm25(lengths, matches.values());
+}
+
 /**
- * BM25 over distinct words. A search library builds an object for every text that shares a word with the query,
- * and a whole sentence shares one with most texts: MiniSearch takes tens of milliseconds over 10,000.
+ * A search library builds an object for every text that shares a word with the query, and a whole sentence shares
+ * one with most texts: MiniSearch takes tens of milliseconds over 10,000.
  */
-export function wordIndex(): WordIndex {
+export function wordIndex(): Index {
   const textsWith = new Map<string, number[]>();
   const lengths: number[] = [];
-  let total = 0;
   return {
     add(text) {
       const words = wordsOf(text);
@@ -60,17 +77,10 @@ export function wordIndex(): WordIndex {
         textsWith.get(each)!.push(lengths.length);
       }
       lengths.push(words.size);
-      total += words.size;
     },
     scores(query) {
-      const scores = new Float64Array(lengths.length);
-      const perWord = (K1 * B * lengths.length) / total;
-      for (const each of wordsOf(query)) {
-        const places = textsWith.get(each) ?? [];
-        const rarity = Math.log(1 + (lengths.length - places.length + 0.5) / (places.length + 0.5));
-        for (const place of places) scores[place]! += rarity / (1 + K1 * (1 - B) + perWord * lengths[place]!);
-      }
-      return scores;
+      const matches = [...wordsOf(query)].map((each) => textsWith.get(each) ?? []);
+      return bm25(lengths, matches);
     },
   };
 }

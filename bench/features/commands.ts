@@ -66,7 +66,7 @@ export const commands: Features = {
     prepare: async (count) => onFile("trace", saved(".json", JSON.stringify(await reportOf(count)))),
   },
   "`llmethod map`, rows": {
-    size: 1_000,
+    size: 200,
     prepare(count) {
       const args = ["map", join(__dirname, "mapped.ts"), "Labeller.label", saved(".csv", csvOf(count))];
       // The first start analyses the class, and later ones find that in the cache.

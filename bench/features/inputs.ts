@@ -1,5 +1,5 @@
 // What the features are given: text, records, a class with tools, and models that cost next to nothing.
-import { defineTool, llm, tool, withOptions, type Model, type Options } from "llmethod";
+import { defineTool, human, llm, tool, withOptions, type Model, type Options } from "llmethod";
 import { scripted, type Responder } from "llmethod/testing";
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -53,6 +53,10 @@ export class Desk {
   }
   @tool({ confirm: true })
   close(): void {}
+  /** What is your PIN? */
+  @tool()
+  @human({ sensitive: true })
+  async pin(): Promise<string> {}
   @llm({ maxSteps: Infinity })
   async answer(message: string): Promise<string> {}
   @llm({ tools: [] })

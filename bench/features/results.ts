@@ -1,6 +1,7 @@
 // Large results, whole and streamed, and results that refer to large arguments.
-import { llm, withOptions, type Quote, type Ref, type Run } from "llmethod";
+import { llm, openai, withOptions, type Options, type Quote, type Ref, type Run } from "llmethod";
 import { readRun } from "llmethod/client";
+import { memoryStore } from "llmethod/store";
 import { equal } from "node:assert/strict";
 import { answering, prose, rowsOf, times, type Features, type Row } from "./inputs";
 
@@ -59,6 +60,19 @@ const quoting = (spell: (passage: string) => string): Features[string] => ({
   },
 });
 
+const splitting = (options: () => Options): Features[string] => ({
+  size: 500,
+  prepare(count) {
+    const text = contractOf(count);
+    const model = answering(({ messages }) => {
+      const found = [...messages[0].content.matchAll(/Clause (\d+) says this\./g)];
+      return { result: found.map(([evidence, number]) => ({ number: Number(number), evidence })) };
+    }, 16_000);
+    return async () =>
+      equal((await withOptions(new Reader(), { model, ...options() }).clauses(text)).length, count);
+  },
+});
+
 async function lastOf<T>(partials: AsyncIterable<T>): Promise<T> {
   let last: T;
   for await (last of partials);
@@ -83,6 +97,19 @@ export const results: Features = {
       return () => lastOf(readRun<string>(reader.essay().toResponse()).partials());
     },
   },
+  "`partials()` over Chat Completions, KB of text": {
+    size: 20,
+    prepare(size) {
+      const text = prose(0, 1_000 * size);
+      const frame = (choice: object): string => `data: ${JSON.stringify({ choices: [choice] })}\n\n`;
+      const frames = text.match(/.{1,4}/gs)!.map((content) => frame({ delta: { content } }));
+      const body = [...frames, frame({ delta: {}, finish_reason: "stop" }), "data: [DONE]\n\n"].join("");
+      const fetch = async () => new Response(body, { headers: { "content-type": "text/event-stream" } });
+      const model = openai("m", { baseURL: "http://bench.test/v1", apiKey: "bench", fetch });
+      const reader = withOptions(new Reader(), { model });
+      return async () => equal((await lastOf(reader.essay().partials())).trim(), text.trim());
+    },
+  },
   "A type parameter, records (half are named)": naming("choose", ({ id }) => `@${id + 1}`),
   "`Ref` and `Quote`, records (half are named)": naming("cite", ({ id }) => ({
     row: `@${id + 1}`,
@@ -90,16 +117,6 @@ export const results: Features = {
   })),
   "One exact `Quote` in each KB, KB": quoting((passage) => passage),
   "One `Quote` in another case in each KB, KB": quoting((passage) => passage.toUpperCase()),
-  "`split` with a `Quote` in each KB, KB": {
-    size: 500,
-    prepare(count) {
-      const text = contractOf(count);
-      const model = answering(({ messages }) => {
-        const found = [...messages[0].content.matchAll(/Clause (\d+) says this\./g)];
-        return { result: found.map(([evidence, number]) => ({ number: Number(number), evidence })) };
-      }, 16_000);
-      const reader = withOptions(new Reader(), { model });
-      return async () => equal((await reader.clauses(text)).length, count);
-    },
-  },
+  "`split` with a `Quote` in each KB, KB": splitting(() => ({})),
+  "`split` with a `memoryStore` too, KB": splitting(() => ({ store: memoryStore() })),
 };

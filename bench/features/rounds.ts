@@ -4,9 +4,25 @@ import { saveEvents } from "llmethod/evals";
 import { connect, serve } from "llmethod/mcp";
 import { evaluate, format, parse } from "llmethod/script";
 import { fileStore, memoryStore } from "llmethod/store";
+import { traced } from "llmethod/telemetry";
 import { replay, scripted } from "llmethod/testing";
-import { equal } from "node:assert/strict";
-import { answering, desk, Desk, find, finding, newPath, prose, scriptOf, times, toolsOf } from "./inputs";
+import { files, sandbox } from "llmethod/tools";
+import { equal, ok } from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import {
+  answering,
+  desk,
+  Desk,
+  find,
+  finding,
+  newPath,
+  pageOf,
+  prose,
+  scriptOf,
+  times,
+  toolsOf,
+} from "./inputs";
 import type { Features } from "./inputs";
 
 const usage = { input_tokens: 1, output_tokens: 1, prompt_tokens: 1, completion_tokens: 1 };
@@ -72,10 +88,29 @@ export const rounds: Features = {
   "With three middleware, rounds": loopWith(() => ({ use: times(3, () => ({ ...passOn })) })),
   "With a listener, rounds": loopWith(() => ({ onEvent() {} })),
   "With `saveEvents`, rounds": loopWith(() => ({ onEvent: saveEvents(newPath(".jsonl")) })),
+  "With `traced()`, rounds": loopWith(() => ({ onEvent: traced({ content: true }) })),
   "With `cache`, rounds": loopWith(() => ({ cache: new Map() })),
   "With `memoryStore`, rounds": loopWith(() => ({ store: memoryStore() })),
   "With `fileStore`, rounds": loopWith(() => ({ store: fileStore(newPath()) })),
   "Compacted in a window of 32,000, rounds": loopWith(() => ({}), 200, 32_000),
+  "After a sensitive answer, rounds": {
+    size: 20,
+    prepare: (count) => () =>
+      desk(scripted([{ calls: [{ name: "pin" }] }, ...times(count, find), "ok"]), {
+        prompt: () => "471108",
+      }).answer("?"),
+  },
+  "A `recall` by handle and by query, results": {
+    size: 100,
+    prepare: (count) => () => {
+      const recalls = [{ handle: "r2" }, { query: "Page 1. nowhere" }].map((args) => ({
+        name: "recall",
+        args,
+      }));
+      const calls = times(count, (id) => find(id).calls[0]);
+      return desk(scripted([{ calls }, { calls: recalls }, "ok"]), { maxToolResultChars: 1_000 }).answer("?");
+    },
+  },
   "Recorded by `replay`, rounds": {
     size: 20,
     prepare: (count) => () =>
@@ -110,12 +145,12 @@ export const rounds: Features = {
     size: 300,
     prepare: (count) => () => desk(scripted(["ok"]), { tools: toolsOf(count) }).answer(prose(0, 100)),
   },
-  "A later call with `find_tools`, tools": {
+  "A later call with a new list and `find_tools`, tools": {
     size: 300,
     prepare(count) {
       const tools = toolsOf(count);
       const search = { calls: [{ name: "find_tools", args: { query: prose(1, 40) } }] };
-      return () => desk(scripted([search, "ok"]), { tools }).answer(prose(0, 100));
+      return () => desk(scripted([search, "ok"]), { tools: [...tools, new Desk()] }).answer(prose(0, 100));
     },
   },
   "`Toolbox.call`, calls": {
@@ -144,6 +179,32 @@ export const rounds: Features = {
       const model = scripted([...times(count, () => ({ calls: [{ name: "t0" }] })), "ok"]);
       const options = { model, maxSteps: Infinity, cache: false };
       equal(await evaluate(`Tools: t0\n\nGo.\n---\n${scriptOf(1)}`, options), "ok");
+    },
+  },
+  "`files()` `find` and `read`, files": {
+    size: 200,
+    prepare(count) {
+      const root = newPath();
+      for (let at = 0; at < count; at++) {
+        mkdirSync(join(root, `${at % 20}`), { recursive: true });
+        writeFileSync(join(root, `${at % 20}/${at}.txt`), pageOf(at));
+      }
+      const reads = times(count / 10, (at) => ({
+        calls: [{ name: "read", args: { filename: `${at % 20}/${at}.txt` } }],
+      }));
+      const replies = [{ calls: [{ name: "find", args: { pattern: "*.txt" } }] }, ...reads, "ok"];
+      return () => desk(scripted(replies), { tools: [files({ root })] }).answer("?");
+    },
+  },
+  "`sandbox()`, calls from its code": {
+    size: 100,
+    prepare(count) {
+      const code = `let chars = 0; for (let id = 0; id < ${count}; id++) chars += tools.find({ id }).length; chars`;
+      const tools = [sandbox({ tools: new Desk() })];
+      const model = answering(
+        ({ messages }) => messages[2]?.content ?? { calls: [{ name: "javascript", args: { code } }] },
+      );
+      return async () => ok(Number(await desk(model, { tools, maxSteps: Infinity }).answer("?")) > count);
     },
   },
   "MCP over HTTP, both ends, calls": {

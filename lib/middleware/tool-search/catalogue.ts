@@ -1,7 +1,6 @@
 import { memo } from "../../models/memo";
 import type { ToolDefinition } from "../../models/model";
-import type { ToolSet } from "../../tool/toolset";
-import { highest, wordIndex } from "../../word-index";
+import { highest, scoresOf, wordsOf } from "../../word-index";
 
 /** A longer query is a document, whose beginning says enough of its subject. */
 const MAX_QUERY_CHARS = 20_000;
@@ -27,35 +26,38 @@ function schemaText(schema: unknown): string {
   return [...own, ...Object.values(schema).map(schemaText)].join(" ");
 }
 
-/** Gives the tools that best match a query, the best first. A tool that shares no word with it is not given. */
-export type Search = (
-  query: string,
-  count: number,
-  usable: (tool: ToolDefinition) => boolean,
-) => ToolDefinition[];
-
-/** The index is built once for each set of tools. */
-export const searchOf: (tools: ToolSet) => Search = memo(({ definitions }: ToolSet): Search => {
-  // A word in the name or the description is in both indexes, and so counts for more than one in a parameter.
-  const [purposes, wholes] = [wordIndex(), wordIndex()];
-  for (const { name, description = "", parameters } of definitions) {
-    const purpose = stems(`${name} ${description}`);
-    purposes.add(purpose);
-    wholes.add(`${purpose} ${stems(schemaText(parameters))}`);
-  }
-  return (whole, count, usable) => {
-    const query = whole.slice(0, MAX_QUERY_CHARS);
-    const words = stems(query);
-    const byPurpose = purposes.scores(words);
-    // A tool that the query names comes first. A name that is a plain word, such as "search", proves too little.
-    const named = new Set(
-      query.match(/[\w-]+/g)?.filter((word) => word === query.trim() || /.[_A-Z-]/.test(word)),
-    );
-    const scores = wholes
-      .scores(words)
-      .map((score, place) => (named.has(definitions[place]!.name) ? Infinity : score + byPurpose[place]!));
-    return highest(scores, count, (place) => scores[place]! > 0 && usable(definitions[place]!)).map(
-      (place) => definitions[place]!,
-    );
-  };
+/** A word in the name or the description is in both sets, and so counts for more than one in a parameter. */
+const wordsOfTool = memo(({ name, description = "", parameters }: ToolDefinition) => {
+  const purpose = wordsOf(stems(`${name} ${description}`));
+  return { purpose, whole: new Set([...purpose, ...wordsOf(stems(schemaText(parameters)))]) };
 });
+
+/**
+ * The tools that best match a query, the best first. A tool that shares no word with it is not given. There is no
+ * index, since a server may have another list for each call.
+ */
+export function bestMatches(
+  tools: readonly ToolDefinition[],
+  text: string,
+  count: number,
+  usable: (name: string) => boolean = () => true,
+): ToolDefinition[] {
+  const query = text.slice(0, MAX_QUERY_CHARS);
+  const words = wordsOf(stems(query));
+  const described = tools.map(wordsOfTool);
+  const scoresBy = (part: "purpose" | "whole"): Float64Array =>
+    scoresOf(
+      described.map((tool) => tool[part]),
+      words,
+    );
+  const byPurpose = scoresBy("purpose");
+  // A tool that the query names comes first. A name that is a plain word, such as "search", proves too little.
+  const named = new Set(
+    query.match(/[\w-]+/g)?.filter((word) => word === query.trim() || /.[_A-Z-]/.test(word)),
+  );
+  const scores = scoresBy("whole").map((score, place) =>
+    named.has(tools[place]!.name) ? Infinity : score + byPurpose[place]!,
+  );
+  const places = highest(scores, count, (place) => scores[place]! > 0 && usable(tools[place]!.name));
+  return places.map((place) => tools[place]!);
+}

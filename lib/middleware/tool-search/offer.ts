@@ -12,7 +12,7 @@ import { freeName } from "../../tool/toolset";
 import { textOf } from "../../word-index";
 import { settingsOf, type CompactOptions } from "../compact/options";
 import { knownWindow, tokensOfTool } from "../size";
-import { searchOf } from "./catalogue";
+import { bestMatches } from "./catalogue";
 import { CHANGED, isTooMany, MAX_TOOLS } from "./limits";
 
 const MEMORY = "llmethod.toolSearch";
@@ -81,7 +81,7 @@ function firstChoice(request: Request, run: RunContext, always: Set<string>): st
   const { liveState: state, conversation } = run;
   const usable = (name: string): boolean => !always.has(name) && conversation.tools.get(name) !== undefined;
   const search = (query: string): ToolDefinition[] =>
-    searchOf(conversation.tools)(query, AT_FIRST.most, ({ name }) => usable(name));
+    bestMatches(conversation.tools.definitions, query, AT_FIRST.most, usable);
   const matches = search(textOf(state.args.json));
   const before = (state.memory[MEMORY] as Memory | undefined)?.found.filter(usable);
   if (before && matches.slice(0, MUST_HAVE).every(({ name }) => before.includes(name))) return before;
@@ -159,7 +159,7 @@ export function finderOf(run: RunContext): Tool {
 
 function findTools(text: string, run: RunContext): string {
   const { liveState: state, conversation } = run;
-  const matches = searchOf(conversation.tools)(text, WHEN_ASKED.most, () => true);
+  const matches = bestMatches(conversation.tools.definitions, text, WHEN_ASKED.most);
   const names = within(matches, WHEN_ASKED, run);
   if (names.length === 0) {
     // The query may be in another language than the descriptions, so the model is shown the words that they use.
