@@ -38,7 +38,7 @@ export { priceFor, type CostOptions } from "./middleware/cost";
 export { spend } from "./middleware/reporting";
 export { hide, hideIn, Secrets, secretsOf, storedSecrets } from "./middleware/secrets";
 export { parseObject } from "./models/calls";
-export { identityOf, withIdentity } from "./models/identity";
+export { identityOf, objectId, withIdentity } from "./models/identity";
 export { hasOwnKey, resolveModel } from "./models";
 export { memo, memoMessage } from "./models/memo";
 export { costOf, costText } from "./models/prices";
@@ -73,7 +73,7 @@ export {
 export { pointerSteps } from "./schema/json-schema/references";
 export { mapSubschemas } from "./schema/json-schema/subschemas";
 export { docComment, memberName, TypeScriptWriter } from "./schema/json-schema/typescript";
-export { asJson, canonical, copyJson, isObject, type Fields } from "./schema/json";
+export { asJson, canonical, copyJson, isObject, isPlainData, type Fields } from "./schema/json";
 export { partialReader } from "./schema/reply/partial";
 export type { Signature } from "./schema/signature";
 export type { Attachment, Encoded, JsonObject } from "./schema/types";

@@ -1,5 +1,5 @@
 import type { Json, Usage } from "../index";
-import { printable, refuse } from "../internal";
+import { canonical, printable, refuse } from "../internal";
 import { mean, percent, Report, spentText, Z_95, type CaseResult, type ReportSource } from "./report";
 
 export const COMPARISON_VERSION = 1;
@@ -25,14 +25,9 @@ export interface Pair {
   difference: number;
 }
 
-const sortKeys = (_: string, value: unknown): unknown =>
-  typeof value === "object" && value && !Array.isArray(value)
-    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-    : value;
-
 /** What makes two cases the same. A method's arguments have names and a function's have none, so names do not count. */
 export function caseKey({ args, expected }: Pick<CaseResult, "args" | "expected">): string {
-  return JSON.stringify([Object.values(args ?? {}), expected], sortKeys);
+  return canonical([Object.values(args ?? {}), expected]);
 }
 
 /** The trials of each case. A case that is given twice is two cases. */
@@ -102,11 +97,7 @@ export class Comparison implements Difference {
     });
     if (pairs.length === 0)
       refuse("compare", 'the reports have no case with the same arguments and "expected".');
-    const [namesOfA, namesOfB] = [a, b].map(({ metrics }) => Object.keys(metrics ?? {})) as [
-      string[],
-      string[],
-    ];
-    const names = namesOfB.filter((name) => namesOfA.includes(name));
+    const names = Object.keys(b.metrics ?? {}).filter((name) => Object.hasOwn(a.metrics ?? {}, name));
     const scoreOn = (some: string[]) => (result: CaseResult) =>
       mean(some.map((name) => result.metrics?.[name]?.score ?? 0));
     // A metric that only one report has would move the mean, though no answer had changed.

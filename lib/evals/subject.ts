@@ -7,6 +7,7 @@ import {
   checkOptions,
   collect,
   compiled,
+  isPlainData,
   jobName,
   observed,
   positional,
@@ -117,9 +118,7 @@ function isJson(value: unknown): boolean {
   if (typeof value !== "object")
     return ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
   if (value === null) return true;
-  const isPlain =
-    Array.isArray(value) || Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
-  return isPlain && Object.values(value).every(isJson);
+  return isPlainData(value) && Object.values(value).every(isJson);
 }
 
 /** A function declares no type, so a stream of strings is taken for text. */

@@ -16,11 +16,9 @@ export function countValues(given: Schema | boolean, defs: Schema["$defs"], open
   if (Array.isArray(type)) return sum(type.map((each) => ({ ...schema, type: each })));
   if (type === "boolean") return 2;
   if (type === "integer") {
-    const { exclusiveMinimum = -Infinity, exclusiveMaximum = Infinity } = schema as Record<string, number>;
-    const { minimum = exclusiveMinimum + 1, maximum = exclusiveMaximum - 1 } = schema as Record<
-      string,
-      number
-    >;
+    const bounds = schema as Record<string, number | undefined>;
+    const minimum = bounds.minimum ?? (bounds.exclusiveMinimum ?? -Infinity) + 1;
+    const maximum = bounds.maximum ?? (bounds.exclusiveMaximum ?? Infinity) - 1;
     return maximum - minimum + 1;
   }
   if (type !== "object" || schema.additionalProperties !== false) return Infinity;

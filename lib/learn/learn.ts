@@ -13,7 +13,7 @@ import { embedderFor } from "./embedder";
 import { argumentsIn, featuresOf, type Input } from "./features";
 import { countValues } from "./labels";
 import type { Decision, Learner } from "./learner";
-import { Learners, type Slot } from "./learners";
+import { Learners, type KeptLearner } from "./learners";
 import { questionOf, type LearnRun } from "./question";
 import { nextTurn } from "./turns";
 
@@ -48,8 +48,8 @@ export interface Learning<T extends object = object> extends Middleware {
 }
 
 /** What the `request` hook found, for the `run` hook to learn from. */
-interface Call {
-  lesson?: { slot: Slot; text: string; input: Input; decision: Decision };
+interface CallNotes {
+  lesson?: { kept: KeptLearner; text: string; input: Input; decision: Decision };
   /** The newest reply was the classifier's. */
   local?: boolean;
 }
@@ -67,28 +67,32 @@ export function learn<T extends object = object>(options: LearnOptions = {}): Le
     refuse("learn", '"embed" must be a function, such as embedder("local").');
 
   const learners = new Learners(1 - agreement);
-  const calls = new WeakMap<State, Call>();
+  const calls = new WeakMap<State, CallNotes>();
   const counts = { local: 0, asked: 0, audited: 0, disagreed: 0, fallbacks: 0 };
-  let newest: Source | undefined;
+  let newest: ExampleSource | undefined;
 
-  async function consider(request: Request, run: LearnRun): Promise<Call["lesson"]> {
+  async function consider(request: Request, run: LearnRun): Promise<CallNotes["lesson"]> {
     const message = request.messages.at(-1);
     if (message?.role !== "user" || message.media?.length || request.secrets) return undefined;
     const text = message.content;
     if (text.length > MAX_CHARS) return undefined;
-    const slot = await learners.for(questionOf(request, run), embed && embedderFor(embed, request, run), run);
-    const { embedder } = slot;
+    const kept = await learners.for(questionOf(request, run), embed && embedderFor(embed, request, run), run);
+    const { embedder } = kept;
     const wrapped = run.conversation.output!.outline.form === "wrapped";
-    newest = { learner: slot.learner, instance: run.instance, method: run.method, wrapped };
+    newest = { learner: kept.learner, instance: run.instance, method: run.method, wrapped };
     const vectors = embedder && (await tolerate(run, '"embed" failed', embedder.embed([text])));
     if (embedder && !vectors) return undefined;
     const input = { features: featuresOf(text), vector: vectors?.[0] };
-    return { slot, text, input, decision: slot.learner.decide(input) };
+    return { kept, text, input, decision: kept.learner.decide(input) };
   }
 
-  async function record(lesson: NonNullable<Call["lesson"]>, answer: string, run: LearnRun): Promise<void> {
-    const { slot, text, input, decision } = lesson;
-    const { learner, journal } = slot;
+  async function record(
+    lesson: NonNullable<CallNotes["lesson"]>,
+    answer: string,
+    run: LearnRun,
+  ): Promise<void> {
+    const { kept, text, input, decision } = lesson;
+    const { learner, journal } = kept;
     const { audit } = decision;
     const checked = audit && decision.answer !== undefined;
     const disagreed = checked && decision.answer !== answer;
@@ -121,7 +125,7 @@ export function learn<T extends object = object>(options: LearnOptions = {}): Le
     async run(args, next, run: LearnRun) {
       if (run.options.chat)
         refuse("learn", 'in a "chat", an answer depends on more than the arguments. Leave one of them out.');
-      const call: Call = {};
+      const call: CallNotes = {};
       calls.set(run.liveState, call);
       const value = await next(args).catch((error: unknown) => {
         // `check` refused the classifier's answer, and no repair was left. The model has not had its turn yet.
@@ -197,14 +201,14 @@ function valueOf(answer: string, wrapped: boolean): Json {
   return wrapped ? json.result : json;
 }
 
-interface Source {
+interface ExampleSource {
   learner: Learner;
   instance: object | undefined;
   method: string;
   wrapped: boolean;
 }
 
-function examplesOf(source: Source | undefined): FewShot<object> {
+function examplesOf(source: ExampleSource | undefined): FewShot<object> {
   if (!source?.instance) return new FewShot({});
   const method = source.method.slice(source.method.indexOf(".") + 1);
   const examples = source.learner.examples.map(({ text, answer }) => ({

@@ -9,7 +9,7 @@ const MAX_LEARNERS = 1000;
 const MAX_BYTES = 256 * 2 ** 20;
 
 /** A learner, and where it is stored. */
-export interface Slot {
+export interface KeptLearner {
   learner: Learner;
   journal?: Journal;
   /** It uses the key of the tenant whose question this is. */
@@ -20,37 +20,41 @@ export interface Slot {
 
 /** A learner for each question. Past the limits, those that were used longest ago are forgotten. */
 export class Learners {
-  readonly #slots = new Map<string, Slot>();
+  readonly #byQuestion = new Map<string, KeptLearner>();
 
   constructor(private readonly rate: number) {}
 
-  async for({ key, lastingKey }: Question, embedder: Embedder | undefined, run: LearnRun): Promise<Slot> {
-    const known = this.#slots.get(key);
-    const slot = known ?? this.#open(lastingKey, embedder, run);
-    this.#slots.delete(key);
-    this.#slots.set(key, slot);
-    const warning = slot.restored && (await run.race(slot.restored));
-    slot.restored = undefined;
-    if (known) return slot;
+  async for(
+    { key, lastingKey }: Question,
+    embedder: Embedder | undefined,
+    run: LearnRun,
+  ): Promise<KeptLearner> {
+    const known = this.#byQuestion.get(key);
+    const kept = known ?? this.#open(lastingKey, embedder, run);
+    this.#byQuestion.delete(key);
+    this.#byQuestion.set(key, kept);
+    const warning = kept.restored && (await run.race(kept.restored));
+    kept.restored = undefined;
+    if (known) return kept;
     if (warning) await run.emit({ type: "warning", message: `learn: ${warning}` });
     if (this.trim().some(({ learner }) => learner.progress.calls <= 1)) {
       const message =
         "learn: nothing can be learned while the instructions, context, model or inject differ from call to call.";
       await run.emit({ type: "warning", message });
     }
-    return slot;
+    return kept;
   }
 
   /** Keeps to the limits, and gives what had to go. */
-  trim(): Slot[] {
+  trim(): KeptLearner[] {
     let bytes = 0;
-    for (const [key, { learner }] of this.#slots) bytes += key.length + learner.bytes;
-    const dropped: Slot[] = [];
-    for (const [key, slot] of this.#slots) {
-      if (bytes <= MAX_BYTES && this.#slots.size <= MAX_LEARNERS) break;
-      bytes -= key.length + slot.learner.bytes;
-      this.#slots.delete(key);
-      dropped.push(slot);
+    for (const [key, { learner }] of this.#byQuestion) bytes += key.length + learner.bytes;
+    const dropped: KeptLearner[] = [];
+    for (const [key, kept] of this.#byQuestion) {
+      if (bytes <= MAX_BYTES && this.#byQuestion.size <= MAX_LEARNERS) break;
+      bytes -= key.length + kept.learner.bytes;
+      this.#byQuestion.delete(key);
+      dropped.push(kept);
     }
     return dropped;
   }
@@ -59,12 +63,12 @@ export class Learners {
     lastingKey: string | undefined,
     embedder: Embedder | undefined,
     { options: { store } }: LearnRun,
-  ): Slot {
+  ): KeptLearner {
     const learner = new Learner(this.rate);
     if (!store) return { learner, embedder };
     const key = lastingKey && `learn:${sha256(lastingKey)}`;
     // Two model objects with one id and no identity would otherwise meet in the store.
-    const taken = [...this.#slots.values()].some(
+    const taken = [...this.#byQuestion.values()].some(
       ({ journal }) => journal?.store === store && journal.key === key,
     );
     if (!key || taken) {

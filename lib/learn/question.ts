@@ -1,5 +1,5 @@
 import type { MiddlewareRequest as Request, Options, RunContext } from "../index";
-import { configured, hasOwnKey, memo, newId, sha256 } from "../internal";
+import { configured, hasOwnKey, isPlainData, memo, objectId, sha256 } from "../internal";
 
 export type LearnRun = RunContext<Pick<Options, "chat" | "context" | "store">>;
 
@@ -11,11 +11,7 @@ export interface Question {
   lastingKey: string | undefined;
 }
 
-const objectId = memo((_object: object) => newId());
 const contentId = memo((object: object) => sha256(JSON.stringify(object)));
-
-const isData = (value: object): boolean =>
-  Array.isArray(value) || Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
 
 export function questionOf(request: Request, run: LearnRun): Question {
   const { model, system, result, temperature, reasoning, providerOptions } = request;
@@ -36,7 +32,7 @@ export function questionOf(request: Request, run: LearnRun): Question {
   try {
     tenant = JSON.stringify(inject, (_, value: unknown) => {
       if (typeof value === "bigint") return `${value}n`;
-      return Object(value) === value && !isData(value as object) ? unique(value as object) : value;
+      return Object(value) === value && !isPlainData(value as object) ? unique(value as object) : value;
     });
   } catch {
     // It refers to itself.

@@ -7,6 +7,11 @@ export function isObject(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** An array, or an object that is no class's instance. It holds for a value from another realm too. */
+export function isPlainData(value: object): boolean {
+  return Array.isArray(value) || Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
+}
+
 /** `Date`, `Set`, `Map`… Unlike `instanceof`, it holds for a value from another realm. */
 export function builtinName(value: unknown): string {
   if (Array.isArray(value)) return "Array";

@@ -3,16 +3,16 @@ import type { LlamaGrammarEvaluationState, Token } from "node-llama-cpp" with { 
 import { LlmethodError } from "../../errors";
 import { Position, type Rule } from "./grammar";
 import type { Engine } from "./load";
-import { SHORT, type Slot } from "./slots";
+import { SHORT_CONTEXT, type Slot } from "./slots";
 import { textOf } from "./text";
 
-/** Without `maxTokens`, a reply ends here, or sooner if its last `LOOP` tokens go round in a circle. */
+/** Without `maxTokens`, a reply ends here, or sooner if its last `LOOP_TOKENS` tokens go round in a circle. */
 const DEFAULT_MAX_TOKENS = 2048;
-const LOOP = 256;
+const LOOP_TOKENS = 256;
 /** A long prompt is evaluated in parts, so that an abort need not wait for all of it. */
-const PART = 256;
+const PART_TOKENS = 256;
 
-export interface GenerationOptions {
+interface GenerationOptions {
   prompt: Token[];
   grammar: Rule | undefined;
   contextSize: number;
@@ -113,8 +113,8 @@ export class Generation {
       signal?.throwIfAborted();
       threads.adjust();
       const unread = this.tokens.slice(sequence.nextTokenIndex);
-      if (unread.length > PART) {
-        await sequence.evaluateWithoutGeneratingNewTokens(unread.slice(0, PART));
+      if (unread.length > PART_TOKENS) {
+        await sequence.evaluateWithoutGeneratingNewTokens(unread.slice(0, PART_TOKENS));
         continue;
       }
       const samples = sequence.evaluate(unread, {
@@ -144,18 +144,18 @@ export class Generation {
     }
     if (this.slot && needed <= this.slot.contextSize) return this.slot;
     const moving = this.slot !== undefined;
-    const short = Math.min(SHORT, contextSize);
+    const short = Math.min(SHORT_CONTEXT, contextSize);
     // A prompt that nearly fills a short slot would soon have to move, and be evaluated again.
-    const size = needed + LOOP <= short ? short : contextSize;
+    const size = needed + LOOP_TOKENS <= short ? short : contextSize;
     this.slot = await this.engine.slots.take(size, this.tokens);
     if (!moving) this.cachedTokens = Math.min(this.slot.nextTokenIndex, prompt.length);
     return this.slot;
   }
 
   private looping(): boolean {
-    if (this.outputTokens < LOOP) return false;
-    const tail = this.tokens.slice(-LOOP);
-    for (let period = 1; period <= LOOP / 4; period++) {
+    if (this.outputTokens < LOOP_TOKENS) return false;
+    const tail = this.tokens.slice(-LOOP_TOKENS);
+    for (let period = 1; period <= LOOP_TOKENS / 4; period++) {
       if (tail.every((token, index) => index < period || token === tail[index - period])) return true;
     }
     return false;

@@ -10,7 +10,7 @@ import { TranscriptForm } from "./transcript";
 
 const DEFAULT_CONTEXT_SIZE = 8192;
 
-interface Setup {
+interface LocalSettings {
   source: string | undefined;
   contextSize?: number;
   directory?: string;
@@ -18,7 +18,7 @@ interface Setup {
   onWindow(tokens: number): void;
 }
 
-export async function reply(setup: Setup, request: ModelRequest): Promise<Reply> {
+export async function reply(settings: LocalSettings, request: ModelRequest): Promise<Reply> {
   const { signal, onDelta, temperature, maxTokens } = request;
   signal?.throwIfAborted();
   if (request.messages.some((message) => message.role !== "assistant" && message.media?.length)) {
@@ -28,9 +28,9 @@ export async function reply(setup: Setup, request: ModelRequest): Promise<Reply>
     );
   }
   const seed = seedOf(request);
-  const engine = await loadEngine(setup.source ?? DEFAULT_SOURCE, setup.directory, signal);
-  const contextSize = Math.min(setup.contextSize ?? DEFAULT_CONTEXT_SIZE, engine.model.trainContextSize);
-  setup.onWindow(contextSize);
+  const engine = await loadEngine(settings.source ?? DEFAULT_SOURCE, settings.directory, signal);
+  const contextSize = Math.min(settings.contextSize ?? DEFAULT_CONTEXT_SIZE, engine.model.trainContextSize);
+  settings.onWindow(contextSize);
 
   let shown = 0;
   let listening = false;

@@ -4,7 +4,7 @@ import type { LlamaContextSequence, LlamaModel, Token } from "node-llama-cpp" wi
 import type { Threads } from "./threads";
 
 /** Requests up to this size have several slots, so that methods which alternate each keep their prefix. */
-export const SHORT = 2048;
+export const SHORT_CONTEXT = 2048;
 const SHORT_SLOTS = 4;
 
 /** A slot is room for one request. It remembers the tokens that it last evaluated. */
@@ -50,7 +50,7 @@ export class Slots {
   }
 
   private async create(size: number): Promise<Slot[]> {
-    const sequences = size <= SHORT ? SHORT_SLOTS : 1;
+    const sequences = size <= SHORT_CONTEXT ? SHORT_SLOTS : 1;
     const context = await this.threads.createContext(this.model, { contextSize: size, sequences });
     const slots = Array.from({ length: sequences }, () => context.getSequence());
     this.bySize.set(size, slots);

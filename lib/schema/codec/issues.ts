@@ -8,7 +8,7 @@ const MOST_LINES = 200;
 const MOST_CHOICES = 50;
 
 /** Writes the value that came: `show` quotes it, and `showType` does not. */
-type Quote = (value: unknown) => string;
+type ShowValue = (value: unknown) => string;
 
 /**
  * What encoding or decoding returns in place of a value that does not fit. Its messages are made on demand,
@@ -19,7 +19,7 @@ export class IssueTree {
 
   /** `distance` grows with each failing path, and ranks the branches of a union by how near they came. */
   constructor(
-    readonly message?: (quote: Quote) => string,
+    readonly message?: (quote: ShowValue) => string,
     public distance = message ? 1 : 0,
   ) {}
 
@@ -40,7 +40,7 @@ export class IssueTree {
     return this.collect(showType, "", []);
   }
 
-  private collect(quote: Quote, path: string, into: Issue[]): Issue[] {
+  private collect(quote: ShowValue, path: string, into: Issue[]): Issue[] {
     if (this.message) into.push({ path, message: this.message(quote) });
     for (const [key, child, isData] of this.children)
       child.collect(quote, isData && quote === showType ? `${path}[*]` : joinPath(path, key), into);
