@@ -56,7 +56,10 @@ export function withMedia(media: Attachment[] | undefined): { media?: Attachment
 }
 
 /** How a call ended, from what the model heard of it. */
-export function outcomeOf(tool: Tool | undefined, heard: ToolMessage): Omit<StoredCall, "tool" | "args"> {
+export function outcomeOf(
+  tool: Tool | undefined,
+  heard: Pick<ToolMessage, "content" | "media"> & { isError?: boolean },
+): Omit<StoredCall, "tool" | "args"> {
   const { isError } = heard;
   const content = tool ? withoutHandles(heard.content) : heard.content;
   const media = withMedia(heard.media);

@@ -1,4 +1,3 @@
-import { lend } from "../views/view";
 import { compiled } from "../decorators/compiled";
 import { toolsOf } from "../decorators/tools";
 import { refuse } from "../errors";
@@ -9,6 +8,7 @@ import { accepted } from "../accepted";
 import type { Tool } from "../tool/tool";
 import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
+import { lend } from "../views/view";
 import { Example, FEWSHOT_VERSION, outcomeOf, withMedia } from "./example";
 import type { StoredCall, StoredExample, StoredFewShot } from "./example";
 import {
@@ -99,7 +99,7 @@ export class FewShot<T extends object> implements ContextSource {
   ): Promise<ValueOf<T, K> | undefined> {
     const place = stepName("toolCall", name);
     const { tool, call, draft } = this.#prepare(name, args, place);
-    // Its place is taken now, so that calls which run together keep their order.
+    // The call is listed before it runs, so that concurrent calls keep their order.
     const group = this.#join(draft, call);
     draft.running++;
     try {
@@ -167,10 +167,10 @@ export class FewShot<T extends object> implements ContextSource {
     this.#idle("FewShot.nearest");
     if (!Number.isInteger(k) || k < 1)
       refuse("FewShot.nearest", `k must be a whole number of at least 1, and not ${k}.`);
-    const view = new FewShot(this.#target);
-    view.#examples = this.#examples;
-    view.#nearest = { k, embed };
-    return view;
+    const chooser = new FewShot(this.#target);
+    chooser.#examples = this.#examples;
+    chooser.#nearest = { k, embed };
+    return chooser;
   }
 
   /** For the run loop: the examples for one call. */
@@ -180,8 +180,8 @@ export class FewShot<T extends object> implements ContextSource {
     const { examples = [], index } = this.#byMethod.get(name) ?? {};
     if (!index) return examples.flatMap((example) => example.messagesFor(result));
     const scores = await index.scores(textOf(JSON.parse(input.content) as Json));
-    const messagesAt = (place: number): readonly Message[] => examples[place]!.messagesFor(result);
-    return highest(scores, this.#nearest!.k, (place) => messagesAt(place).length > 0)
+    const messagesAt = (at: number): readonly Message[] => examples[at]!.messagesFor(result);
+    return highest(scores, this.#nearest!.k, (at) => messagesAt(at).length > 0)
       .reverse()
       .flatMap(messagesAt);
   }

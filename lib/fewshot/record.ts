@@ -1,6 +1,6 @@
 import { membersOf } from "../decorators/store";
 import { unwrap, withOptions } from "../options/with-options";
-import type { ToolMessage } from "../models/model";
+import type { Message } from "../models/model";
 import type { RunEvent } from "../events";
 import { outcomeOf, ownTool, withMedia, type StoredCall, type StoredExample } from "./example";
 
@@ -24,9 +24,14 @@ export function examplesIn(target: object, events: readonly RunEvent[]): StoredE
   return outermost.flatMap((run) => exampleOf(target, run) ?? []);
 }
 
+/** A request for the next reply, and not one on the side, such as for a summary. */
+function isStep(event: RunEvent): event is Extract<RunEvent, { type: "modelStart" }> {
+  return event.type === "modelStart" && event.purpose === undefined;
+}
+
 function exampleOf(target: object, run: RunEvent[]): StoredExample | undefined {
   const [start, end] = [run[0]!, run.at(-1)!];
-  const first = run.find((event) => event.type === "modelStart");
+  const first = run.find(isStep);
   const method = start.method.slice(start.method.indexOf(".") + 1);
   if (start.type !== "runStart" || start.resumed || end.type !== "runEnd" || end.error || !first)
     return undefined;
@@ -42,30 +47,36 @@ function exampleOf(target: object, run: RunEvent[]): StoredExample | undefined {
   };
 }
 
-/** The calls whose arguments fitted, by reply. The request after a round of calls shows their results. */
+/** The calls whose arguments fitted, by reply. */
 function roundsOf(target: object, run: RunEvent[]): StoredCall[][] {
+  const ends = new Map(
+    run.flatMap((event) => (event.type === "toolEnd" ? [[event.callId, event] as const] : [])),
+  );
   const rounds: StoredCall[][] = [];
   let started: Extract<RunEvent, { type: "toolStart" }>[] = [];
-  for (const event of run) {
-    if (event.type === "toolStart") started.push(event);
-    if (event.type !== "modelStart" || started.length === 0) continue;
-    const results = event.messages.filter((message): message is ToolMessage => message.role === "tool");
+
+  /** The next request may have shortened the results, so `sent` is read only for their attachments. */
+  function endRound(sent: readonly Message[]): void {
     // Calls start in any order, and their ids end with their place in the reply.
     started.sort((a, b) => a.callId.length - b.callId.length || (a.callId < b.callId ? -1 : 1));
-    rounds.push(
-      started.flatMap(({ name, args }, index) => {
-        if (typeof args === "string") return [];
-        const tool = ownTool(target, name);
-        return {
-          tool: name,
-          ...(!tool && { external: true as const }),
-          args,
-          ...outcomeOf(tool, results[index]!),
-        };
-      }),
-    );
+    const results = sent.filter((message) => message.role === "tool").slice(-started.length);
+    const calls = started.flatMap(({ callId, name, args }, index) => {
+      const end = ends.get(callId);
+      if (!end || typeof args === "string") return [];
+      const tool = ownTool(target, name);
+      const heard = { content: end.result, isError: end.isError, media: results[index]?.media };
+      return { tool: name, ...(!tool && { external: true as const }), args, ...outcomeOf(tool, heard) };
+    });
+    rounds.push(calls);
     started = [];
   }
+
+  for (const event of run) {
+    if (event.type === "toolStart") started.push(event);
+    else if (isStep(event)) endRound(event.messages);
+  }
+  // No request follows a hand-off.
+  endRound([]);
   return rounds;
 }
 

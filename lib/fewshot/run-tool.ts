@@ -30,7 +30,7 @@ export async function runTool(
         owner: instance,
         args: { json: args },
         layers,
-        perform: (scope) => callTool(scope, new ToolSet([watched]), call, "0"),
+        perform: (run) => callTool(run, new ToolSet([watched]), call, "0"),
       },
       receiver,
     )) as ToolMessage;

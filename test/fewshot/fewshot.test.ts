@@ -259,6 +259,27 @@ describe("record", () => {
     expect(FewShot.from(calc, shots.toJSON()).messages).toEqual(shots.messages);
   });
 
+  test("keeps each call's own, whole result, though the run was compacted", async () => {
+    class Library {
+      @tool()
+      page(number: number): string {
+        return `Page ${number}. ${"word ".repeat(400)}`;
+      }
+      @llm({ compact: { atTokens: 1_800, keep: 1 }, maxToolResultChars: 2_000 })
+      async read(): Promise<string> {}
+    }
+    const [library, numbers] = [new Library(), [1, 2, 3, 4, 5, 6]];
+    const replies = [...numbers.map((number) => call("page", { number })), "Done."];
+    const model = scripted(({ tools }) => (tools.length > 0 ? replies.shift()! : "A summary."));
+    const events: string[] = [];
+    const shots = new FewShot(withOptions(library, { model, onEvent: ({ type }) => events.push(type) }));
+    await shots.record((live) => live.read());
+    expect(events).toContain("compact");
+    expect(shots.toJSON().examples[0].calls).toEqual(
+      numbers.map((number) => [{ tool: "page", args: { number }, result: library.page(number) }]),
+    );
+  });
+
   test("takes each completed call, and refuses to take none", async () => {
     const shots = recording(["cats", new Error("down"), { result: [2, 3] }, new Error("down")]);
     await shots.record(async (live) => {
