@@ -43,7 +43,16 @@ export function usageAttributes(usage: Usage): Attributes {
   };
 }
 
-export function finishReason({ finish, message }: ModelEnd): string {
+export function responseAttributes(event: ModelEnd): Attributes {
+  return {
+    ...usageAttributes(event.usage),
+    "gen_ai.response.id": event.response?.id,
+    "gen_ai.response.model": event.response?.model ?? splitModel(event.model).name,
+    "gen_ai.response.finish_reasons": [finishReason(event)],
+  };
+}
+
+function finishReason({ finish, message }: ModelEnd): string {
   if (finish === "refusal") return "content_filter";
   return finish === "stop" && message?.calls?.length ? "tool_call" : finish;
 }

@@ -3,8 +3,8 @@ import type { Listener, RunEvent } from "../index";
 import { checkSettings, missingPeer } from "../internal";
 import {
   contentAttributes,
-  finishReason,
   requestAttributes,
+  responseAttributes,
   splitModel,
   usageAttributes,
   type Attributes,
@@ -20,15 +20,15 @@ export interface TraceOptions {
 /** The spans of one run that have not ended. */
 interface Open {
   run: Api.Span;
-  /** Tool calls by their ids, and the request under `REQUEST`. */
-  steps: Map<string, Api.Span>;
+  /** By call id. */
+  tools: Map<string, Api.Span>;
+  /** Oldest first. There are several if a middleware sends requests side by side. */
+  requests: { model: string; span: Api.Span }[];
   /** An open run with the same id: a queue's producer, whose worker is in this process. */
   twin: Open | undefined;
   /** The run's result has a schema. */
   typed: boolean;
 }
-
-const REQUEST = "request";
 
 function loadApi(): typeof Api {
   try {
@@ -76,12 +76,6 @@ export function traced(options: TraceOptions = {}): Listener {
     span.end(new Date(event.time));
   }
 
-  function take({ steps }: Open, key: string): Api.Span | undefined {
-    const span = steps.get(key);
-    steps.delete(key);
-    return span;
-  }
-
   function follow(event: RunEvent, open: Open): void {
     switch (event.type) {
       case "modelStart": {
@@ -90,22 +84,17 @@ export function traced(options: TraceOptions = {}): Listener {
         open.run.setAttributes(model);
         // Only the first request shows the schema.
         open.typed ||= event.result !== undefined;
-        open.steps.set(
-          REQUEST,
-          start(event, open.run, ["chat", name], {
-            ...model,
-            ...requestAttributes(event, open.typed && !event.purpose),
-          }),
-        );
+        const attributes = { ...model, ...requestAttributes(event, open.typed && !event.purpose) };
+        open.requests.push({ model: event.model, span: start(event, open.run, ["chat", name], attributes) });
         return;
       }
       case "modelEnd": {
-        const span = take(open, REQUEST)?.setAttributes({
-          ...usageAttributes(event.usage),
-          "gen_ai.response.id": event.response?.id,
-          "gen_ai.response.model": event.response?.model ?? splitModel(event.model).name,
-          "gen_ai.response.finish_reasons": [finishReason(event)],
-        });
+        // A fallback's reply names the model that gave it, which is not the one that was asked.
+        const index = Math.max(
+          0,
+          open.requests.findIndex(({ model }) => model === event.model),
+        );
+        const span = open.requests.splice(index, 1)[0]?.span.setAttributes(responseAttributes(event));
         if (span) end(event, span, event.finish === "error" ? { code: "model" } : undefined);
         return;
       }
@@ -115,21 +104,20 @@ export function traced(options: TraceOptions = {}): Listener {
           "gen_ai.tool.call.id": event.callId,
           "gen_ai.tool.type": "function",
         };
-        open.steps.set(event.callId, start(event, open.run, ["execute_tool", event.name], tool));
+        open.tools.set(event.callId, start(event, open.run, ["execute_tool", event.name], tool));
         return;
       }
       case "toolEnd": {
-        const span = take(open, event.callId);
+        const span = open.tools.get(event.callId);
+        open.tools.delete(event.callId);
         const code = event.paused ? "paused" : "tool";
         if (span) end(event, span, event.isError ? { code, message: event.result } : undefined);
         return;
       }
-      case "learned":
-        open.run.addEvent("llmethod.learned", new Date(event.time));
-        return;
       case "repair":
         open.run.addEvent("llmethod.repair", { issues: event.issues.length }, new Date(event.time));
         return;
+      case "learned":
       case "message":
       case "compact":
       case "handoff":
@@ -139,7 +127,8 @@ export function traced(options: TraceOptions = {}): Listener {
         if (open.twin) runs.set(event.runId, open.twin);
         else runs.delete(event.runId);
         // A run that is stopped may end before its steps have.
-        for (const span of open.steps.values()) end(event, span, event.error);
+        for (const span of [...open.requests.map(({ span }) => span), ...open.tools.values()])
+          end(event, span, event.error);
         end(event, open.run.setAttributes(usageAttributes(event.usage)), event.error);
     }
   }
@@ -148,11 +137,12 @@ export function traced(options: TraceOptions = {}): Listener {
     if (event.type === "runStart") {
       const outer = runs.get(event.parentId ?? "");
       const twin = runs.get(event.runId);
-      const parent = outer?.steps.get(event.parentCallId ?? "") ?? (outer ?? twin)?.run;
+      const parent = outer?.tools.get(event.parentCallId ?? "") ?? (outer ?? twin)?.run;
       const agent = { "gen_ai.agent.name": event.method, "llmethod.run.id": event.runId };
       runs.set(event.runId, {
         run: start(event, parent, ["invoke_agent", event.method], agent),
-        steps: new Map(),
+        tools: new Map(),
+        requests: [],
         twin,
         typed: false,
       });
