@@ -15,13 +15,15 @@ import { launch, startRun } from "../start";
 import { iterate } from "../stream/iterate";
 import type { ToolSet } from "../tool/toolset";
 import { failedJob, place, type Job } from "../views/place";
-import { capture, nest } from "../views/view";
+import { capture } from "../views/helpers";
+import { isObject } from "../views/hidden-field";
+import { nest } from "../views/view";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";
 import { ownArguments, referencesFor, referencesOf } from "./referring";
 import { membersOf, type Declaration } from "./store";
 import { subclassDocs } from "./subclass-docs";
-import { resolveTools } from "./tools";
+import { defaultTools, resolveTools } from "./tools";
 
 /** One call of an `@llm` or `@human` method. */
 export interface Invocation {
@@ -63,7 +65,7 @@ function methodJob(call: Invocation, layers: readonly Layer[]): MethodJob {
     valueCodec: () => valueCodecOf(call),
     async checkSaved(run) {
       if (run.liveState.model) adoptModel(run);
-      (await toolsFor(run, call)).asSaved(run.liveState.tools);
+      toolsFor(call, await computed(run, call, optionsOf(run).tools)).asSaved(run.liveState.tools);
       run.conversation.output = compiled(declaration.signature).reply;
     },
   };
@@ -76,11 +78,13 @@ export function valueCodecOf({ declaration: { signature }, args, encoded }: Invo
   );
 }
 
+/** Some Standard Schemas are functions themselves. */
+const isComputed = (option: unknown): option is (self: object, ...args: unknown[]) => unknown =>
+  typeof option === "function" && !("~standard" in option);
+
 /** An option's value for this call. It may be given as a function of the instance and the arguments. */
 export function computed<T>(run: ActiveRun, { instance, args }: Invocation, option: T): T | Promise<T> {
-  // Some Standard Schemas are functions themselves.
-  if (typeof option !== "function" || "~standard" in option) return option;
-  return run.callback((frame) => option(nest(instance, frame), ...args) as T);
+  return isComputed(option) ? run.callback((frame) => option(nest(instance, frame), ...args) as T) : option;
 }
 
 /** The method's result, narrowed by `returns` if there is one. */
@@ -93,46 +97,59 @@ export function resultOf({ signature }: Declaration, returns: Options["returns"]
   return returns ? resultCodec(resultType(signature), returns) : compiled(signature).reply;
 }
 
-async function toolsFor(run: ActiveRun, call: Invocation): Promise<ToolSet> {
-  const { instance, declaration } = call;
-  const { tools } = optionsOf(run);
-  return resolveTools((tools && (await computed(run, call, tools))) ?? [instance], {
-    instance,
-    name: declaration.name,
-  });
+function toolsFor({ instance, declaration: { name } }: Invocation, tools: Merged["tools"]): ToolSet {
+  return tools ? resolveTools(tools, { instance, name }) : defaultTools(instance, name);
 }
 
-async function systemFor(
+function systemFor(
+  { instance, declaration }: Invocation,
+  instructions?: string,
+  added?: Merged["system"],
+): string {
+  const { name, signature } = declaration;
+  const inherited = subclassDocs(instance, name, signature);
+  const own =
+    instructions === undefined && inherited.length === 0
+      ? (compiled(signature).system ??= systemPrompt(name, signature))
+      : systemPrompt(name, { ...signature, doc: paragraphs([instructions ?? signature.doc, ...inherited]) });
+  return added ? paragraphs([own, ...added]) : own;
+}
+
+const paragraphs = (texts: (string | undefined)[]): string => texts.filter(Boolean).join("\n\n");
+
+/** The options that may be functions, with each function replaced by its value. */
+async function computedOptions(
   run: ActiveRun,
   call: Invocation,
-  { system = [], instructions }: Merged,
-): Promise<string> {
-  const { name, signature } = call.declaration;
-  const docs = [instructions ?? signature.doc, ...subclassDocs(call.instance, name, signature)];
-  const own =
-    instructions === undefined && docs.length === 1
-      ? (compiled(signature).system ??= systemPrompt(name, signature))
-      : systemPrompt(name, { ...signature, doc: docs.filter(Boolean).join("\n\n") });
-  const added: (string | undefined)[] = [];
-  for (const part of system) added.push(await computed(run, call, part));
-  return added.length === 0 ? own : [own, ...added].filter(Boolean).join("\n\n");
+  { system, context, tools, returns }: Merged,
+): Promise<Merged> {
+  const parts: string[] = [];
+  for (const part of system ?? []) parts.push(await computed(run, call, part));
+  return {
+    system: parts,
+    context: await computed(run, call, context),
+    tools: await computed(run, call, tools),
+    returns: await computed(run, call, returns),
+  };
 }
 
 async function askModel(run: ActiveRun, call: Invocation): Promise<unknown> {
   const { declaration, args, encoded } = call;
+  const { signature, name } = declaration;
   const options = optionsOf(run);
   // A resumed run has its instructions and examples in its state.
   const begun = run.liveState.messages.length > 0;
-  const system = begun ? "" : await systemFor(run, call, options);
-  const context = begun ? undefined : options.context && (await computed(run, call, options.context));
-  const { signature } = declaration;
-  const { references, tools } = referencesOf(run, { signature, args, encoded }, await toolsFor(run, call));
-  const declared = resultOf(declaration, options.returns && (await computed(run, call, options.returns)));
+  let given: Merged = begun ? { tools: options.tools, returns: options.returns } : options;
+  if (given.system?.some(isComputed) || [given.context, given.tools, given.returns].some(isComputed))
+    given = await computedOptions(run, call, given);
+
+  const { references, tools } = referencesOf(run, { signature, args, encoded }, toolsFor(call, given.tools));
+  const declared = resultOf(declaration, given.returns);
   const result = references?.result(declared) ?? declared;
   const input = inputMessage(references?.input ?? encoded);
-  return runLoop(run, {
-    system,
-    context: context && (await contextFor(run, context, { name: declaration.name, args, input, result })),
+  return await runLoop(run, {
+    system: begun ? "" : systemFor(call, options.instructions, given.system),
+    context: given.context && (await contextFor(run, given.context, { name, args, input, result })),
     input,
     tools,
     result,
@@ -172,7 +189,7 @@ function askPerson(run: ActiveRun, { declaration, encoded }: Invocation): Promis
 /** What an `@llm` or `@human` method does in place of its body. */
 export function invoke(self: unknown, declaration: Declaration, args: unknown[]): unknown {
   const { delivery } = declaration.signature;
-  const receiver = Object(self) === self ? unwrap(capture(self, declaration.name) as object) : undefined;
+  const receiver = isObject(self) ? unwrap(capture(self, declaration.name) as object) : undefined;
   let job: Job;
   try {
     if (!receiver)

@@ -9,5 +9,5 @@ export function subclassDocs(instance: object, name: string, { classDoc }: Signa
     if (type && Object.hasOwn(type, SUBCLASS_DOC)) docs.unshift(Reflect.get(type, SUBCLASS_DOC) as string);
     if (owner !== instance && Object.hasOwn(owner, name)) break;
   }
-  return [...new Set(docs)].filter((doc) => doc !== classDoc);
+  return docs.length === 0 ? docs : [...new Set(docs)].filter((doc) => doc !== classDoc);
 }

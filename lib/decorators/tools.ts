@@ -76,22 +76,38 @@ interface Bound {
   members: ReadonlyMap<string, Member>;
   /** By method name. */
   tools: Map<string, Tool>;
+  /** What each `@llm` method is offered by default. */
+  offers: Map<string, ToolSet>;
 }
 
 const bound = new WeakMap<object, Bound>();
 
-/** The `@tool` methods of an instance or a view, by method name. */
-export function toolsOf(source: object): ReadonlyMap<string, Tool> {
+function boundTo(source: object): Bound {
   const { instance, layers } = unwrap(source);
   const target = layers.length > 0 ? source : instance;
   const members = membersOf(instance);
   let entry = bound.get(target);
   if (entry?.members !== members) {
-    const tools = [...members.values()].filter(({ tool }) => tool);
-    entry = { members, tools: new Map(tools.map((member) => [member.name, methodTool(target, member)])) };
+    entry = { members, tools: new Map(), offers: new Map() };
+    for (const member of members.values())
+      if (member.tool) entry.tools.set(member.name, methodTool(target, member));
     bound.set(target, entry);
   }
-  return entry.tools;
+  return entry;
+}
+
+/** The `@tool` methods of an instance or a view, by method name. */
+export function toolsOf(source: object): ReadonlyMap<string, Tool> {
+  return boundTo(source).tools;
+}
+
+/** What the method `name` is offered if it has no `tools` option: the instance's other tools. */
+export function defaultTools(instance: object, name: string): ToolSet {
+  const { tools, offers } = boundTo(instance);
+  if (tools.size === 0) return NO_TOOLS;
+  let offer = offers.get(name);
+  if (!offer) offers.set(name, (offer = resolveTools([instance], { instance, name })));
+  return offer;
 }
 
 function expand(source: ToolSource, caller: Caller | undefined): Tool[] {

@@ -5,7 +5,7 @@ import type { Controls } from "../run/context";
 import type { RunEvent } from "../events";
 import type { State } from "../run/state";
 import type { DeepPartial } from "../schema/types";
-import { runEndings } from "../views/settling";
+import { runEndings } from "../views/loan";
 import { Channel } from "./channel";
 import { partials } from "./partials";
 import { respond } from "./response";

@@ -1,33 +1,96 @@
 // The async context. It carries no option: a queue starts its next job in the last job's context, so what is
 // found here only *seems* to surround a call. It serves to refuse a call that may have lost its options.
-import type { AsyncLocalStorage } from "node:async_hooks";
-
-/** Something that is under way: a tool, or a method that was called through a view. */
-export interface Open {
-  readonly open: boolean;
-}
 
 /** A tool, `check` or option function of a run. */
-export interface OpenFrame extends Open {
+export interface OpenFrame {
+  readonly open: boolean;
   readonly run: { readonly setup: { readonly throughView: boolean } };
+}
+
+/** A call of an ordinary method through a view. */
+export interface ViewCall {
+  readonly open: boolean;
+  /** It is open, and is not a generator that waits for its consumer. */
+  readonly running: boolean;
+  readonly instance: object;
+  readonly layers: readonly object[];
+  readonly frame: OpenFrame | undefined;
 }
 
 export interface Ambient {
   /** The tool, `check` or option function that is running. */
   readonly frame?: OpenFrame;
-  readonly viewCalls?: readonly (Open & { readonly instance: object })[];
+  /** The innermost comes last. */
+  readonly viewCalls?: readonly ViewCall[];
   /** The run that is waiting for this `confirm` or `prompt` handler. */
   readonly waiter?: object;
 }
 
-/** Made on first use, since it slows every promise in the process. Null where the runtime has none. */
-let storage: AsyncLocalStorage<Ambient | undefined> | null | undefined;
+interface Storage {
+  getStore(): Ambient | undefined;
+  run<T>(store: Ambient | undefined, work: () => T): T;
+}
 
-function createStorage(): typeof storage {
+/** Things that are under way. Nothing reports their end, so each use of the set drops those that have ended. */
+class ActiveSet<T> {
+  readonly #members = new Set<T>();
+
+  constructor(private readonly isActive: (member: T) => boolean) {}
+
+  add(member: T): void {
+    this.find(() => false);
+    this.#members.add(member);
+  }
+
+  find(test: (member: T) => boolean): T | undefined {
+    if (this.#members.size === 0) return undefined;
+    for (const member of this.#members) {
+      if (!this.isActive(member)) this.#members.delete(member);
+      else if (test(member)) return member;
+    }
+    return undefined;
+  }
+}
+
+/** What the async context cannot be trusted to show. Any call in the process may have come from one of these. */
+export const untracked = {
+  frames: new ActiveSet<OpenFrame>(({ open }) => open),
+  viewCalls: new ActiveSet<ViewCall>(({ running }) => running),
+};
+
+/** For a runtime without `AsyncLocalStorage`. It keeps the context only until the first `await`. */
+class SynchronousStorage implements Storage {
+  #store: Ambient | undefined;
+
+  getStore(): Ambient | undefined {
+    return this.#store;
+  }
+
+  run<T>(store: Ambient | undefined, work: () => T): T {
+    const viewCall = store?.viewCalls?.at(-1);
+    if (viewCall) untracked.viewCalls.add(viewCall);
+    if (store?.frame?.run.setup.throughView) untracked.frames.add(store.frame);
+    const before = this.#store;
+    this.#store = store;
+    try {
+      return work();
+    } finally {
+      this.#store = before;
+    }
+  }
+}
+
+/** Made on first use, since `AsyncLocalStorage` slows every promise in the process. */
+let storage: Storage | undefined;
+
+function createStorage(): Storage {
   try {
-    return new (require("node:async_hooks") as typeof import("node:async_hooks")).AsyncLocalStorage();
+    const { AsyncLocalStorage } = require("node:async_hooks") as typeof import("node:async_hooks");
+    return new AsyncLocalStorage<Ambient | undefined>();
   } catch {
-    return null;
+    // Next.js's edge runtime has it as a global.
+    const { AsyncLocalStorage } = globalThis as { AsyncLocalStorage?: new () => Storage };
+    return new (AsyncLocalStorage ?? SynchronousStorage)();
   }
 }
 
@@ -36,8 +99,7 @@ export function ambient(): Ambient | undefined {
 }
 
 export function enter<T>(next: Ambient, work: () => T): T {
-  if (storage === undefined) storage = createStorage();
-  return storage ? storage.run(next, work) : work();
+  return (storage ??= createStorage()).run(next, work);
 }
 
 /** Runs code that belongs to no run, such as a listener, which would otherwise hear and wait for itself. */

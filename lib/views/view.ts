@@ -1,29 +1,17 @@
 // A view is a proxy of an instance that carries options. Inside a method that was called through one, `this` is
 // a view too, so options follow the receiver. They never travel in the async context.
-import { LlmethodError, messageOf } from "../errors";
-import { ambient, enter, type OpenFrame } from "./ambient";
+import { untracked, type OpenFrame } from "./ambient";
 import {
   descriptorOf,
-  ignoresThis,
-  isClass,
   isDecorated,
   modelBodies,
-  needsInstance,
+  traitsOf,
   wouldLoseOptions,
+  wrappingProxies,
 } from "./classes";
-import { endWhenSettled } from "./settling";
-
-type Method = (this: unknown, ...args: unknown[]) => unknown;
-
-/** What a method or a tool lends to `this` while it runs: its caller's options, and the run that it is part of. */
-interface Loan {
-  open: boolean;
-  readonly instance: object;
-  readonly layers: readonly object[];
-  readonly frame: OpenFrame | undefined;
-  /** The same object for all the loans that stem from one call by a caller. */
-  readonly origin: object;
-}
+import { explained, handOver, notAdapted, type Method } from "./handover";
+import { hiddenField, isObject } from "./hidden-field";
+import { Loan } from "./loan";
 
 /** Whom a call is made on, and with what. */
 export interface Receiver<Layer = object, Frame = OpenFrame> {
@@ -37,55 +25,46 @@ export interface Receiver<Layer = object, Frame = OpenFrame> {
   lent?: { origin: object; own: readonly Layer[] };
 }
 
-const handlers = new WeakMap<object, ViewHandler>();
-/** The functions that views hand out, and the functions that they stand for. */
-const originals = new WeakMap<object, Method>();
+export const handlers = hiddenField<ViewHandler>();
+/** For a function that a view has handed out, the function that it stands for. */
+const originals = hiddenField<Method>();
 
-const isOpen = ({ open, frame }: Loan): boolean => open && (frame?.open ?? true);
+const NO_LAYERS: readonly object[] = [];
 
 /** Marks a layer of options that can tell whether it makes the layer before it pointless. */
 export const SUPERSEDES = Symbol("supersedes");
 type Superseding = { [SUPERSEDES]?: (earlier: object) => boolean };
 
 /** Joins two lists of layers. A loop that derives each view from the last must not pile them up. */
-function stacked(earlier: readonly object[], later: readonly Superseding[]): object[] {
-  const last = earlier.at(-1);
-  return [...(last && later[0]?.[SUPERSEDES]?.(last) ? earlier.slice(0, -1) : earlier), ...later];
+function stacked(earlier: readonly object[], later: readonly Superseding[]): readonly object[] {
+  if (earlier.length === 0) return later;
+  if (later.length === 0) return earlier;
+  return [...(later[0]![SUPERSEDES]?.(earlier.at(-1)!) ? earlier.slice(0, -1) : earlier), ...later];
 }
 
 /** A proxy must agree with its target about frozen properties, so its target is empty and not the instance. */
-const showInstance = {
+const EMPTY_OBJECT = {
   [Symbol.for("nodejs.util.inspect.custom")](this: object): object {
-    return instanceOf(this);
+    return handlers.get(this)?.instance ?? this;
   },
 };
-const EMPTY_CLASS = Object.assign(function () {}.bind(null), showInstance);
+const EMPTY_CLASS = Object.assign(function () {}.bind(null), EMPTY_OBJECT);
 
-class ViewHandler implements ProxyHandler<object> {
+export class ViewHandler implements ProxyHandler<object> {
   readonly view: object;
+  /** The loan's options, and then the view's own. */
+  readonly layers: readonly object[];
 
   constructor(
     readonly instance: object,
     readonly own: readonly object[],
     readonly loan?: Loan,
+    /** The object that has the `#private` members. It differs only if `instance` is a user's proxy. */
+    readonly target: object = instance,
   ) {
-    this.view = new Proxy(typeof instance === "function" ? EMPTY_CLASS : showInstance, this);
+    this.layers = loan ? stacked(loan.layers, own) : own;
+    this.view = new Proxy(typeof instance === "function" ? EMPTY_CLASS : EMPTY_OBJECT, this);
     handlers.set(this.view, this);
-  }
-
-  get layers(): readonly object[] {
-    return this.loan?.layers.length ? stacked(this.loan.layers, this.own) : this.own;
-  }
-
-  get(_: object, key: string | symbol): unknown {
-    const { instance } = this;
-    const read: Method = function () {
-      return Reflect.get(instance, key, this);
-    };
-    const getter = descriptorOf(instance, key)?.get;
-    const self = getter && needsInstance(getter) ? instance : undefined;
-    const value: unknown = getter ? this.run(read, [], key, self, false) : Reflect.get(instance, key);
-    return key === "constructor" ? value : this.member(value, key);
   }
 
   /** No caller's options are at stake: it is `this` in a tool of a run that came through no view. */
@@ -93,73 +72,106 @@ class ViewHandler implements ProxyHandler<object> {
     return this.layers.length === 0 && this.loan?.frame?.run.setup.throughView === false;
   }
 
-  /** A property's value as this view hands it out. `own` is for a private method: the object that has it. */
-  member(value: unknown, key: string | symbol, own?: unknown): unknown {
-    if (Object(value) !== value) return value;
+  /** A property's value as this view hands it out. */
+  member(value: unknown, key: string | symbol): unknown {
+    if (!isObject(value)) return value;
+    if (modelBodies.has(value)) return this.#bind(value as Method, key);
     const { instance, loan } = this;
-    const kept = handlers.get(value as object);
+    const kept = handlers.get(value);
     // A view of the same instance that is kept in a field adds to the caller's options.
     if (kept?.instance === instance) return withLayers(this.view, ...kept.own);
     // Within a tool, a decorated object that is a property of `this` joins the run.
     if (loan?.frame && isDecorated(value)) return nest(value, loan.frame);
-    if (typeof value !== "function" || originals.has(value) || isDecorated(value)) return value;
-    if (isClass(value) || (loan && ignoresThis(value))) return value;
-    const method = new Proxy(value as Method, {
-      // Inside a method, `this.other.call(object)` means what it says. A caller's view binds its methods.
-      apply: (target, given, args) =>
-        this.run(
-          target,
-          args,
-          key,
-          this.loan && Object(given) === given && instanceOf(given) !== instance ? given : own,
-        ),
+    if (typeof value !== "function" || originals.get(value) || isDecorated(value)) return value;
+    const { isClass, ignoresThis } = traitsOf(value);
+    return isClass || (loan && ignoresThis) ? value : this.#bind(value as Method, key);
+  }
+
+  #bind(method: Method, key: string | symbol): Method {
+    const bound = new Proxy(method, {
+      apply: (_, given: unknown, args) => {
+        // Inside a method, `this.other.call(object)` means what it says. A caller's view binds its methods.
+        const isOther =
+          this.loan && isObject(given) && (handlers.get(given)?.instance ?? given) !== this.instance;
+        return this.call(method, args, key, isOther ? given : undefined);
+      },
     });
-    originals.set(method, value as Method);
-    return method;
+    originals.set(bound, method);
+    return bound;
   }
 
   /**
    * Calls a method, with a view as `this` unless `self` is given. The loan lasts until the method returns, its promise
-   * settles or its generator is done.
+   * settles or its generator is done. An accessor's ends when it returns, so that its value is left as it is.
    */
-  run(method: Method, args: unknown[], key: string | symbol, self?: unknown, lasting = true): unknown {
+  call(method: Method, args: unknown[], key: string | symbol, self?: object, isAccessor = false): unknown {
     const { instance, layers, loan: outer } = this;
     if (modelBodies.has(method)) return method.apply(self ?? this.view, args);
-    if (layers.length > 0 && wouldLoseOptions(instance, method)) return Promise.reject(unseen(key));
-    if (!isDecorated(instance) || needsInstance(method) || this.bare) self ??= instance;
+    if (layers.length === 0) return this.#handOver(method, args, key, self);
+    if (wouldLoseOptions(instance, method)) return Promise.reject(notAdapted(key));
     // A call on `this` shares the caller's loan, unless it is async and so may outlive that.
-    const shares =
-      outer && (!isOpen(outer) || (this.own.length === 0 && method.constructor.name !== "AsyncFunction"));
-    if (shares || layers.length === 0) return handOver(this.view, key, method, self, args);
+    if (outer && (outer.expired || (this.own.length === 0 && method.constructor.name !== "AsyncFunction")))
+      return this.#handOver(method, args, key, self);
 
-    const loan: Loan = { open: true, instance, layers, frame: outer?.frame, origin: outer?.origin ?? {} };
-    const { view } = new ViewHandler(instance, [], loan);
-    const around = ambient();
-    const inside = { ...around, viewCalls: [...(around?.viewCalls?.filter(({ open }) => open) ?? []), loan] };
-    const close = (): void => void (loan.open = false);
+    const loan = new Loan(instance, layers, outer?.frame, outer?.origin ?? {});
+    const inner = new ViewHandler(instance, NO_LAYERS, loan, this.target);
     const returned = (value: unknown): unknown => {
-      close();
-      const handler = value === instance ? handlers.get(view) : handlers.get(value as object);
+      loan.open = false;
+      // A method that returns `this`, or a view of it, gives its caller a view that stays valid.
+      const handler = value === instance ? inner : handlers.get(value);
       if (handler?.loan !== loan) return value;
       return handler.own.length === 0 ? this.view : withLayers(this.view, ...handler.own);
     };
     const failed = (error: unknown): never => {
-      close();
+      loan.open = false;
       throw explained(error, key);
     };
     let result: unknown;
     try {
-      result = enter(inside, () => handOver(view, key, method, self, args));
+      result = loan.enter(() => inner.#handOver(method, args, key, self));
     } catch (error) {
       return failed(error);
     }
-    const lasts = lasting && !handlers.has(result as object);
-    return lasts ? endWhenSettled(result, inside, { close, returned, failed }) : returned(result);
+    return isAccessor || handlers.get(result) ? returned(result) : loan.closeAfter(result, returned, failed);
+  }
+
+  #handOver(method: Method, args: unknown[], key: string | symbol, self: object | undefined): unknown {
+    const { needsInstance, keysAndCalls } = traitsOf(method);
+    const getsInstance = needsInstance || this.bare || !isDecorated(this.instance);
+    const handover = { view: this.view, instance: this.instance, key, method, taken: false };
+    const result = handOver(handover, self ?? (getsInstance ? this.target : this.view), args);
+    if (keysAndCalls && !handover.taken) this.expose();
+    return result;
+  }
+
+  /** Notes that code which may call the instance's methods has got it without this view's options. */
+  expose(): void {
+    if (this.loan) untracked.viewCalls.add(this.loan);
+  }
+
+  get(_: object, key: string | symbol): unknown {
+    const { instance } = this;
+    const found = descriptorOf(instance, key);
+    const value: unknown = found?.get
+      ? this.#access(found.get, readProperty, [instance, key], key)
+      : Reflect.get(instance, key);
+    if (typeof found?.value === "function" && value !== found.value) wrappingProxies.add(instance);
+    return key === "constructor" ? value : this.member(value, key);
   }
 
   set(_: object, key: string | symbol, value: unknown): boolean {
-    return Reflect.set(this.instance, key, storable(value));
+    const setter = descriptorOf(this.instance, key)?.set;
+    return setter
+      ? (this.#access(setter, writeProperty, [this.instance, key, storable(value)], key) as boolean)
+      : Reflect.set(this.instance, key, storable(value));
   }
+
+  /** Goes through the instance and not straight to the accessor, since the instance may be a user's proxy. */
+  #access(accessor: object, operation: unknown, args: unknown[], key: string | symbol): unknown {
+    const self = traitsOf(accessor).needsInstance ? this.target : undefined;
+    return this.call(operation as Method, args, key, self, true);
+  }
+
   has(_: object, key: string | symbol): boolean {
     return Reflect.has(this.instance, key);
   }
@@ -187,74 +199,28 @@ class ViewHandler implements ProxyHandler<object> {
   }
 }
 
-/** The view that is calling a method at this instant. An arrow function or a bound method cannot get it as `this`. */
-let calling: { view: object; key: string | symbol; method: Method; taken?: true } | undefined;
-
-function handOver(
-  view: object,
-  key: string | symbol,
-  method: Method,
-  self: unknown,
-  args: unknown[],
-): unknown {
-  const before = calling;
-  calling = { view, key, method };
-  try {
-    return method.apply(self ?? view, args);
-  } catch (error) {
-    throw explained(error, key);
-  } finally {
-    calling = before;
-  }
+function readProperty(this: object, instance: object, key: string | symbol): unknown {
+  return Reflect.get(instance, key, this);
 }
 
-/** What `this` is to be in the method `name`, which has just been entered. Each hand-over is taken once. */
-export function capture(self: unknown, name: string): unknown {
-  if (!calling || calling.taken) return self;
-  const { view, key, method } = calling;
-  if (name !== key && name !== method.name.replace(/^(bound )+/, "")) return self;
-  calling.taken = true;
-  const instance = instanceOf(view);
-  if (self === instance) return view;
-  // A user's proxy that binds or wraps methods has made `method` up, and `self` is the object behind that proxy.
-  const madeUp = !handlers.has(self as object) && descriptorOf(instance, key)?.value !== method;
-  return madeUp && Object(self) === self && Object.getPrototypeOf(self) === Object.getPrototypeOf(instance)
-    ? view
-    : self;
-}
-
-function explained(error: unknown, key: string | symbol): unknown {
-  const needsOriginal = /private (member|method|field)|Receiver must be an instance|incompatible receiver/;
-  if ((error as Error | undefined)?.name !== "TypeError" || !needsOriginal.test(messageOf(error)))
-    return error;
-  return unseen(key, error);
-}
-
-function unseen(key: string | symbol, cause?: unknown): LlmethodError {
-  return new LlmethodError(
-    "setup",
-    `${String(key)} was called through a view, but it is an arrow function or uses a #private member, in a class that llmethod's transformer has not adapted. Give that class a @tool() or @llm() method and compile it again, or use an ordinary method and the "private" modifier.`,
-    { cause },
-  );
-}
-
-export function instanceOf<T>(target: T): T {
-  return (handlers.get(target as object)?.instance as T | undefined) ?? target;
+function writeProperty(this: object, instance: object, key: string | symbol, value: unknown): boolean {
+  return Reflect.set(instance, key, value, this);
 }
 
 /** The instance behind a view, and the view's options. Anything else stands for itself. */
 export function receiverOf(target: object): Receiver {
   const handler = handlers.get(target);
-  if (!handler) return { instance: target, layers: [] };
+  if (!handler) return { instance: target, layers: NO_LAYERS };
   const { instance, layers, loan, own } = handler;
   if (!loan) return { instance, layers };
-  return { instance, layers, frame: loan.frame, expired: !isOpen(loan), lent: { origin: loan.origin, own } };
+  return { instance, layers, frame: loan.frame, expired: loan.expired, lent: { origin: loan.origin, own } };
 }
 
 /** A view with further options. */
 export function withLayers<T extends object>(target: T, ...layers: object[]): T {
-  const handler = handlers.get(target);
-  return new ViewHandler(instanceOf(target), stacked(handler?.own ?? [], layers), handler?.loan).view as T;
+  const base = handlers.get(target);
+  if (!base) return new ViewHandler(target, layers).view as T;
+  return new ViewHandler(base.instance, stacked(base.own, layers), base.loan, base.target).view as T;
 }
 
 /** Lends a view to `work` until that has settled. */
@@ -262,7 +228,7 @@ export function lend<T extends object, R>(view: T, work: (lent: T) => R): R {
   const method: Method = function () {
     return work(this as T);
   };
-  return handlers.get(view)!.run(method, [], "the function") as R;
+  return handlers.get(view)!.call(method, [], "the function") as R;
 }
 
 /** The frame that a function from `nest` is passing on at this instant. */
@@ -280,10 +246,9 @@ export function nest<T extends object>(target: T, frame: OpenFrame): T {
       }
     }) as T;
   }
-  const { own = [], loan } = handlers.get(target) ?? {};
-  const instance = instanceOf(target);
-  const layers = loan && isOpen(loan) ? loan.layers : [];
-  return new ViewHandler(instance, own, { open: true, instance, layers, frame, origin: frame }).view as T;
+  const { instance = target, own = NO_LAYERS, loan } = handlers.get(target) ?? {};
+  const layers = loan && !loan.expired ? loan.layers : NO_LAYERS;
+  return new ViewHandler(instance, own, new Loan(instance, layers, frame, frame)).view as T;
 }
 
 export function takeNesting(): OpenFrame | undefined {
@@ -292,35 +257,9 @@ export function takeNesting(): OpenFrame | undefined {
   return frame;
 }
 
-/** A value as a field may keep it: without the options that were only lent to it. */
+/** A value as a field or a collection may keep it: without the options that were only lent to it. */
 export function storable(value: unknown): unknown {
-  if (Object(value) !== value) return value;
-  const handler = handlers.get(value as object);
-  if (!handler?.loan) return originals.get(value as object) ?? value;
-  return handler.own.length > 0 ? new ViewHandler(handler.instance, handler.own).view : handler.instance;
-}
-
-/** The value of a `#private` member, as the view `self` hands it out. `own` is the object that has the member. */
-export function memberOf(self: unknown, own: unknown, value: unknown, name: string): unknown {
-  const handler = self === own ? undefined : handlers.get(self as object);
-  return handler ? handler.member(value, name, own === handler.instance ? undefined : own) : value;
-}
-
-/** `this` as it is passed to other code, which gets the instance itself unless that would lose a caller's options. */
-export function passed(self: unknown): unknown {
-  const handler = handlers.get(self as object);
-  return handler?.bare ? handler.instance : self;
-}
-
-export function isView(value: unknown): boolean {
-  return handlers.has(value as object);
-}
-
-/** A `#private` or `super` method that is about to be called. `own` is the object that has the private members. */
-export function methodOf(self: unknown, own: unknown, method: unknown, name: string): unknown {
-  const handler = handlers.get(self as object);
-  if (typeof method !== "function") return method;
-  if (!handler) return method.bind(self);
-  return (...args: unknown[]) =>
-    handler.run(method as Method, args, name, own === handler.instance ? undefined : own);
+  const handler = handlers.get(value);
+  if (!handler?.loan) return originals.get(value) ?? value;
+  return handler.own.length > 0 ? new ViewHandler(handler.instance, handler.own).view : handler.target;
 }

@@ -5,6 +5,7 @@ import { scripted } from "llmethod/testing";
 import { call, failure, gather, tick } from "../support/runs";
 
 const seen = new WeakSet<object>();
+const COMPUTED = "byComputedName";
 
 class Pilot extends Map<string, number> {
   #port = "Brest";
@@ -13,6 +14,8 @@ class Pilot extends Map<string, number> {
   kept?: () => Promise<string>;
   stored?: Pilot;
   assigned: () => Promise<string>;
+  byAssignedName!: () => Promise<string>;
+  #pending?: Promise<string>;
   emitter = new EventEmitter();
   handler = () => {};
 
@@ -21,6 +24,7 @@ class Pilot extends Map<string, number> {
     seen.add(this);
     this.bound = this.bound.bind(this);
     this.assigned = () => this.answer("?");
+    for (const name of ["byAssignedName"] as const) this[name] = async () => (await tick(), this.answer("?"));
     this.emitter.on("x", this.handler);
   }
 
@@ -39,6 +43,36 @@ class Pilot extends Map<string, number> {
   async #method() {
     await tick();
     return this.#viaField();
+  }
+  [COMPUTED] = async () => (await tick(), this.answer("?"));
+  inDefault = async ({ ask = () => this.answer(this.#port) } = {}) => (await tick(), ask());
+  inDefaultAndBody = async (first = this.answer("?")) =>
+    (await first) === (await this.answer("?")) ? first : "mixed";
+  get #asker() {
+    return () => this.answer(this.#port);
+  }
+  set #question(question: string) {
+    this.#pending = this.answer(question);
+  }
+  async byPrivateGetter() {
+    const ask = this.#asker;
+    await tick();
+    return ask();
+  }
+  async byPrivateSetter() {
+    this.#question = "?";
+    return this.#pending;
+  }
+  async byAlias() {
+    const self = this;
+    await tick();
+    return self.#method();
+  }
+  set question(question: string) {
+    this.#question = question;
+  }
+  get pending() {
+    return this.#pending;
   }
   get getter() {
     return () => this.answer("?");
@@ -91,14 +125,57 @@ describe.each<[string, () => Pilot]>([
   ["a frozen instance", () => Object.freeze(new Pilot()) as Pilot],
   ["a proxy that binds methods", () => binding(new Pilot())],
 ])("a view of %s", (_, make) => {
-  test.each(["arrow", "assigned", "bound", "privately", "handedOn"] as const)(
-    "keeps its options in %s",
-    async (name) => {
-      const pilot = make();
-      expect(await tenant(pilot)[name]()).toBe("tenant");
-      expect(await pilot[name]()).toBe("platform");
-    },
-  );
+  test.each([
+    "arrow",
+    "assigned",
+    "bound",
+    "privately",
+    "handedOn",
+    COMPUTED,
+    "byAssignedName",
+    "inDefault",
+    "inDefaultAndBody",
+    "byPrivateGetter",
+    "byPrivateSetter",
+    "byAlias",
+  ] as const)("keeps its options in %s", async (name) => {
+    const pilot = make();
+    expect(await tenant(pilot)[name]()).toBe("tenant");
+    expect(await pilot[name]()).toBe("platform");
+  });
+});
+
+test("a setter keeps the options", async () => {
+  const pilot = new Pilot();
+  tenant(pilot).question = "?";
+  expect(await pilot.pending).toBe("tenant");
+});
+
+test("private accessors can be updated, and private classes constructed, through a view", () => {
+  class Counter {
+    #value = 1;
+    get #count() {
+      return this.#value;
+    }
+    set #count(value) {
+      this.#value = value;
+    }
+    get #Kind() {
+      return Set;
+    }
+    @tool()
+    step(): number[] {
+      this.#count++;
+      [this.#count] = [this.#count * 10];
+      this.#count += 1;
+      return [this.#count, new this.#Kind([1]).size];
+    }
+  }
+  expect(tenant(new Counter()).step()).toEqual([21, 1]);
+});
+
+test("the items of an iterable instance are not taken for its tools", async () => {
+  expect(await new Pilot().set("knots", 9).answer("?")).toBe("platform");
 });
 
 test("a generator keeps the options until it is done", async () => {
@@ -158,6 +235,7 @@ test("an undecorated subclass gets the view as `this`, and is refused where it c
   }
   expect(await tenant(new Sub()).plain()).toBe("tenant");
   expect((await failure(tenant(new Sub()).hidden())).code).toBe("setup");
+  expect((await failure(tenant(binding(new Sub())).plain())).code).toBe("setup");
 });
 
 test("inside a tool, a private property joins the run, and a kept `this` does not outlive it", async () => {

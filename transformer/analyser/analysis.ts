@@ -1,4 +1,5 @@
 import type { Signature } from "../../lib/schema/signature";
+import type { Rewrite } from "./receiver-emit";
 
 export interface AnalyseOptions {
   /** The file's text, when a host has it. Positions count from its first character, a BOM included. */
@@ -33,14 +34,6 @@ export interface Insertion {
   /** For a signature, the expression that gives each of its `classes`. */
   classes?: [key: string, expression: string][];
 }
-
-/** A change to the expression or the function body that runs from `start` to `end`. */
-export type Rewrite = { start: number; end: number } & (
-  | { kind: "entry"; name: string; block: boolean }
-  | { kind: "this"; suffix: string }
-  /** Makes it an argument of a helper, between these others. */
-  | { kind: "call"; helper: string; before: string[]; after: string[] }
-);
 
 export interface AnalysedMethod {
   name: string;

@@ -103,7 +103,7 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
     const uses = node.members.flatMap((member) => members.get(member) ?? []);
     // With its signature in place, the class has been through another build tool already.
     if (uses.some((use) => (callOf(use.node)?.arguments.length ?? 0) < 2))
-      result.rewrites = result.rewrites.concat(receiverRewrites(node, checker));
+      result.rewrites = result.rewrites.concat(receiverRewrites(node, compilation));
     const doc = subclassDocInsertion(node, compilation);
     if (doc)
       result.insertions.push({

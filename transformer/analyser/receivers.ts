@@ -3,153 +3,177 @@
 //
 //   ask = (q) => this.answer(this.#port + q);
 //
-// becomes, with the helpers of lib/views/view.ts,
+// becomes, with the helpers of lib/views/helpers.ts,
 //
 //   ask = (q) => { const this$view = __llmethod.capture(this, "ask"), this$own = __llmethod.instanceOf(this);
 //                  return this$view.answer(this$own.#port + q); };
+import { COMPUTED_NAME } from "../../lib/views/classes";
 import { ts } from "../compiler";
-import type { Rewrite } from "./analysis";
-
-/** Methods that keep or compare their arguments, which must therefore be the instance's own, and not a view's. */
-const BY_IDENTITY = /^(get|set|has|delete|add|includes|indexOf|lastIndexOf)$/;
-const NEEDS_A_REAL_OBJECT = /^(structuredClone|(Object|Reflect)\.(define\w+|freeze|seal|preventExtensions))$/;
-const LISTENING = /^(on|once|off|(add|remove|prepend)(Event)?Listener)$/;
+import type { Compilation } from "./program";
+import type { Change, Rewrite } from "./receiver-emit";
+import { isArgument, isCallee, KeyFinder, needsIdentity, withCasts } from "./receiver-keys";
 
 const isThis = (node: ts.Node): boolean => node.kind === ts.SyntaxKind.ThisKeyword;
 const isPrivateAccess = (node: ts.Node): node is ts.PropertyAccessExpression =>
   ts.isPropertyAccessExpression(node) && ts.isPrivateIdentifier(node.name);
-const isCallee = (node: ts.Node): boolean =>
-  ts.isCallExpression(node.parent) && node.parent.expression === node;
+const usesThis = (node: ts.Node): boolean => /\b(this|super)\b/.test(node.getText());
 
-/** The changes to one decorated class, outermost first where they begin together. */
-export function receiverRewrites(node: ts.ClassLikeDeclaration, checker: ts.TypeChecker): Rewrite[] {
+/** The changes for one decorated class. Of those to the same node, the outermost comes first. */
+export function receiverRewrites(home: ts.ClassLikeDeclaration, compilation: Compilation): Rewrite[] {
+  const { checker } = compilation;
   const rewrites: Rewrite[] = [];
-  const rangeOf = (part: ts.Node): { start: number; end: number } => ({
-    start: part.getStart(),
-    end: part.end,
-  });
-  const wrap = (part: ts.Node, helper: string, before: string[] = [], after: string[] = []): void =>
-    void rewrites.push({ kind: "call", ...rangeOf(part), helper, before, after });
+  const change = (node: ts.Node, how: Change): void =>
+    void rewrites.push({ start: node.getStart(), end: node.end, ...how });
+  const wrap = (node: ts.Node, helper: string): void => change(node, { kind: "wrap", helper });
+  const keys = new KeyFinder(compilation, home.getSourceFile(), wrap);
+  /** The `x.#name` expressions whose helper takes `x` as it is, so that it sees a view. */
+  const withHelper = new Set<ts.Node>();
 
   /** `captured` is true where `this$view` and `this$own` stand for the `this` that is in force. */
-  const pending: { part: ts.Node; captured: boolean }[] = [];
-  function visit(part: ts.Node, captured: boolean): void {
-    if (ts.isTypeNode(part) || ts.isDecorator(part) || ts.isClassLike(part)) return;
-    const name = captured ? undefined : entryName(part, node);
-    const body = name === undefined ? undefined : (part as ts.FunctionLikeDeclaration).body;
-    if (body && usesThis(body)) {
-      rewrites.push({ kind: "entry", ...rangeOf(body), name: name!, block: ts.isBlock(body) });
-      pending.push({ part: body, captured: true });
-      for (const parameter of (part as ts.FunctionLikeDeclaration).parameters)
-        pending.push({ part: parameter, captured: false });
-      return;
+  const pending = home.members.map((node: ts.Node) => ({ node, captured: false }));
+
+  function enter({ body, parameters }: ts.FunctionLikeDeclaration, name: string): void {
+    for (const node of [...parameters.flatMap(defaultsOf), ...(body ? [body] : [])]) {
+      const captured = usesThis(node);
+      if (captured) change(node, { kind: node === body ? "body" : "default", name });
+      pending.push({ node, captured });
     }
-    if (isStoredPrivately(part) && captured) wrap(part, "storable");
-    if (isPrivateReceiver(part) && !(captured && isThis(part)) && canBeWrapped(part))
-      wrap(part, "instanceOf");
-    if (captured && isThis(part)) {
-      const own = isPrivateReceiver(part) || needsIdentity(part, checker);
-      if (!own && isArgument(part)) wrap(part, "passed");
-      rewrites.push({ kind: "this", ...rangeOf(part), suffix: own ? "$own" : "$view" });
-    } else if (captured && ts.isPropertyAccessExpression(part)) {
-      const isOwnPrivate = isPrivateAccess(part) && isThis(part.expression);
-      const key = JSON.stringify(part.name.text);
-      if (isCallee(part) && (isOwnPrivate || part.expression.kind === ts.SyntaxKind.SuperKeyword))
-        wrap(part, "methodOf", ["this$view", "this$own"], [key]);
-      else if (isOwnPrivate && isRead(part) && !needsIdentity(part.expression, checker) && canBeWrapped(part))
-        wrap(part, "memberOf", ["this$view", "this$own"], [key]);
-    }
-    const inside = captured && !(ts.isFunctionLike(part) && !ts.isArrowFunction(part));
-    ts.forEachChild(part, (child) => void pending.push({ part: child, captured: inside }));
   }
+
+  function visitThis(node: ts.Node): void {
+    const own = isPrivateReceiver(node) ? !withHelper.has(node.parent) : needsIdentity(node, checker);
+    if (!own) keys.follow(node);
+    if (!own && isArgument(node)) wrap(node, "passed");
+    change(node, { kind: "this", suffix: own ? "$own" : "$view" });
+  }
+
+  function visit(node: ts.Node, captured: boolean): void {
+    if (ts.isTypeNode(node) || ts.isDecorator(node) || ts.isClassLike(node)) return;
+    const name = captured ? undefined : entryName(node, home);
+    if (name !== undefined) return enter(node as ts.FunctionLikeDeclaration, name);
+
+    if (captured && isStoredPrivately(node)) wrap(node, "storable");
+    const needsInstance = isPrivateReceiver(node) && !withHelper.has(node.parent);
+    // A call round a part of an optional chain would cut the chain short.
+    if (needsInstance && !(captured && isThis(node)) && !ts.isOptionalChain(node)) wrap(node, "instanceOf");
+    const helper = isPrivateAccess(node) ? privateHelper(node, home, checker) : undefined;
+    if (helper) {
+      withHelper.add(node);
+      change(isAssigned(node) ? node.parent : node, { kind: "private", helper });
+    }
+    if (captured && isThis(node)) visitThis(node);
+    if (captured && isSuperCall(node)) change(node, { kind: "super" });
+
+    const inside = captured && !(ts.isFunctionLike(node) && !ts.isArrowFunction(node));
+    ts.forEachChild(node, (child) => void pending.push({ node: child, captured: inside }));
+  }
+
   // Not recursive, since a long chain of `+` nests deeper than the stack.
-  for (const member of node.members) pending.push({ part: member, captured: false });
-  for (const { part, captured } of pending) visit(part, captured);
+  for (const { node, captured } of pending) visit(node, captured);
   return rewrites;
 }
 
 /** The name by which a view calls this function: a method, an accessor, or an arrow function that is a property. */
-function entryName(part: ts.Node, home: ts.Node): string | undefined {
-  const { parent } = ts.isArrowFunction(part) ? withCasts(part) : part;
+function entryName(node: ts.Node, home: ts.Node): string | undefined {
   const textOf = (name: ts.PropertyName): string =>
-    ts.isComputedPropertyName(name) ? "[computed]" : name.text;
-  if (ts.isMethodDeclaration(part) || ts.isAccessor(part))
-    return parent === home ? textOf(part.name) : undefined;
-  if (!ts.isArrowFunction(part)) return undefined;
+    ts.isComputedPropertyName(name) ? COMPUTED_NAME : name.text;
+  if (ts.isMethodDeclaration(node) || ts.isAccessor(node))
+    return node.parent === home ? textOf(node.name) : undefined;
+  if (!ts.isArrowFunction(node)) return undefined;
+  const { parent } = withCasts(node);
   if (ts.isPropertyDeclaration(parent)) return textOf(parent.name);
-  if (!ts.isBinaryExpression(parent) || parent.operatorToken.kind !== ts.SyntaxKind.EqualsToken)
-    return undefined;
+  if (!isAssignment(parent)) return undefined;
   const { left } = parent;
-  return ts.isPropertyAccessExpression(left) && isThis(left.expression) ? left.name.text : undefined;
+  if (ts.isElementAccessExpression(left) && isThis(innermost(left.expression))) return COMPUTED_NAME;
+  return ts.isPropertyAccessExpression(left) && isThis(innermost(left.expression))
+    ? left.name.text
+    : undefined;
 }
 
-/** The outermost expression that is only `part`, in parentheses or with a type assertion. */
-function withCasts(part: ts.Node): ts.Node {
-  const { parent } = part;
-  const isCast =
-    ts.isParenthesizedExpression(parent) ||
-    ts.isAssertionExpression(parent) ||
-    ts.isSatisfiesExpression(parent) ||
-    ts.isNonNullExpression(parent);
-  return isCast ? withCasts(parent) : part;
+/** The `this` of `(this as any)`. */
+function innermost(node: ts.Expression): ts.Expression {
+  return ts.isParenthesizedExpression(node) || ts.isAssertionExpression(node)
+    ? innermost(node.expression)
+    : node;
 }
 
-function isArgument(part: ts.Node): boolean {
-  const outer = withCasts(part);
-  return ts.isCallExpression(outer.parent) && outer.parent.expression !== outer;
+/** The default values in a parameter, such as both of `({ a = this.a } = this.all)`. */
+function defaultsOf({ name, initializer }: ts.ParameterDeclaration | ts.BindingElement): ts.Expression[] {
+  const elements: readonly ts.Node[] = ts.isIdentifier(name) ? [] : name.elements;
+  return [...elements.filter(ts.isBindingElement).flatMap(defaultsOf), ...(initializer ? [initializer] : [])];
 }
 
-/** Whether the value is passed on, named, or has one of its own methods called. Other uses need no view. */
-function isRead(part: ts.Node): boolean {
-  const outer = withCasts(part);
-  const { parent } = outer;
-  if (ts.isPropertyAccessExpression(parent)) return isCallee(parent);
-  return isArgument(part) || (ts.isVariableDeclaration(parent) && parent.initializer === outer);
+/** The helper through which `x.#name` keeps the view that `x` may be. A plain use of a field needs none. */
+function privateHelper(
+  access: ts.PropertyAccessExpression,
+  home: ts.ClassLikeDeclaration,
+  checker: ts.TypeChecker,
+): string | undefined {
+  if (ts.isOptionalChain(access)) return undefined;
+  if (isCallee(access) && !isAccessor(access, home)) return "privateMethod";
+  if (needsIdentity(access.expression, checker)) return undefined;
+  if (!isAccessor(access, home)) return isRead(access) ? "privateField" : undefined;
+  return isAssigned(access) || !mayBeWritten(access, home) ? "privateAccessor" : undefined;
 }
 
-function usesThis(body: ts.Node): boolean {
-  return /\b(this|super)\b/.test(body.getText());
+function isAccessor({ name }: ts.PropertyAccessExpression, { members }: ts.ClassLikeDeclaration): boolean {
+  return members.some((member) => ts.isAccessor(member) && member.name.getText() === name.text);
 }
 
-/** The `x` of `x.#name` or `#name in x`. */
-function isPrivateReceiver(part: ts.Node): boolean {
-  const { parent } = part;
-  if (isPrivateAccess(parent)) return parent.expression === part;
-  return ts.isBinaryExpression(parent) && parent.right === part && ts.isPrivateIdentifier(parent.left);
+/** As in `this.#count++` or `[this.#first] = list`, where a call cannot stand. */
+function mayBeWritten(access: ts.PropertyAccessExpression, { members }: ts.ClassLikeDeclaration): boolean {
+  if (!members.some((member) => ts.isSetAccessor(member) && member.name.getText() === access.name.text))
+    return false;
+  const { parent } = withCasts(access);
+  const isOnlyRead = [
+    ts.isCallExpression,
+    ts.isPropertyAccessExpression,
+    ts.isVariableDeclaration,
+    ts.isReturnStatement,
+    ts.isAwaitExpression,
+    ts.isArrowFunction,
+  ];
+  return !isOnlyRead.some((test) => test(parent));
 }
 
-/** A call round it would cut an optional chain short, or become what `new` constructs. */
-function canBeWrapped(part: ts.Node): boolean {
-  let outer = part;
-  while (ts.isPropertyAccessExpression(outer.parent) || ts.isElementAccessExpression(outer.parent))
-    outer = outer.parent;
+function isAssignment(node: ts.Node): node is ts.BinaryExpression {
+  return ts.isBinaryExpression(node) && node.operatorToken.kind === ts.SyntaxKind.EqualsToken;
+}
+
+/** The left side of an assignment, and not a target with a default value as in `[this.#first = 0] = list`. */
+function isAssigned(node: ts.Node): boolean {
+  const { parent } = node;
+  return isAssignment(parent) && parent.left === node && ts.isExpressionStatement(parent.parent);
+}
+
+function isSuperCall(node: ts.Node): boolean {
   return (
-    !ts.isOptionalChain(part) && !(ts.isNewExpression(outer.parent) && outer.parent.expression === outer)
+    ts.isPropertyAccessExpression(node) &&
+    node.expression.kind === ts.SyntaxKind.SuperKeyword &&
+    isCallee(node)
   );
 }
 
-/** The value in `this.#name = value`, unless it is plain that it is no view. */
-function isStoredPrivately(part: ts.Node): boolean {
-  const { parent } = part;
-  if (!ts.isBinaryExpression(parent) || parent.right !== part || !isPrivateAccess(parent.left)) return false;
-  const mayBeView =
-    isThis(part) || ts.isIdentifier(part) || ts.isCallExpression(part) || ts.isPropertyAccessExpression(part);
-  return mayBeView && /^(\?\?|\|\||&&)?=$/.test(parent.operatorToken.getText());
+/** Whether the value is passed on, named, or has one of its own methods called. Other uses need no view. */
+function isRead(node: ts.Node): boolean {
+  const outer = withCasts(node);
+  const { parent } = outer;
+  if (ts.isPropertyAccessExpression(parent)) return isCallee(parent);
+  return isArgument(node) || (ts.isVariableDeclaration(parent) && parent.initializer === outer);
 }
 
-/** `this` or `this.name` is compared, kept by a new object, or is a key or a listener, as in `seen.has(this)`. */
-function needsIdentity(self: ts.Node, checker: ts.TypeChecker): boolean {
-  const isMember = ts.isPropertyAccessExpression(self.parent) && self.parent.expression === self;
-  const value = withCasts(isMember ? self.parent : self);
-  const { parent } = value;
-  if (ts.isBinaryExpression(parent)) return /^[=!]==?$/.test(parent.operatorToken.getText());
-  if (ts.isNewExpression(parent)) return !isMember;
-  if (!ts.isCallExpression(parent) || parent.expression === value) return false;
-  const callee = parent.expression;
-  if (!isMember && NEEDS_A_REAL_OBJECT.test(callee.getText())) return true;
-  if (!ts.isPropertyAccessExpression(callee)) return false;
-  // A queue has `add` too, and the job that it is given must keep its view.
-  if (isMember && callee.name.text === "add")
-    return /^(Weak)?Set$/.test(checker.getTypeAtLocation(callee.expression).getSymbol()?.name ?? "");
-  return BY_IDENTITY.test(callee.name.text) || LISTENING.test(callee.name.text);
+/** The `x` of `x.#name` or `#name in x`. */
+function isPrivateReceiver(node: ts.Node): boolean {
+  const { parent } = node;
+  if (isPrivateAccess(parent)) return parent.expression === node;
+  return ts.isBinaryExpression(parent) && parent.right === node && ts.isPrivateIdentifier(parent.left);
+}
+
+/** The value in `this.#name = value`, unless it is plain that it is no view. */
+function isStoredPrivately(node: ts.Node): boolean {
+  const { parent } = node;
+  if (!ts.isBinaryExpression(parent) || parent.right !== node || !isPrivateAccess(parent.left)) return false;
+  const mayBeView =
+    isThis(node) || ts.isIdentifier(node) || ts.isCallExpression(node) || ts.isPropertyAccessExpression(node);
+  return mayBeView && /^(\?\?|\|\||&&)?=$/.test(parent.operatorToken.getText());
 }
