@@ -21,8 +21,8 @@ import {
 } from "./methods";
 import { examplesIn, observed } from "./record";
 import { runTool } from "./run-tool";
-import { highest, textOf, wordIndex, type Index } from "../word-index";
-import { embeddingIndex, type Embed } from "./similar";
+import { highest, textOf, wordIndex } from "../word-index";
+import { embeddingIndex, type Embed, type SimilarityIndex } from "./similar";
 import { readStored } from "./stored";
 
 /** The example being written. */
@@ -42,7 +42,7 @@ export class FewShot<T extends object> implements ContextSource {
   #draft: Draft | undefined;
   #nearest: { k: number; embed: Embed | undefined } | undefined;
   /** The first `#sorted` examples, by method. */
-  readonly #byMethod = new Map<string, { examples: Example[]; index?: Index }>();
+  readonly #byMethod = new Map<string, { examples: Example[]; index?: SimilarityIndex }>();
   #sorted = 0;
 
   /** `instance` may be a `withOptions` view, whose options then apply to `toolCall` and `record`. */
@@ -174,12 +174,12 @@ export class FewShot<T extends object> implements ContextSource {
   }
 
   /** For the run loop: the examples for one call. */
-  async select({ name, input, result }: ContextQuery): Promise<Message[]> {
+  async select({ name, input, result, tenantModel }: ContextQuery): Promise<Message[]> {
     this.#idle("FewShot as context");
     this.#sort();
     const { examples = [], index } = this.#byMethod.get(name) ?? {};
     if (!index) return examples.flatMap((example) => example.messagesFor(result));
-    const scores = await index.scores(textOf(JSON.parse(input.content) as Json));
+    const scores = await index.scores(textOf(JSON.parse(input.content) as Json), tenantModel);
     const messagesAt = (at: number): readonly Message[] => examples[at]!.messagesFor(result);
     return highest(scores, this.#nearest!.k, (at) => messagesAt(at).length > 0)
       .reverse()

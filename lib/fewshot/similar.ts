@@ -1,17 +1,26 @@
+import { embedForTenant, type Embed } from "../embed/tenant";
 import { LlmethodError } from "../errors";
-import type { Index } from "../word-index";
+import type { Model } from "../models/model";
 
-/** Gives a vector for each text, in the same order. */
-export type Embed = (texts: string[]) => readonly ArrayLike<number>[] | Promise<readonly ArrayLike<number>[]>;
+export type { Embed };
+
+/** As the word index, but a call's query is embedded under the key of `tenantModel`, if its caller brought one. */
+export interface SimilarityIndex {
+  add(text: string): void;
+  scores(query: string, tenantModel?: Model): Float64Array | Promise<Float64Array>;
+}
 
 /** Within the batch limit of the common embedding APIs. */
 const BATCH = 96;
 
 /** Checks what a user's `embed` gives, and scales each vector to length 1. `place` names the caller in an error. */
-export function unitEmbedder(embed: Embed, place: string): (texts: string[]) => Promise<Float32Array[]> {
+export function unitEmbedder(
+  embed: Embed,
+  place: string,
+): (texts: string[], tenantModel?: Model) => Promise<Float32Array[]> {
   let dimensions: number | undefined;
-  return async (batch: string[]): Promise<Float32Array[]> => {
-    const given = await embed(batch);
+  return async (batch, tenantModel) => {
+    const given = await embedForTenant(embed, batch, tenantModel);
     const made = Array.isArray(given) ? given.map((vector) => Float32Array.from(vector ?? [])) : [];
     const size = dimensions ?? made[0]?.length;
     const sound = (vector: Float32Array): boolean => vector.length === size && vector.every(Number.isFinite);
@@ -30,22 +39,23 @@ export function unitEmbedder(embed: Embed, place: string): (texts: string[]) => 
 }
 
 /** Cosine similarity. Each text is embedded once, when a query first needs it. */
-export function embeddingIndex(embed: Embed): Index {
+export function embeddingIndex(embed: Embed): SimilarityIndex {
   const texts: string[] = [];
   const vectors: Float32Array[] = [];
   let filling = Promise.resolve();
   const unitVectors = unitEmbedder(embed, "FewShot.nearest");
-  const fill = async (): Promise<void> => {
-    while (vectors.length < texts.length) {
-      vectors.push(...(await unitVectors(texts.slice(vectors.length, vectors.length + BATCH))));
-    }
-  };
   return {
     add: (text) => void texts.push(text),
-    async scores(query) {
+    async scores(query, tenantModel) {
+      const fill = async (): Promise<void> => {
+        while (vectors.length < texts.length)
+          vectors.push(
+            ...(await unitVectors(texts.slice(vectors.length, vectors.length + BATCH), tenantModel)),
+          );
+      };
       // One filling at a time, so that concurrent calls share it. After a failure, the next one carries on.
       await (filling = filling.then(fill, fill));
-      const [wanted] = await unitVectors([query]);
+      const [wanted] = await unitVectors([query], tenantModel);
       return Float64Array.from(vectors, (vector) => dot(vector, wanted!));
     },
   };
