@@ -79,7 +79,7 @@ export type { Signature } from "./schema/signature";
 export type { Attachment, Encoded, JsonObject } from "./schema/types";
 export { checkCounts, checkSettings } from "./settings";
 export { startNested, startRun } from "./start";
-export { currentFrame, failedJob, type Job } from "./views/place";
+export { currentFrame, failedJob, type Job } from "./place";
 export { holdClaim, type Claim, type Holder } from "./store/claim";
 export { checkConnection, isClient, unreachable, type RedisConnection } from "./store/connection";
 export { encrypt, parseStored, sharedSecret } from "./store/encryption";

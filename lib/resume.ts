@@ -10,7 +10,7 @@ import { launch } from "./start";
 import { loadState, readRun } from "./store/saved-runs";
 import { runHandle, type Run } from "./stream/run";
 import { reviveTask } from "./task";
-import { failedJob, place, type Job, type Placed } from "./views/place";
+import { failedJob, place, type Job, type Placed } from "./place";
 
 /** Makes the job of a saved run again. `target` and `layers` are the caller's. */
 export type Reviver = (target: object | string | null, state: State, layers: readonly Layer[]) => Job;

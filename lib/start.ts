@@ -6,7 +6,7 @@ import { ActiveRun, Controls, type Frame } from "./run/context";
 import { executeRun } from "./run/job";
 import { STATE_VERSION, type State } from "./run/state";
 import { runHandle, type Run } from "./stream/run";
-import { currentFrame, place, type Job, type Origin, type Placed } from "./views/place";
+import { currentFrame, place, type Job, type Origin, type Placed } from "./place";
 
 export type { Job };
 

@@ -13,7 +13,7 @@ import type { ResultCodec } from "./schema/codec/codec";
 import type { Schema, StandardSchema, UserSchema } from "./schema/types";
 import { startRun } from "./start";
 import type { Run } from "./stream/run";
-import type { Job } from "./views/place";
+import type { Job } from "./place";
 
 export type TaskOutcome<T = unknown> =
   { error?: undefined; result: T; message: string } | { error: true; result?: undefined; message: string };

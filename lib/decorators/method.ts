@@ -14,7 +14,7 @@ import type { Encoded } from "../schema/types";
 import { launch, startRun } from "../start";
 import { iterate } from "../stream/iterate";
 import type { ToolSet } from "../tool/toolset";
-import { failedJob, place, type Job } from "../views/place";
+import { failedJob, place, type Job } from "../place";
 import { capture } from "../views/helpers";
 import { isObject } from "../views/hidden-field";
 import { nest } from "../views/view";

@@ -12,7 +12,7 @@ const LAYERS = [
   ["lib/stream/"],
   // The list of built-in middleware reads the options, whose type is made of theirs.
   ["lib/middleware/", "lib/options/"],
-  ["lib/start.ts"],
+  ["lib/place.ts", "lib/start.ts"],
   ["lib/decorators/"],
   ["lib/task.ts"],
   ["lib/resume.ts"],

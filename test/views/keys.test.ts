@@ -1,3 +1,4 @@
+/* eslint-disable @typescript-eslint/no-this-alias -- an alias of `this` is under test */
 import { AsyncResource } from "node:async_hooks";
 import { configure, llm, tool, withOptions } from "llmethod";
 import { scripted } from "llmethod/testing";

@@ -1,3 +1,4 @@
+/* eslint-disable @typescript-eslint/no-this-alias -- an alias of `this` is under test */
 import { EventEmitter } from "node:events";
 import { inspect } from "node:util";
 import { Chat, configure, FewShot, llm, tool, withOptions, type Run, type RunEvent } from "llmethod";

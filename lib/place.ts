@@ -1,13 +1,13 @@
 // Decides which run a new job is nested in, and refuses a call that may have lost its caller's options.
-import { LlmethodError } from "../errors";
-import type { Layer } from "../options/options";
-import { hasView, keptWhenDetached, resolvedOf } from "../options/resolve";
-import { namesModel } from "../options/table";
-import type { Frame, Job as AnyJob } from "../run/context";
-import { FAILED } from "../run/job";
-import { ambient, untracked, type Ambient, type OpenFrame } from "./ambient";
-import { mayBeSame } from "./classes";
-import { takeNesting, type Receiver } from "./view";
+import { LlmethodError } from "./errors";
+import type { Layer } from "./options/options";
+import { hasView, keptWhenDetached, resolvedOf } from "./options/resolve";
+import { namesModel } from "./options/table";
+import type { Frame, Job as AnyJob } from "./run/context";
+import { FAILED } from "./run/job";
+import { ambient, untracked, type Ambient, type OpenFrame } from "./views/ambient";
+import { mayBeSame } from "./views/classes";
+import { takeNesting, type Receiver } from "./views/view";
 
 export type Job = AnyJob<Layer>;
 
