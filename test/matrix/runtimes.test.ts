@@ -85,11 +85,25 @@ describe("the minified bundle of the README's sample", () => {
     bundle = JSON.parse(await node("runtimes", "bundle-sample.mjs"));
   });
 
-  test("is under 600 KB, with the openai package", () => expect(bundle.bytes).toBeLessThan(600_000));
+  test("is under 375 KB, with the openai package", () => expect(bundle.bytes).toBeLessThan(375_000));
+
+  test("calls its tool and gives its answer", async () => {
+    const call = { name: "findOrder", args: { orderNumber: "A-1042" } };
+    server.play({ calls: [call] }, '{"carrier":"DHL","day":"Thursday"}');
+    const printed = await sh(
+      "runtimes",
+      "env",
+      `OPENAI_BASE_URL=${baseURL()}`,
+      process.execPath,
+      "bundled/sample.js",
+    );
+    expect(printed).toBe("{ carrier: 'DHL', day: 'Thursday' }\n");
+    expect(server.requests[1].results).toEqual(["Shipped with DHL, due on Thursday."]);
+  });
 
   test("holds neither the embedded model, the terminal's prompts nor a compiler", () => {
     const held = Object.keys(bundle.inputs).filter((file) => bundle.inputs[file].bytesInOutput > 0);
-    expect(held.filter((file) => /regexpp|cli-progress|inquirer|transformer/.test(file))).toEqual([]);
+    expect(held.filter((file) => /regexpp|cli-progress|inquirer|dist\/transformer/.test(file))).toEqual([]);
   });
 
   test("says why it cannot run the embedded model", async () => {

@@ -25,6 +25,13 @@ const { at, node, read } = project({
     'cards("Ann")',
     '[{"to":"nobody","quote":"Bob","n":1}]',
   ),
+  "client.ts": `
+    import { listModels, openai } from "llmethod";
+    import OpenAI from "openai";
+    const options = { apiKey: "key", fetch: async () => Response.json({ data: [{ id: "m" }] }) };
+    Promise.all([listModels({ model: openai("m", options) }), new OpenAI(options).models.list()]).then(
+      ([ours, theirs]) => console.log(ours[0], theirs.data[0].id),
+    );`,
   "options.js": `export const narrow = { split: "text" };`,
 });
 
@@ -52,7 +59,9 @@ async function bundle(entry: string, options?: { trim: boolean }): Promise<strin
 
 test("a bundle lacks the parts that its program does not name, and says so if one is needed after all", async () => {
   const file = await bundle("plain");
-  expect(read(file)).not.toMatch(/node_modules\/(?:@cfworker|class-validator|class-transformer)/);
+  expect(read(file)).not.toMatch(
+    /node_modules\/(?:@cfworker|class-validator|class-transformer|openai\/resources\/chat)/,
+  );
   expect(node(file).stdout).toBe("[1]\n");
   expect(node(file, '{"split":"text"}').stdout).toContain("llmethod.esbuild({ trim: false })");
   expect(node(await bundle("plain", { trim: false }), '{"split":"text"}').stdout).toBe("[1]\n");
@@ -60,4 +69,8 @@ test("a bundle lacks the parts that its program does not name, and says so if on
 
 test("a bundle keeps the parts that a signature or another file names", async () => {
   expect(node(await bundle("full")).stdout).toBe("[0].to,[0].quote\n");
+});
+
+test("a program's own OpenAI client keeps its resources, beside llmethod's", async () => {
+  expect(node(await bundle("client")).stdout).toBe("openai:m m\n");
 });
