@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createMistral } from "@ai-sdk/mistral";
-import { configure, embedder, llm, openai, withOptions, type Embed, type Options } from "llmethod";
+import { configure, embedder, FewShot, llm, openai, withOptions, type Embed, type Options } from "llmethod";
 import { learn } from "llmethod/learn";
 import { failure } from "../support/runs";
 
@@ -86,44 +86,46 @@ class Desk {
   @llm() async urgent(message: string): Promise<boolean> {}
 }
 
-describe.each([{ feature: "learn", using: (embed: Embed): Options => ({ use: [learn({ embed })] }) }])(
-  "in a tenant's call, $feature",
-  ({ using }) => {
-    const reply = { choices: [{ message: { content: '{"result":true}' }, finish_reason: "stop" }] };
-    const tenant = (key: string, server = baseURL) =>
-      openai("chat", { baseURL: server, apiKey: key, fetch: answering });
-    const answering: typeof fetch = async (url, init) =>
-      String(url).endsWith("/embeddings") ? fetch(url, init) : Response.json(reply);
-    const keysOf = (text: string) =>
-      requests.filter(({ input }) => input.some((each) => each.includes(text))).map(({ key }) => key);
-    const elsewhere = () => baseURL.replace("127.0.0.1", "localhost");
+const shots = new FewShot(new Desk()).example("urgent", ["Fire!"], true);
 
-    afterEach(() => void configure({ model: undefined, baseURL: undefined, apiKey: undefined }));
+describe.each([
+  { feature: "learn", using: (embed: Embed): Options => ({ use: [learn({ embed })] }) },
+  { feature: "nearest", using: (embed: Embed): Options => ({ context: shots.nearest(1, { embed }) }) },
+])("in a tenant's call, $feature", ({ using }) => {
+  const reply = { choices: [{ message: { content: '{"result":true}' }, finish_reason: "stop" }] };
+  const tenant = (key: string, server = baseURL) =>
+    openai("chat", { baseURL: server, apiKey: key, fetch: answering });
+  const answering: typeof fetch = async (url, init) =>
+    String(url).endsWith("/embeddings") ? fetch(url, init) : Response.json(reply);
+  const keysOf = (text: string) =>
+    requests.filter(({ input }) => input.some((each) => each.includes(text))).map(({ key }) => key);
+  const elsewhere = () => baseURL.replace("127.0.0.1", "localhost");
 
-    test("embeds under that tenant's key", async () => {
-      const options = using(embedder("openai:small", { baseURL, apiKey }));
-      await withOptions(new Desk(), { ...options, model: tenant("ann") }).urgent("from Ann");
-      await withOptions(new Desk(), { ...options, model: tenant("bob") }).urgent("from Bob");
-      expect([keysOf("from Ann"), keysOf("from Bob")]).toEqual([["Bearer ann"], ["Bearer bob"]]);
+  afterEach(() => void configure({ model: undefined, baseURL: undefined, apiKey: undefined }));
+
+  test("embeds under that tenant's key", async () => {
+    const options = using(embedder("openai:small", { baseURL, apiKey }));
+    await withOptions(new Desk(), { ...options, model: tenant("ann") }).urgent("from Ann");
+    await withOptions(new Desk(), { ...options, model: tenant("bob") }).urgent("from Bob");
+    expect([keysOf("from Ann"), keysOf("from Bob")]).toEqual([["Bearer ann"], ["Bearer bob"]]);
+  });
+
+  test("does not fall back to the process's key, if the tenant's is for another server", async () => {
+    configure({ model: "openai:chat", baseURL, apiKey });
+    const desk = withOptions(new Desk(), {
+      ...using(embedder("openai:small")),
+      model: tenant("ann", elsewhere()),
     });
+    await expect(desk.urgent("from Ann")).rejects.toThrow("give the embedder an apiKey");
+    expect(requests).toEqual([]);
+  });
 
-    test("does not fall back to the process's key, if the tenant's is for another server", async () => {
-      configure({ model: "openai:chat", baseURL, apiKey });
-      const desk = withOptions(new Desk(), {
-        ...using(embedder("openai:small")),
-        model: tenant("ann", elsewhere()),
-      });
-      await expect(desk.urgent("from Ann")).rejects.toThrow("give the embedder an apiKey");
-      expect(requests).toEqual([]);
-    });
-
-    test("uses the embedder's own key, if the tenant's is for another server", async () => {
-      const options = using(embedder("openai:small", { baseURL, apiKey }));
-      await withOptions(new Desk(), { ...options, model: tenant("ann", elsewhere()) }).urgent("from Ann");
-      expect(keysOf("from Ann")).toEqual([`Bearer ${apiKey}`]);
-    });
-  },
-);
+  test("uses the embedder's own key, if the tenant's is for another server", async () => {
+    const options = using(embedder("openai:small", { baseURL, apiKey }));
+    await withOptions(new Desk(), { ...options, model: tenant("ann", elsewhere()) }).urgent("from Ann");
+    expect(keysOf("from Ann")).toEqual([`Bearer ${apiKey}`]);
+  });
+});
 
 test.each(["anthropic:claude-haiku-5-5", "openai", "", undefined])("%p is refused as a model", (model) => {
   expect(() => embedder(model as string)).toThrow('the model must be "openai:ID"');
