@@ -1,3 +1,4 @@
+import { memo } from "../models/memo";
 import { argumentsCodec, resultCodec, resultType, valueCodec } from "../schema";
 import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec/codec";
 import type { Signature } from "../schema/signature";
@@ -33,10 +34,6 @@ class Compiled {
   }
 }
 
-const bySignature = new WeakMap<Signature, Compiled>();
-
-export function compiled(signature: Signature): Compiled {
-  let parts = bySignature.get(signature);
-  if (!parts) bySignature.set(signature, (parts = new Compiled(signature)));
-  return parts;
-}
+export const compiled: (signature: Signature) => Compiled = memo(
+  (signature: Signature) => new Compiled(signature),
+);

@@ -1,15 +1,18 @@
 import { LlmethodError } from "../errors";
+import { memo } from "../models/memo";
+import type { ToolDefinition } from "../models/model";
 import type { ToolSource } from "../options/options";
 import { unwrap } from "../options/with-options";
-import { Tool, type ToolContext } from "../tool/tool";
+import { Tool, type ToolContext, type ToolParts } from "../tool/tool";
 import { NO_TOOLS, ToolSet } from "../tool/toolset";
 import type { Signature } from "../schema/signature";
+import { isObject } from "../views/hidden-field";
 import { compiled } from "./compiled";
 import { toolDescription } from "./prompt";
 import { membersOf, type Member } from "./store";
 
 /** The method whose tools are being chosen. */
-export interface Caller {
+interface Caller {
   instance: object;
   name: string;
 }
@@ -36,13 +39,40 @@ function refuseReferences(): never {
   );
 }
 
+/** The parts of a method's tool that are the same for every instance. */
+const sharedParts = memo(({ name, signature, tool: options = {} }: Member) => ({
+  ...options,
+  name: options.name ?? name,
+  description: options.description ?? toolDescription(signature),
+  arguments: compiled(signature).toolArguments,
+  result: compiled(signature).value,
+  injects: signature.parameters.flatMap(({ injects }) => injects ?? []),
+}));
+
+const definitions = new WeakMap<Member, ToolDefinition>();
+
+/** All instances share one definition, so that a provider serialises it once, and not for each new instance. */
+class MethodTool extends Tool {
+  constructor(
+    private readonly member: Member,
+    own: Omit<ToolParts, "name" | "arguments">,
+  ) {
+    // Not a spread, which is slow in Node 20 when more properties follow.
+    super(Object.assign({}, sharedParts(member), own));
+  }
+
+  override get definition(): ToolDefinition {
+    if (!definitions.has(this.member)) definitions.set(this.member, super.definition);
+    return definitions.get(this.member)!;
+  }
+}
+
 /** `target` may be a view, whose options then apply to the tool. */
 function methodTool(target: object, member: Member): Tool {
-  const { name, signature, tool: options = {} } = member;
-  const { confirm } = options;
+  const { name, signature } = member;
+  const confirm = member.tool?.confirm;
   const { instance } = unwrap(target);
   const { delivery, className } = signature;
-  const codecs = compiled(signature);
   function run(args: unknown[], context: ToolContext): unknown {
     // By name, so that overrides and other decorators apply.
     const self = context.nest(target) as Record<string, (...args: unknown[]) => unknown>;
@@ -51,14 +81,8 @@ function methodTool(target: object, member: Member): Tool {
       ? collect(value as AsyncIterable<unknown>, delivery)
       : value;
   }
-  return new Tool({
-    ...options,
-    name: options.name ?? name,
-    description: options.description ?? toolDescription(signature),
+  return new MethodTool(member, {
     owner: instance,
-    arguments: codecs.toolArguments,
-    result: codecs.value,
-    injects: signature.parameters.flatMap(({ injects }) => injects ?? []),
     confirm:
       typeof confirm === "function"
         ? (args, context) => confirm.apply(context.nest(target), withContext(signature, args, context))
@@ -127,20 +151,19 @@ function expand(source: ToolSource, caller: Caller | undefined): Tool[] {
     }
     return tool === own.get(caller!.name) ? [] : [tool];
   }
-  const isObject = Object(source) === source;
-  const methods = isObject ? toolsOf(source) : new Map<string, Tool>();
+  const methods = isObject(source) ? toolsOf(source) : new Map<string, Tool>();
   if (methods.size > 0) {
     const itself = caller?.instance === unwrap(source).instance ? methods.get(caller.name) : undefined;
     return [...methods.values()].filter((tool) => tool !== itself);
   }
-  if (isObject && Symbol.iterator in source) {
+  if (isObject(source) && Symbol.iterator in source) {
     return [...(source as Iterable<ToolSource>)].flatMap((each) => expand(each, caller));
   }
   if (source === caller?.instance) return [];
   const what =
     typeof source === "function"
       ? `the function or class ${source.name}`
-      : isObject
+      : isObject(source)
         ? `a ${source.constructor?.name}`
         : String(source);
   throw new LlmethodError(

@@ -6,7 +6,7 @@ import { COMPUTED_NAME, descriptorOf, traitsOf } from "./classes";
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
 
 /** A view's call of the function `method`, which it has found under `key`. */
-export interface Handover {
+interface Handover {
   readonly view: object;
   readonly instance: object;
   readonly key: string | symbol;
