@@ -91,6 +91,20 @@ test("a WeakMap finds the `this` of a tool in a run that came through a view", a
   expect(await withOptions(new Bot(), { model }).go()).toBe("mine");
 });
 
+test("a WeakMap finds a decorated object that a tool reads from a property", async () => {
+  class Team {
+    #second = new Bot();
+    constructor(readonly first: Bot) {}
+    @tool()
+    look(): string {
+      return `${noteOf(this.first)} ${noteOf(this.#second)}`;
+    }
+    @llm({ model: scripted(({ messages }) => messages[2]?.content ?? call("look")) })
+    async go(): Promise<string> {}
+  }
+  expect(await new Team(new Bot()).go()).toBe("mine mine");
+});
+
 test("a helper in the same file may use `this` both as a key and for a call", async () => {
   expect(await tenant(new Bot()).keyAndCallHere()).toBe("mine tenant");
 });

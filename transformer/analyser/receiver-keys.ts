@@ -2,6 +2,7 @@
 // file finds the places where `this` is used as a key or compared, in its own class and in the functions that get it.
 import { ts } from "../compiler";
 import type { Compilation } from "./program";
+import { isFromUnrelatedPackage } from "./uses";
 
 /** Methods that keep or compare their arguments, which must therefore be the instance's own, and not a view's. */
 const BY_IDENTITY = /^(get|set|has|delete|add|includes|indexOf|lastIndexOf)$/;
@@ -105,6 +106,17 @@ export class KeyFinder {
     if (asKey) this.wrap(node, mayCall ? "exposed" : "storable");
   }
 
+  /** Follows `this.name`, if it is passed on or named, and is declared as an instance of a class with decorators. */
+  followProperty(access: ts.PropertyAccessExpression): void {
+    if (!isArgument(access) && !ts.isVariableDeclaration(withCasts(access).parent)) return;
+    const property = this.#checker.getSymbolAtLocation(access)?.valueDeclaration;
+    const name = property && classNameIn(property as ts.PropertyDeclaration);
+    if (!name || this.#isBuiltIn(name) || isFromUnrelatedPackage(name, this.compilation)) return;
+    const home = this.#checker.getTypeAtLocation(access).getNonNullableType().getSymbol()?.valueDeclaration;
+    const methods = home && ts.isClassLike(home) ? home.members.filter(ts.isMethodDeclaration) : [];
+    if (methods.some((method) => ts.getDecorators(method))) this.follow(access);
+  }
+
   #useOf(first: Variable): Use {
     const use = { asKey: false, mayCall: false };
     const variables = new Set([first]);
@@ -176,6 +188,14 @@ export class KeyFinder {
       return symbol?.valueDeclaration === variable;
     });
   }
+}
+
+/** The `Clerk` of `clerk: Clerk` or `clerk = new Clerk()`. */
+function classNameIn({ type, initializer }: ts.PropertyDeclaration): ts.Identifier | undefined {
+  const name = type
+    ? ts.isTypeReferenceNode(type) && type.typeName
+    : initializer && ts.isNewExpression(initializer) && initializer.expression;
+  return name && ts.isIdentifier(name) ? name : undefined;
 }
 
 function bodyOf(declaration: ts.SignatureDeclaration): ts.Node | undefined {

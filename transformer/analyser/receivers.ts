@@ -53,6 +53,8 @@ export function receiverRewrites(home: ts.ClassLikeDeclaration, compilation: Com
     if (name !== undefined) return enter(node as ts.FunctionLikeDeclaration, name);
 
     if (captured && isStoredPrivately(node)) wrap(node, "storable");
+    // In a tool, a decorated object that is a property of `this` is a view too.
+    if (captured && ts.isPropertyAccessExpression(node) && isThis(node.expression)) keys.followProperty(node);
     const needsInstance = isPrivateReceiver(node) && !withHelper.has(node.parent);
     // A call round a part of an optional chain would cut the chain short.
     if (needsInstance && !(captured && isThis(node)) && !ts.isOptionalChain(node)) wrap(node, "instanceOf");
