@@ -185,3 +185,11 @@ test("a request's span and its run's span have the cost, where a price is known"
     6, 6,
   ]);
 });
+
+test("requests that a middleware sends side by side each get a span", async () => {
+  const use: Options["use"] = [
+    { request: async (request, next) => (await Promise.all([next(request), next(request)]))[0] },
+  ];
+  await advise(() => "Bed rest", { use });
+  expect(named("chat ft:small")).toHaveLength(2);
+});
