@@ -1,6 +1,4 @@
-import { LlmethodError, type Json } from "../index";
-import { asJson, messageOf } from "../internal";
-import type { SavedError } from "./saved";
+import { LlmethodError } from "../index";
 
 /** So many rows in a row that the provider or the setup has failed show a fault of the whole job. */
 const MAX_FAULTS_IN_A_ROW = 50;
@@ -32,14 +30,4 @@ export function isUnfinished(error: unknown): boolean {
     error instanceof LlmethodError &&
     ["model", "context", "setup", "timeout", "aborted", "paused"].includes(error.code)
   );
-}
-
-export function savedError(error: unknown): SavedError {
-  if (!(error instanceof LlmethodError)) return { message: messageOf(error) };
-  const { code, message, value, issues } = error;
-  return { code, message, issues, value: value === undefined ? undefined : (asJson(value) as Json) };
-}
-
-export function restoredError({ code, message, ...details }: SavedError): Error {
-  return code ? new LlmethodError(code, message, details) : new Error(message);
 }

@@ -7,11 +7,11 @@ import {
   type Store,
   type Usage,
 } from "../index";
-import { addUsage, noUsage, refuse } from "../internal";
+import { addUsage, noUsage, refuse, restoredError, savedError } from "../internal";
 import { withJobName } from "../queue/marks";
 import type { RowFormat } from "./arguments";
 import type { Batches } from "./batch";
-import { FaultDetector, isUnfinished, restoredError, savedError } from "./faults";
+import { FaultDetector, isUnfinished } from "./faults";
 import { hashOf } from "./hash";
 import type { BulkMethod } from "./method";
 import { OrderedPool } from "./order";

@@ -1,4 +1,4 @@
-import type { ErrorCode, Issue, Json, Store } from "../index";
+import type { Store } from "../index";
 import {
   checkVersion,
   deleteRun,
@@ -8,20 +8,13 @@ import {
   type Claim,
   type Encoded,
   type Holder,
+  type SavedError,
 } from "../internal";
 import type { BulkMethod } from "./method";
 
 const JOB_VERSION = 2;
 /** Rows are saved in logs of this many, so that a second start needs only one of them in memory. */
 const PAGE_ROWS = 1000;
-
-export interface SavedError {
-  /** Absent for an error from the user's own code. */
-  code?: ErrorCode;
-  message: string;
-  value?: Json;
-  issues?: Issue[];
-}
 
 /** What is known of one row. Later entries of a row replace earlier ones. */
 export interface SavedRow {
@@ -55,6 +48,7 @@ export function withoutExpiry(store: Store): Store {
     read: (key, from, count) => store.read(key, from, count),
     delete: (key) => store.delete(key),
     claim: (key, owner, ttlMs) => store.claim(key, owner, ttlMs),
+    ...("flush" in store && { flush: async (key: string) => store.flush?.(key) }),
   };
 }
 

@@ -13,6 +13,8 @@ import {
   Pause,
   spend,
   progressOf,
+  rememberSecrets,
+  restoredError,
   storedSecrets,
   type ActiveRun,
   type Declaration,
@@ -96,7 +98,7 @@ export class Dispatch {
       if ("value" in ending)
         return accepted(run.job.valueCodec!().restore(ending.value), "the worker's result");
       this.#position.job = `run-${digest(this.#position.job + by)}`;
-      if ("failure" in ending && this.#isOurs(ending.failure, outcome)) throw errorOf(ending.failure);
+      if ("failure" in ending && this.#isOurs(ending.failure, outcome)) throw restoredError(ending.failure);
       if ("pending" in ending && ending.pending.some((each) => each.type === "prompt" && each.sensitive))
         this.#position.sensitive = true;
       if ("pending" in ending && (await run.race(link.redis.status(this.#position.job))) === "missing") {
@@ -217,6 +219,9 @@ export class Dispatch {
     const adopted = renamed(theirs, theirs.id, state.id);
     for (const key of ["enforce", "unconstrained", "offered", "inbox"] as const) delete state[key];
     Object.assign(state, adopted, { usage, data });
+    // The state of a sub-agent is part of its parent's.
+    const secrets = storedSecrets(run);
+    if (secrets) for (const outer of run.lineage.slice(1)) rememberSecrets(outer, secrets);
   }
 
   /** Puts the questions to this process's handlers. With no answer at all, the pause is the caller's. */
@@ -232,8 +237,4 @@ export class Dispatch {
     }
     if (!answered) throw new Pause(pending);
   }
-}
-
-function errorOf({ code, message, ...details }: JobFailure): unknown {
-  return code ? new LlmethodError(code, message, details) : new Error(message);
 }

@@ -1,4 +1,4 @@
-import type { ErrorCode, Issue, Json, Pending, State } from "../index";
+import type { Json, Pending, State } from "../index";
 import {
   checkVersion,
   encrypt,
@@ -7,6 +7,7 @@ import {
   sharedSecret,
   type Encoded,
   type Merged,
+  type SavedError,
 } from "../internal";
 
 /** Of `JobData`, and of the journal that is kept beside it. */
@@ -35,14 +36,7 @@ export interface EncryptedJob extends Pick<JobData, "version" | "by"> {
 
 export type StoredJob = JobData | EncryptedJob;
 
-export interface JobFailure {
-  /** Absent for an error from the user's own code, such as `check`. */
-  code?: ErrorCode;
-  message: string;
-  value?: Json;
-  issues?: Issue[];
-  status?: number;
-  transient?: boolean;
+export interface JobFailure extends SavedError {
   /** It was stopped because every call that waited for it had been aborted. */
   abandoned?: true;
 }

@@ -1,21 +1,20 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { LlmethodError, PausedError, type Middleware, type RunContext } from "../index";
+import { LlmethodError, PausedError, type Middleware, type RunContext, type State } from "../index";
 import {
   accepted,
-  asJson,
-  detailsOf,
   encrypt,
   Journal,
   messageOf,
   progressOf,
   resumeRun,
+  savedError,
   storedSecrets,
   type ActiveRun,
   type Codec,
   type Declaration,
   type Layer,
 } from "../internal";
-import { openJob, type Ending, type JobFailure, type Progress, type StoredJob } from "./format";
+import { openJob, type Ending, type Progress, type StoredJob } from "./format";
 import type { LeaseStatus, QueueRedis } from "./redis";
 import type { WorkerRequests } from "./requests";
 
@@ -60,10 +59,10 @@ export class JobRunner {
     if (!claimed) return undefined;
     const saved = progressOf<Progress>(claimed.lines, stored?.secret);
     if (saved.ending) return saved.ending;
-    if (claimed.aborted) this.#heed("aborted");
+    if (claimed.aborted) this.#onLeaseStatus("aborted");
     const watch = setInterval(() => {
       worker.redis.leaseStatus(id, token).then(
-        (status) => this.#heed(status),
+        (status) => this.#onLeaseStatus(status),
         () => undefined,
       );
     }, WATCH_MS);
@@ -94,9 +93,9 @@ export class JobRunner {
         codec = (run as ActiveRun).job.valueCodec!();
         return next(args);
       },
-      save: (run) => this.#usingRedis(() => this.#save({ state: run.liveState })),
+      save: (run) => this.#saveStep(run.liveState),
     };
-    const sender = this.worker.requests.middleware(() => this.#heed("lost"));
+    const sender = this.worker.requests.middleware(() => this.#onLeaseStatus("lost"));
     const run = resumeRun(
       instance,
       state,
@@ -111,9 +110,9 @@ export class JobRunner {
     return { value: accepted(codec!.encode(value), "the result") };
   }
 
-  async #usingRedis(work: () => Promise<void>): Promise<void> {
+  async #saveStep(state: State): Promise<void> {
     try {
-      if (!this.#stop.signal.aborted) await work();
+      if (!this.#stop.signal.aborted) await this.#save({ state });
     } catch (error) {
       // Redis refused, as when it is full. The run must not go on unsaved.
       throw new LlmethodError(
@@ -142,10 +141,10 @@ export class JobRunner {
     const status = await this.worker.redis.save(this.id, this.token, next);
     if (status === "gap") return this.#write(progress);
     this.#journal = journal;
-    this.#heed(status);
+    this.#onLeaseStatus(status);
   }
 
-  #heed(status: LeaseStatus): void {
+  #onLeaseStatus(status: LeaseStatus): void {
     if (status === "lost") this.#left = true;
     if (status !== "held") this.#stop.abort();
   }
@@ -153,8 +152,8 @@ export class JobRunner {
 
 function endingOf(error: unknown, method: string): Ending {
   if (error instanceof PausedError) return { pending: error.pending };
-  if (!(error instanceof LlmethodError)) return { failure: { message: messageOf(error) } };
+  const failure = savedError(error);
   // The producer names the method again.
-  const message = error.message.replace(`${method}: `, "");
-  return { failure: asJson({ ...detailsOf(error), code: error.code, message }) as object as JobFailure };
+  if (failure.code) failure.message = failure.message.replace(`${method}: `, "");
+  return { failure };
 }

@@ -1,5 +1,4 @@
-import { LlmethodError } from "../index";
-import { membersOf, type RedisConnection } from "../internal";
+import { membersOf, refuse, type RedisConnection } from "../internal";
 
 export interface QueueOptions {
   /** A `redis://` URL, ioredis options, or a client that BullMQ takes. */
@@ -10,8 +9,5 @@ export interface QueueOptions {
 
 export function checkInstance(instance: object, place: string): void {
   if (Object(instance) === instance && [...membersOf(instance).values()].some(({ llm }) => llm)) return;
-  throw new LlmethodError(
-    "setup",
-    `${place}: this has no @llm methods. Pass an instance of a class that has.`,
-  );
+  refuse(place, "this has no @llm methods. Pass an instance of a class that has.");
 }

@@ -1,5 +1,5 @@
 import { LlmethodError, type Middleware } from "../index";
-import { checkSettings, unwrap, withLayers, type ActiveRun, type MethodJob } from "../internal";
+import { checkSettings, refuse, unwrap, withLayers, type ActiveRun, type MethodJob } from "../internal";
 import { Dispatch } from "./dispatch";
 import { sharedLink } from "./link";
 import { dispatchers, isRemoteLayer, jobNameIn } from "./marks";
@@ -22,12 +22,8 @@ export function remote<T extends object>(target: T, options: RemoteOptions): T {
   const { instance, layers } = unwrap(target);
   const { jobId } = options;
   checkInstance(instance, "remote");
-  if (jobId !== undefined && typeof jobId !== "function") {
-    throw new LlmethodError(
-      "setup",
-      'remote: "jobId" must be a function of the method\'s name and its arguments.',
-    );
-  }
+  if (jobId !== undefined && typeof jobId !== "function")
+    refuse("remote", '"jobId" must be a function of the method\'s name and its arguments.');
   const withLink = sharedLink(addressOf(options, "remote"));
 
   const dispatcher: Middleware = {

@@ -1,5 +1,5 @@
 import type * as Bull from "bullmq";
-import { LlmethodError, type RateLimit } from "../index";
+import type { RateLimit } from "../index";
 import {
   checkCounts,
   checkOptions,
@@ -52,21 +52,13 @@ function methodsOf(targets: object | readonly object[]): Map<string, ServedMetho
   for (const target of list.length > 0 ? list : [targets]) {
     const { instance, layers } = unwrap(target);
     checkInstance(instance, "work");
-    if (layers.some(isRemoteLayer)) {
-      throw new LlmethodError(
-        "setup",
-        "work: a remote view would queue each job again. Pass the instance itself.",
-      );
-    }
+    if (layers.some(isRemoteLayer))
+      refuse("work", "a remote view would queue each job again. Pass the instance itself.");
     for (const member of membersOf(instance).values()) {
       for (const declaration of [member, ...member.inherited].filter(({ llm }) => llm)) {
         const name = jobName(declaration);
-        if ((methods.get(name)?.instance ?? instance) !== instance) {
-          throw new LlmethodError(
-            "setup",
-            `work: two instances have ${name}. Give each a worker and a "queue" of its own.`,
-          );
-        }
+        if ((methods.get(name)?.instance ?? instance) !== instance)
+          refuse("work", `two instances have ${name}. Give each a worker and a "queue" of its own.`);
         if (!methods.has(name)) methods.set(name, { instance, declaration, layers });
       }
     }

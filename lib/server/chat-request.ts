@@ -1,7 +1,7 @@
 import { deleteRun, denied, holdClaim, newId, type Claim } from "../internal";
 import { isAskedBy, partsSeen, settledBy, takeAnswers } from "./answers";
 import { RemoteReply } from "./follow";
-import { closingChanges, copyOf, LiveReply, type Reply } from "./reply";
+import { closed, LiveReply, type Reply } from "./reply";
 import { HttpError, type Command } from "./request";
 import type { Exchange, Thread, UserInput } from "./thread";
 import { ENDED_TTL_MS, ReplyWriter, RUNNING_TTL_MS, type Assistant } from "./writer";
@@ -16,7 +16,7 @@ export interface Streamed {
 }
 
 /** What the requests of one process share. */
-export interface Host {
+export interface ServerProcess {
   /** The replies that this process is writing, by their ids. */
   writers: Map<string, ReplyWriter>;
   /** Keeps the process alive until work that outlasts its request has settled. */
@@ -29,7 +29,7 @@ export class ChatRequest {
   #claim: Claim | undefined;
 
   constructor(
-    private readonly host: Host,
+    private readonly server: ServerProcess,
     private readonly assistant: Assistant,
     private readonly thread: Thread,
     private readonly signal: () => AbortSignal,
@@ -105,9 +105,11 @@ export class ChatRequest {
     const removed = at < 0 ? [] : thread.exchanges.slice(at);
     if (at >= 0) {
       const runs = new Set(removed.map((exchange) => exchange.reply.runId));
-      const open = await (await thread.chat()).open();
-      const first = open.turns.findIndex(({ id }) => id !== undefined && runs.has(id));
-      const effects = await open.keep(first < 0 ? open.turns.length : first).finally(open.close);
+      const chat = await thread.chat();
+      const effects = await chat.hold(({ turns, keep }) => {
+        const first = turns.findIndex(({ id }) => id !== undefined && runs.has(id));
+        return keep(first < 0 ? turns.length : first);
+      });
       const data = { toolNames: [...new Set(effects.map(({ name }) => name))] };
       if (effects.length > 0) reply.parts.push({ type: "data", name: "effects", id: "effects", data });
     }
@@ -147,7 +149,7 @@ export class ChatRequest {
     if (known.status === "running") await this.thread.catchUp();
     const reply = this.thread.exchanges.findLast((each) => each.reply.id === known.id)?.reply ?? known;
     if (reply.status !== "running") return { live: new LiveReply(reply), seen: 0 };
-    const local = this.host.writers.get(reply.id)?.live;
+    const local = this.server.writers.get(reply.id)?.live;
     if (local?.reply.resumes === reply.resumes) return { live: local, seen: 0 };
     const takeOver = (): Promise<boolean> =>
       this.#claimed(async () => {
@@ -158,7 +160,7 @@ export class ChatRequest {
       });
     // If its server is known to be gone, the client is never sent the text that is about to be withdrawn.
     if (!this.#claim && !(await this.thread.hasWriter())) {
-      const writer = (await takeOver()) && this.host.writers.get(reply.id);
+      const writer = (await takeOver()) && this.server.writers.get(reply.id);
       if (writer) return { live: writer.live, seen: 0 };
     }
     const live = new RemoteReply(this.thread, reply);
@@ -181,7 +183,7 @@ export class ChatRequest {
     const { thread } = this;
     const reply = thread.newest?.reply;
     if (reply?.status !== "running") return;
-    const writer = this.host.writers.get(reply.id);
+    const writer = this.server.writers.get(reply.id);
     if (writer) writer.stop();
     else await thread.store.set(thread.keyOfReply(reply, "stop"), "", RUNNING_TTL_MS);
   }
@@ -196,20 +198,20 @@ export class ChatRequest {
       writer.stop();
       await writer.write();
     } else if (reply?.status === "paused") {
-      const stopped = new LiveReply(copyOf(reply));
-      for (const change of closingChanges(reply, { status: "stopped" })) stopped.apply(change);
-      await thread.write({ reply: stopped.reply });
+      await thread.write({ reply: closed(reply, { status: "stopped" }) });
       await deleteRun(thread.store, reply.runId!);
-      const open = await (await thread.chat()).open();
-      const turn = open.turns.findLast(({ id }) => id === reply.runId);
-      await Promise.resolve(turn && open.put(denied(turn))).finally(open.close);
+      const chat = await thread.chat();
+      await chat.hold(async ({ turns, put }) => {
+        const turn = turns.findLast(({ id }) => id === reply.runId);
+        if (turn) await put(denied(turn));
+      });
     } else return false;
     return true;
   }
 
   /** Has the newest reply written in the background, and passes the claim on to its writer. */
   #write(reply: Reply, answers?: Record<string, unknown>): ReplyWriter {
-    const { writers, waitUntil } = this.host;
+    const { writers, waitUntil } = this.server;
     const claim = this.#claim!;
     this.#claim = undefined;
     const writer = new ReplyWriter(this.assistant, this.thread, claim, reply);

@@ -1,6 +1,6 @@
 import { withOptions, type Options, type Store } from "../index";
 import { checkCounts, checkOptions, checkSettings, configured, memoryStore, refuse } from "../internal";
-import { ChatRequest, type Host, type Streamed } from "./chat-request";
+import { ChatRequest, type ServerProcess, type Streamed } from "./chat-request";
 import { chatMethod } from "./method";
 import { agUi } from "./protocols/ag-ui";
 import { aiSdk } from "./protocols/ai-sdk";
@@ -87,7 +87,7 @@ export function chatHandler<T extends object>(
     // The writer of a reply must get to its end, whatever the user's function does.
     void (async () => (options.onError ?? console.error)(error))().catch(console.error);
   }
-  const host: Host = {
+  const server: ServerProcess = {
     writers: new Map(),
     waitUntil: (work) => void (async () => waitUntil(work))().catch(report),
   };
@@ -103,7 +103,7 @@ export function chatHandler<T extends object>(
     const { chatId, resource } = command ? { ...command, resource: "" } : routeOf(request);
     const thread = new Thread(store ?? memory, user, chatId);
     const assistant = { target, call, reasoning, report, shared: store !== undefined };
-    const chat = new ChatRequest(host, assistant, thread, () => request.signal);
+    const chat = new ChatRequest(server, assistant, thread, () => request.signal);
     const stream = ({ live, ...rest }: Streamed): Response =>
       streamReply(protocol, live, { chatId, body: body ?? {}, exchanges: thread.exchanges.slice(), ...rest });
 

@@ -98,6 +98,13 @@ export function failed(
 
 export const copyOf = (reply: Reply): Reply => ({ ...reply, parts: reply.parts.slice() });
 
+/** A copy of the reply as it is once it has ended. */
+export function closed(reply: Reply, ending: Ending): Reply {
+  const copy = copyOf(reply);
+  for (const change of closingChanges(reply, ending)) applyChange(copy, change);
+  return copy;
+}
+
 /** A reply that is being written, and those who follow it. */
 export class LiveReply {
   readonly followers = new Set<(change: Change) => void>();

@@ -9,7 +9,7 @@ import {
 } from "../index";
 import { aborted, deleteRun, inputMessage, INTERRUPTED, type Claim } from "../internal";
 import { Recorder } from "./recorder";
-import { closingChanges, copyOf, enqueue, LiveReply } from "./reply";
+import { closed, closingChanges, copyOf, enqueue, LiveReply } from "./reply";
 import type { Change, DataPart, Ending, Reply } from "./reply";
 import type { Thread, UserInput } from "./thread";
 
@@ -73,7 +73,9 @@ export class ReplyWriter {
     let ending: Ending;
     try {
       ending = await this.#run(answers, await thread.chat());
-      await this.#record(ending);
+      // The reply is stored before any client hears of its end.
+      await this.claim.renew();
+      await thread.write({ reply: closed(live.reply, ending) });
     } catch (error) {
       assistant.report(error);
       ending = { status: "failed", code: "store" };
@@ -137,23 +139,12 @@ export class ReplyWriter {
     const { run, shownText } = this.#recorder;
     if (!run) return;
     const { id, args, messages, start } = run.liveState;
-    const open = await chat.open();
-    try {
-      if (open.turns.some((turn) => turn.id === id)) return;
-      const asked = messages[start] ?? inputMessage(args);
-      const content = `${shownText}\n\n${INTERRUPTED}`.trim();
-      await open.put({ id, status: "interrupted", messages: [asked, { role: "assistant", content }] });
-    } finally {
-      open.close();
-    }
-  }
-
-  /** The reply is stored before any client hears of its end. */
-  async #record(ending: Ending): Promise<void> {
-    const ended = new LiveReply(copyOf(this.live.reply));
-    for (const change of closingChanges(ended.reply, ending)) ended.apply(change);
-    await this.claim.renew();
-    await this.thread.write({ reply: ended.reply });
+    const asked = messages[start] ?? inputMessage(args);
+    const content = `${shownText}\n\n${INTERRUPTED}`.trim();
+    await chat.hold(async ({ turns, put }) => {
+      if (turns.some((turn) => turn.id === id)) return;
+      await put({ id, status: "interrupted", messages: [asked, { role: "assistant", content }] });
+    });
   }
 
   async #tidy(): Promise<void> {

@@ -19,4 +19,6 @@ export interface Store {
    * with a `ttlMs` of 0 to release it.
    */
   claim(key: string, owner: string, ttlMs: number): Promise<boolean>;
+  /** For a store whose writes a power cut can undo: waits until this log is safe. It is called before an approved tool runs. */
+  flush?(key: string): Promise<void>;
 }

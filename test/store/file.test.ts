@@ -84,6 +84,13 @@ test("the files of an expired key are removed, and those of a live one stay", as
   expect(await fileStore(dir).get("live")).toBe("x");
 });
 
+test("flushing a log leaves it as it is, and a missing log needs none", async () => {
+  const store = fileStore(newFolder());
+  await store.append("log", "a");
+  await Promise.all([store.flush!("log"), store.flush!("missing")]);
+  expect(await store.read("log")).toEqual(["a"]);
+});
+
 test("a folder of a later layout is refused", async () => {
   const dir = newFolder();
   await fileStore(dir).set("a", "x");

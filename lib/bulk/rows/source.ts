@@ -24,7 +24,7 @@ export async function* textOf(file: string): AsyncGenerator<string> {
 }
 
 /** What is left of a name when its spelling is ignored: `Order ID`, `order_id` and `orderId` are the same. */
-export function looseName(name: string): string {
+function looseName(name: string): string {
   return name
     .normalize()
     .toLowerCase()

@@ -1,4 +1,4 @@
-import { appendFile, mkdir, readdir, readFile, rm, stat, utimes } from "node:fs/promises";
+import { appendFile, mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { readEnv } from "../../providers/http/access";
@@ -28,8 +28,9 @@ export function diskStore({ dir, maxBytes }: { dir: string | undefined; maxBytes
       const blocks = Math.ceil(Buffer.byteLength(value) / BLOCK);
       if (blocks * BLOCK > maxBytes) return;
       await mkdir(folder, { recursive: true, mode: 0o700 });
-      const writeFileAtomic = require("write-file-atomic") as typeof import("write-file-atomic");
-      await writeFileAtomic(fileOf(key), value, { mode: 0o600, fsync: false });
+      const draft = `${fileOf(key)}.${crypto.getRandomValues(new Uint32Array(1))[0]}`;
+      await writeFile(draft, value, { mode: 0o600 });
+      await rename(draft, fileOf(key));
       await utimes(fileOf(key), new Date(), new Date(Date.now() + Math.min(ttlMs, FOREVER_MS))).catch(
         ifAbsent,
       );

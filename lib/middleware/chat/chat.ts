@@ -93,7 +93,7 @@ export class Chat {
     await log.catchUp();
     const first = options.from?.toJSON();
     if (first && chat.#turns.length === 0) {
-      await chat.#hold(async ({ turns }) => {
+      await chat.hold(async ({ turns }) => {
         if (turns.length === 0) await log.write({ add: first.turns, data: first.data });
       });
     }
@@ -117,7 +117,7 @@ export class Chat {
    * them that may have changed something. The model is still told of those, so that it does not repeat them.
    */
   rewind(id: string): Promise<Call[]> {
-    return this.#hold(async ({ turns, keep, updateResumed }) => {
+    return this.hold(async ({ turns, keep, updateResumed }) => {
       await updateResumed();
       const at = turns.findIndex((turn, index) => entriesOf(turn, index).some((entry) => entry.id === id));
       if (at < 0) refuse("chat.rewind", `the transcript has no entry with the id ${JSON.stringify(id)}.`);
@@ -170,7 +170,8 @@ export class Chat {
     };
   }
 
-  async #hold<T>(work: (open: OpenChat) => Promise<T>): Promise<T> {
+  /** @internal Opens the chat for as long as `work` takes. */
+  async hold<T>(work: (open: OpenChat) => Promise<T>): Promise<T> {
     const open = await this.open();
     try {
       return await work(open);

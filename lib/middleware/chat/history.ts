@@ -8,6 +8,8 @@ import type { StoredTurn } from "./stored";
 
 /** The middleware whose memory a chat carries on. Each one's memory is an object whose keys are never deleted. */
 const CARRIED = ["llmethod.compact", "llmethod.toolSearch", "llmethod.tools"];
+/** The memory that does not refer to earlier messages, and so holds whichever of them are sent. */
+const ALWAYS_CARRIED = ["llmethod.tools"];
 /** In a turn's `memory`: how many messages came before the turn when it was made. */
 const AFTER = "llmethod.after";
 
@@ -36,25 +38,32 @@ export function newestTurns(turns: readonly StoredTurn[], maxChars: number): Sto
 
 /**
  * The memory that these turns have built up. Each holds only what changed in it, and says nothing of later turns,
- * so it stays right when those are removed. It is ignored if the turns before it are no longer the same.
+ * so it stays right when those are removed. What refers to earlier messages is ignored if the turns before it are no
+ * longer the same, or unless `allSent`, which says that every turn is sent or summarised.
  */
-export function carriedMemory(turns: readonly StoredTurn[]): Record<string, JsonObject> {
+export function carriedMemory(turns: readonly StoredTurn[], allSent: boolean): Record<string, JsonObject> {
   const carried: Record<string, JsonObject> = {};
   let after = 0;
   for (const { memory, messages } of turns) {
-    if (memory?.[AFTER] === after)
-      for (const name of CARRIED) if (memory[name]) Object.assign((carried[name] ??= {}), memory[name]);
+    const names = allSent && memory?.[AFTER] === after ? CARRIED : ALWAYS_CARRIED;
+    if (memory)
+      for (const name of names) if (memory[name]) Object.assign((carried[name] ??= {}), memory[name]);
     after += messages.length;
   }
   return copyJson(carried);
 }
 
 /** The `memory` of a turn that follows `turns`: whatever the run's memory has that theirs has not. */
-export function memoryChanges(turns: readonly StoredTurn[], { memory }: State): JsonObject | undefined {
-  if (!CARRIED.some((name) => memory[name])) return undefined;
-  const carried = carriedMemory(turns);
+export function memoryChanges(
+  turns: readonly StoredTurn[],
+  { memory }: State,
+  allSent: boolean,
+): JsonObject | undefined {
+  const names = allSent ? CARRIED : ALWAYS_CARRIED;
+  if (!names.some((name) => memory[name])) return undefined;
+  const carried = carriedMemory(turns, allSent);
   const changes: JsonObject = {};
-  for (const name of CARRIED) {
+  for (const name of names) {
     const changed = Object.entries((memory[name] ?? {}) as JsonObject).filter(
       ([key, value]) => JSON.stringify(value) !== JSON.stringify(carried[name]?.[key]),
     );

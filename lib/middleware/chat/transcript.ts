@@ -19,9 +19,6 @@ export interface TranscriptEntry {
   status?: "paused" | "interrupted";
 }
 
-/** Turns that the first release stored have no id. */
-export const idOfTurn = ({ id }: StoredTurn, index: number): string => id ?? `turn-${index}`;
-
 /** The first release kept refused answers, and the requests for their repair. */
 const isRepair = (message: Message | undefined): boolean =>
   message?.role === "user" && message.content.startsWith("That answer was not accepted:");
@@ -56,6 +53,7 @@ export function entriesOf(turn: StoredTurn, index: number): TranscriptEntry[] {
   }
   if (replies.length > 0)
     entries.push({ ...answered(replies), ...(status && status !== "intercepted" && { status }) });
-  const id = idOfTurn(turn, index);
+  // Turns that the first release stored have no id.
+  const id = turn.id ?? `turn-${index}`;
   return entries.map((entry, at) => ({ id: at === 0 ? id : `${id}:${at}`, ...entry }));
 }

@@ -125,8 +125,8 @@ async function begin(run: Run, open: OpenChat): Promise<void> {
 
   const turns = sendable(open.turns);
   const maxChars = Math.min(options.chat!.maxChars ?? DEFAULT_MAX_CHARS, Number.MAX_SAFE_INTEGER);
+  Object.assign(state.memory, carriedMemory(turns, summarises(run)));
   if (summarises(run)) {
-    Object.assign(state.memory, carriedMemory(turns));
     const skipped = summarisedCount(marksOf(state));
     beginAfter(run, conversation.slice(skipped), { skipped, maxChars });
     earlierTurns.set(state, { turns, all: true });
@@ -150,10 +150,10 @@ function summarises({ options: { chat, compact } }: Run): boolean {
 
 /** Adds what the run's middleware has learned, such as a summary, for the turns after this one. */
 function withMemory(turn: StoredTurn, run: Run, open: OpenChat): StoredTurn {
-  if (turn.status === "intercepted" || !summarises(run)) return turn;
+  if (turn.status === "intercepted") return turn;
   const turns = sendable(open.turns);
   const own = turns.findLastIndex(({ id }) => id === turn.id);
-  const memory = memoryChanges(own < 0 ? turns : turns.slice(0, own), run.liveState);
+  const memory = memoryChanges(own < 0 ? turns : turns.slice(0, own), run.liveState, summarises(run));
   return memory ? { ...turn, memory } : turn;
 }
 

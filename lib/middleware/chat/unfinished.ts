@@ -65,14 +65,12 @@ export async function resumedTurns(turns: readonly StoredTurn[], stores: Store[]
   return changed;
 }
 
-function laterTurn(
-  { id, status, readOnly, ...turn }: StoredTurn,
-  { state, value }: SavedRun,
-): StoredTurn | undefined {
+function laterTurn(turn: StoredTurn, { state, value }: SavedRun): StoredTurn | undefined {
   if (!state?.resumes) return undefined;
   const last: Message = { role: "assistant", content: value ? asText(value.json) : INTERRUPTED };
   const messages = [...roundsOf(state), last].map(withoutOpaque);
   if (JSON.stringify(messages) === JSON.stringify(turn.messages.map(withoutOpaque))) return undefined;
   const { texts: secrets, tools: secretTools } = secretsIn(state) ?? {};
-  return { id, status: value ? undefined : status, messages, readOnly, secrets, secretTools };
+  const { id, status, readOnly, memory } = turn;
+  return { id, status: value ? undefined : status, messages, readOnly, memory, secrets, secretTools };
 }

@@ -49,7 +49,7 @@ function read(body: Fields): Command {
 }
 
 /** The client answers a question as it would run a tool of its own. It must leave every other call alone. */
-const isServers = ({ asks, state }: ToolPart): boolean => !(asks === "answer" && state === "waiting");
+const isRunByServer = ({ asks, state }: ToolPart): boolean => !(asks === "answer" && state === "waiting");
 
 function toolState({ id, state, asks, output = null, error }: ToolPart): object {
   const approval = (approved?: boolean): object =>
@@ -71,7 +71,7 @@ function messagePart(part: Part): object {
     case "data":
       return { type: `data-${part.name}`, id: part.id, data: part.data };
     case "tool": {
-      const call = { toolCallId: part.id, input: part.input ?? {}, providerExecuted: isServers(part) };
+      const call = { toolCallId: part.id, input: part.input ?? {}, providerExecuted: isRunByServer(part) };
       return { type: `tool-${part.name}`, ...call, ...toolState(part) };
     }
     default:
@@ -149,8 +149,8 @@ class Encoder {
   #putTool(part: ToolPart, isNew: boolean): void {
     const { id: toolCallId, name: toolName, state, asks, input = {}, output = null, error } = part;
     const { emit } = this;
-    const call = { toolCallId, providerExecuted: isServers(part) };
-    if (isNew || !isServers(part)) emit({ type: "tool-input-available", ...call, toolName, input });
+    const call = { toolCallId, providerExecuted: isRunByServer(part) };
+    if (isNew || !isRunByServer(part)) emit({ type: "tool-input-available", ...call, toolName, input });
     if (asks === "approval" && (state === "waiting" || (isNew && state === "denied")))
       emit({ type: "tool-approval-request", toolCallId, approvalId: toolCallId });
     if (state === "done") emit({ type: "tool-output-available", ...call, output });

@@ -7,7 +7,7 @@ import { checkVersion, LlmethodError, messageOf, refuse } from "../../errors";
 import { endOf, expiryOf, isForever } from "../arguments";
 import type { Store } from "../store";
 import { claim, holderOf } from "./claim";
-import { appendEntry, deleteLog, hasLog, logExpiry, readEntries } from "./log";
+import { appendEntry, deleteLog, flushLog, hasLog, logExpiry, readEntries } from "./log";
 import { fileNameOf, ifPresent, PRIVATE_FILE, PRIVATE_FOLDER } from "./system";
 import { deleteValue, readValue, valueExpiry, writeValue } from "./value";
 
@@ -127,6 +127,7 @@ export function fileStore(dir: string): Store {
         return hasLog(base) ? locked(base, () => readEntries(base, from, end)) : [];
       }),
     delete: (key) => onKey(key, (base) => locked(base, () => remove(base))),
+    flush: (key) => onKey(key, flushLog),
     claim: (key, owner, ttlMs) => onKey(key, (base) => claim(`${base}.claim`, owner, expiryOf(ttlMs))),
   };
 }

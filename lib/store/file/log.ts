@@ -1,4 +1,5 @@
 import fs from "node:fs";
+import path from "node:path";
 import { ifPresent, PRIVATE_FILE } from "./system";
 
 // A log is two files. `.jsonl` has one line for each entry. `.index` has a record of fixed size for each entry: where
@@ -89,6 +90,18 @@ export function readEntries(base: string, from: number, end: number): string[] {
     return entries;
   };
   return ifPresent(() => withLog(base, "r", read)) ?? [];
+}
+
+/** Waits until the log is on the disk. A new file is safe only once its folder is, which Windows sees to by itself. */
+export async function flushLog(base: string): Promise<void> {
+  if (!hasLog(base)) return;
+  await Promise.all([flush(`${base}.jsonl`, "r+"), flush(`${base}.index`, "r+")]);
+  if (process.platform !== "win32") await flush(path.dirname(base), "r");
+}
+
+async function flush(name: string, flags: string): Promise<void> {
+  const file = await fs.promises.open(name, flags);
+  await file.sync().finally(() => file.close());
 }
 
 export const hasLog = (base: string): boolean => fs.existsSync(`${base}.index`);
