@@ -1,4 +1,5 @@
 import { detailsOf, LlmethodError } from "../errors";
+import { memoMessage } from "../models/memo";
 import type { Message } from "../models/model";
 import type { RunEvent } from "../events";
 import type { Middleware, RunContext } from "../run/middleware";
@@ -36,6 +37,8 @@ export class Secrets {
   /** The answers that went to the program's own code, and so are not known to be in the conversation. */
   readonly givenToCode: string[] = [];
 
+  #inMessage = this.#finder();
+
   get any(): boolean {
     return this.texts.length > 0 || this.wholly.size > 0;
   }
@@ -48,8 +51,27 @@ export class Secrets {
     const text = String(value);
     // Inside a call's arguments it appears escaped. The longest goes first, as one may contain another.
     const forms = new Set([...this.texts, text, JSON.stringify(text).slice(1, -1)]);
-    if (forms.size > this.texts.length) this.texts = [...forms].sort((a, b) => b.length - a.length);
+    if (forms.size > this.texts.length) {
+      this.texts = [...forms].sort((a, b) => b.length - a.length);
+      this.#inMessage = this.#finder();
+    }
     return [text];
+  }
+
+  /** The texts that are in these messages or in `other`. Each message is searched only once. */
+  foundIn(messages: readonly Message[], other: unknown): string[] {
+    const found = new Set(this.#textsIn(other));
+    for (const message of messages) for (const text of this.#inMessage(message)) found.add(text);
+    return this.texts.filter((text) => found.has(text));
+  }
+
+  #finder(): (message: Message) => string[] {
+    return memoMessage((message) => this.#textsIn(message));
+  }
+
+  #textsIn(data: unknown): string[] {
+    const json = JSON.stringify(data);
+    return this.texts.filter((text) => json.includes(JSON.stringify(text).slice(1, -1)));
   }
 
   redact(text: string): string {
@@ -99,9 +121,6 @@ const NONE = new Secrets();
 export const secretsIn = ({ memory }: State): StoredSecrets | undefined =>
   memory[MEMORY] as StoredSecrets | undefined;
 
-/** Whether the JSON text has the secret in one of its strings or numbers. */
-const isIn = (json: string, secret: string): boolean => json.includes(JSON.stringify(secret).slice(1, -1));
-
 /** The secrets of a run and of all the runs round it and inside it, those of their saved states included. */
 export function secretsOf(run: Run): Omit<Secrets, "add"> {
   const stored = secretsIn(run.liveState);
@@ -141,11 +160,11 @@ export function rememberSecrets(
 
 /** The secrets in a run's conversation. If there are any, whatever stores that conversation must encrypt it. */
 export function storedSecrets(run: Run): StoredSecrets | undefined {
-  const { givenToCode } = secretsOf(run);
-  if (givenToCode.length > 0) {
+  const known = secretsOf(run);
+  if (known.givenToCode.length > 0) {
     // A tool may have put such an answer into its result.
-    const conversation = JSON.stringify([run.liveState.messages, run.liveState.slots]);
-    const texts = givenToCode.filter((text) => isIn(conversation, text));
+    const { messages, slots } = run.liveState;
+    const texts = known.foundIn(messages, slots).filter((text) => known.givenToCode.includes(text));
     if (texts.length > 0) rememberSecrets(run, { texts });
   }
   return secretsIn(run.liveState);
@@ -177,8 +196,7 @@ export const secrets: Middleware = {
   request(request, next, run) {
     const known = secretsOf(run);
     if (!known.any) return next(request);
-    const sent = JSON.stringify([request.system, request.messages]);
-    const texts = known.texts.filter((text) => isIn(sent, text));
+    const texts = known.foundIn(request.messages, request.system);
     // An answer such as `true` has no text but that of its tool's result.
     for (const message of request.messages)
       if (message.role === "tool" && known.wholly.has(message.name) && !message.isError)

@@ -94,6 +94,8 @@ export class ReplyWriter {
     const options: Options = {
       chat,
       store: thread.store,
+      // It answers a web request, whatever tool of another user's run may be open.
+      detached: true,
       use: [this.#recorder.middleware],
       onEvent: this.#listener(),
     };
