@@ -14,6 +14,12 @@ module.exports = {
     ...(suite ? [] : slowSuites.map((name) => `/test/${name}/`)),
   ],
   modulePathIgnorePatterns: ["/projects/"],
+  testEnvironment: "<rootDir>/test/support/environment.js",
+  // Reading a global in jest's sandbox is slow, so each module gets as parameters those that no test replaces.
+  sandboxInjectedGlobals: [
+    ...["Array", "Boolean", "JSON", "Map", "Math", "Number", "Object", "Reflect", "Set", "String", "Symbol"],
+    ...["WeakMap", "Float32Array", "Float64Array", "Int32Array", "Uint8Array"],
+  ],
   maxWorkers: 2,
   testTimeout: suite ? 300_000 : 30_000,
 };

@@ -1,6 +1,6 @@
 // Filling a store through calls would take too long, so this uses the journal itself.
 import { memoryStore } from "llmethod/store";
-import { Journal } from "../../lib/learn/journal";
+import { Journal } from "../../dist/lib/learn/journal";
 
 test("a store keeps the newest examples in order, across restarts, and deletes the oldest", async () => {
   const store = memoryStore();

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { calcPrice, findProvider } from "@pydantic/genai-prices";
-import { costOf, priceOf, windowOf } from "../../lib/models/prices";
+import { costOf, priceOf, windowOf } from "../../dist/lib/models/prices";
 import type { Wire } from "../support/servers";
 
 const VENDORS = [

@@ -5,7 +5,7 @@ test.each(["false", "true"])(
   "option callbacks are typed by their method (experimentalDecorators: %s)",
   (legacy) => {
     const flags =
-      "--ignoreConfig --noEmit --strict --skipLibCheck --module node16 --target es2022 --types node".split(
+      "--ignoreConfig --noEmit --strict --skipLibCheck --module node16 --target es2022 --lib es2023,esnext.disposable --types node".split(
         " ",
       );
     const args = [

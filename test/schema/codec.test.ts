@@ -1,5 +1,5 @@
-import { argumentsCodec, resultCodec } from "../../lib/schema";
-import type { Parameter } from "../../lib/schema/signature";
+import { argumentsCodec, resultCodec } from "../../dist/lib/schema";
+import type { Parameter } from "../../dist/lib/schema/signature";
 import type { Schema } from "llmethod";
 
 const text: Schema = { type: "string" };

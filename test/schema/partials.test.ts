@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { llm, type Run } from "llmethod";
-import { partialReader, revive } from "../../lib/schema/reply/partial";
-import type { Outline } from "../../lib/schema/codec/codec";
+import { partialReader, revive } from "../../dist/lib/schema/reply/partial";
+import type { Outline } from "../../dist/lib/schema/codec/codec";
 import { replying } from "./ask";
 
 class Streams {

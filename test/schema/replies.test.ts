@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { llm, tool, withOptions, type Run } from "llmethod";
 import { scripted } from "llmethod/testing";
-import { partialReader } from "../../lib/schema/reply/partial";
+import { partialReader } from "../../dist/lib/schema/reply/partial";
 import { issuesOf, replying, watched } from "./ask";
 
 interface Row {

@@ -9,7 +9,9 @@ export class Menu {
 }
 console.log("café");`;
 const dish = "export interface Dish {\n  /** Such as crème brûlée. */\n  name: string;\n}";
-const tsconfig = { compilerOptions: { target: "es2022", module: "node16", types: [], skipLibCheck: true } };
+const tsconfig = {
+  compilerOptions: { target: "es2022", lib: ["es2022"], module: "node16", types: [], skipLibCheck: true },
+};
 const setUp = (files: object) =>
   project({ "package.json": {}, "tsconfig.json": tsconfig, "menu.ts": menu, "dish.ts": dish, ...files });
 
