@@ -24,7 +24,7 @@ function wrongParts({ score, error, expected, value }: CaseResult): Difference[]
   return score < 1 && !error ? differences(expected, value).filter(([path]) => path) : [];
 }
 
-export const badgeOf = ({ score, error }: Pick<CaseResult, "score" | "error">): string =>
+const badgeOf = ({ score, error }: Pick<CaseResult, "score" | "error">): string =>
   score === 1 ? "pass" : error ? "error" : score > 0 ? percent(score) : "fail";
 
 export const errorText = ({ error }: CaseResult): string | undefined =>

@@ -31,10 +31,18 @@ const { at, link, node, read } = project({
 });
 
 /** Gives the name of the bundle. */
-async function bundle(entry: string, format: "esm" | "cjs", plugins: Plugin[]) {
+async function bundle(entry: string, format: "esm" | "cjs", plugins: Plugin[], more = {}) {
   const outfile = `out/${entry}.${format === "esm" ? "mjs" : "cjs"}`;
   const options = { bundle: true, platform: "node", logLevel: "silent" } as const;
-  await build({ ...options, absWorkingDir: at("."), entryPoints: [entry], outfile, format, plugins });
+  await build({
+    ...options,
+    absWorkingDir: at("."),
+    entryPoints: [entry],
+    outfile,
+    format,
+    plugins,
+    ...more,
+  });
   return outfile;
 }
 
@@ -50,6 +58,14 @@ test.each(["esm", "cjs"] as const)(
     expect(node(await bundle("both.ts", format, [llmethod.esbuild()])).stdout).toBe(SHARED);
   },
 );
+
+test("import and require share them in a bundle whose conditions lack `module`", async () => {
+  const file = await bundle("both.ts", "esm", [llmethod.esbuild()], {
+    platform: "browser",
+    conditions: ["worker"],
+  });
+  expect(node(file).stdout).toBe(SHARED);
+});
 
 test("an ES module bundle of the main entry loads without our plugin", async () => {
   expect(node(await bundle("model.js", "esm", [])).stdout).toBe("openai:m\n");

@@ -17,7 +17,7 @@ export interface Analysis {
   rewrites: Rewrite[];
   /** The namespace imports that are among the insertions, for a host that edits a syntax tree. */
   imports: { name: string; from: string }[];
-  /** The head of each empty method that has `@llm` or `@human`, or a problem for lack of one. See `isEmptyBodyDiagnostic`. */
+  /** The head of each empty method that has `@llm` or `@human`, or a problem for lack of one. See `isSuperseded`. */
   emptyBodies: { start: number; end: number }[];
   /** A method whose signature has a problem is absent from `methods`, and gets no insertion. */
   problems: Problem[];

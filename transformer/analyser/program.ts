@@ -252,7 +252,12 @@ export class Compilation {
         this.#imports.set(from, imports);
         return literals.map((literal) => {
           const mode = ts.getModeForUsageLocation(source, literal, own);
-          const result = ts.resolveModuleName(literal.text, from, options, host, cache, redirect, mode);
+          const resolve = (as: ts.ResolutionMode): ts.ResolvedModuleWithFailedLookupLocations =>
+            ts.resolveModuleName(literal.text, from, options, host, cache, redirect, as);
+          let result = resolve(mode);
+          // The loader and bundlers find `./a` and a folder's index from an ES module too, as `require` does.
+          if (!result.resolvedModule && mode === ts.ModuleKind.ESNext)
+            result = resolve(ts.ModuleKind.CommonJS);
           const target = result.resolvedModule;
           if (target) this.#targets.set(`${from} ${literal.text}`, target.resolvedFileName);
           if (lean && target && this.#leavesOut(literal.text, target)) {

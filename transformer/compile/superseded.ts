@@ -1,5 +1,7 @@
 import type { Analysis } from "../analyser/analysis";
-import { EMPTY_BODY_CODES, isEmptyBodyDiagnostic } from "../analyser/empty-bodies";
+
+/** No value is returned; a parameter is unused; a whole destructured parameter is unused. */
+const EMPTY_BODY_CODES = [2355, 6133, 6198];
 
 /** The compiler's ways of saying that a decorator does not fit, as when it lacks its parentheses. */
 const MISFIT_CODES = [1241, 1270, 1329];
@@ -7,7 +9,11 @@ const MISFIT_CODES = [1241, 1270, 1329];
 export const SUPERSEDED_CODES: ReadonlySet<number> = new Set([...EMPTY_BODY_CODES, ...MISFIT_CODES]);
 
 /** Whether a compiler's error is due to an empty body, or to a decorator whose fault we name ourselves. */
-export function isSuperseded(analysis: Analysis, code: number, position: number): boolean {
-  if (!MISFIT_CODES.includes(code)) return isEmptyBodyDiagnostic(analysis, code, position);
-  return analysis.problems.some(({ start, length }) => start <= position && position < start + length);
+export function isSuperseded({ emptyBodies, problems }: Analysis, code: number, position: number): boolean {
+  if (EMPTY_BODY_CODES.includes(code))
+    return emptyBodies.some(({ start, end }) => start <= position && position < end);
+  return (
+    MISFIT_CODES.includes(code) &&
+    problems.some(({ start, length }) => start <= position && position < start + length)
+  );
 }

@@ -16,6 +16,7 @@ interface PluginBuild {
 
 interface EsbuildOptions {
   bundle?: boolean;
+  conditions?: string[];
   platform?: string;
   format?: string;
   banner?: { [extension: string]: string };
@@ -24,6 +25,10 @@ interface EsbuildOptions {
 interface EsbuildBuild extends PluginBuild {
   initialOptions: EsbuildOptions;
   onStart(callback: () => void): void;
+  onResolve(
+    options: { filter: RegExp },
+    resolve: (args: { path: string; kind: string; resolveDir: string }) => unknown,
+  ): void;
   resolve(specifier: string, options: object): Promise<{ path: string; external: boolean }>;
 }
 
@@ -64,6 +69,7 @@ function leaveOutUnusedParts(build: EsbuildBuild & ProgramBuild, tsconfig: strin
 
 function setUpEsbuild(build: EsbuildBuild, tsconfig: string | undefined): void {
   provideRequire(build.initialOptions);
+  keepOneCopy(build);
   build.onLoad({ filter: LOCAL_ENGINE, namespace: "file" }, ({ path }) => {
     const contents = withoutLocalEngine(path);
     return contents === undefined ? undefined : { contents };
@@ -89,6 +95,14 @@ function setUpEsbuild(build: EsbuildBuild, tsconfig: string | undefined): void {
       return { ...watched, errors: [{ text: (error as Error).message, detail: error }] };
     }
   });
+}
+
+/** Without the `module` condition, `require` would take our CommonJS build and `import` the other, each with its own settings. */
+function keepOneCopy(build: EsbuildBuild): void {
+  if (build.initialOptions.conditions?.includes("module") ?? true) return;
+  build.onResolve({ filter: /^llmethod(?:\/|$)/ }, ({ path, kind, resolveDir }) =>
+    kind === "require-call" ? build.resolve(path, { resolveDir, kind: "import-statement" }) : undefined,
+  );
 }
 
 /**

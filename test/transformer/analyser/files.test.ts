@@ -56,6 +56,17 @@ describe("a subclass's doc comment", () => {
   });
 });
 
+test("under nodenext, an ES module's import without an ending leads to the same types as it does for the loader", () => {
+  const { at } = project({
+    "package.json": { type: "module" },
+    "tsconfig.json": { compilerOptions: { module: "nodenext" } },
+    "kinds/index.ts": "export type Size = 1 | 2;",
+    "app.ts":
+      'import { llm } from "llmethod"; import type { Size } from "./kinds"; class A { @llm() a(): Promise<Size> {} }',
+  });
+  expect(analyse(at("app.ts")).methods[0].signature.result.enum).toEqual([1, 2]);
+});
+
 describe("an empty method that has lost its file's only decorator is a compile error", () => {
   const methods = [
     "async greet(): Promise<{ text: string }> {}",
