@@ -447,6 +447,7 @@ describe("projects", () => {
       patched(): string {}`;
     const head = 'import { llm, tool } from "llmethod"; declare const theirs: () => any;';
     const { at } = project({
+      "tsconfig.json": { compilerOptions: small },
       "ours.ts": `${head} class App { ${methods} }`,
       "theirs.ts": `${head} class App { @theirs() a() {} b(): string {} }`,
     });

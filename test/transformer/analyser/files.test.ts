@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import { analyse } from "../../../dist/transformer/analyser";
 import { mightHaveDecorators } from "../../../dist/transformer/analyser/precheck";
-import { project } from "../hosts/project";
+import { project, smallConfig } from "../hosts/project";
 
 const tsconfig = {
   compilerOptions: {
@@ -76,9 +76,9 @@ describe("an empty method that has lost its file's only decorator is a compile e
     "async greet(): Answer {}",
     "greet(): llmethod.Run<string> {}",
   ];
-  const { at } = project({ "app.ts": "" });
+  const { at } = project({ "tsconfig.json": smallConfig, "app.ts": "" });
   test.each(methods)("%j", (method) => {
-    const text = `import type * as llmethod from "llmethod"; type Answer = Promise<1>; export class App { ${method} }`;
+    const text = `declare namespace llmethod { interface Run<T> { value: T } } type Answer = Promise<1>; export class App { ${method} }`;
     expect(mightHaveDecorators(text)).toBe(true);
     expect(analyse(at("app.ts"), { text }).problems).toMatchObject([
       { message: expect.stringMatching(/^App.greet: .* Add @llm\(\)/) },

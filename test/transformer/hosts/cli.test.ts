@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { project } from "./project";
+import { project, smallConfig } from "./project";
 
 const shop = `import { llm, tool } from "llmethod";
 throw new Error("this file ran");
@@ -10,11 +10,12 @@ export class Shop {
   /** Look up a price. */
   @tool({ name: "price_of" }) price(item: string): number { return item.length; }
   /** Describe an item. */
-  @llm({ system: String(1), maxRounds: 2, ...{} }) async describe(item: string): Promise<string> {}
+  @llm({ system: String(1), timeoutMs: 2000, ...{} }) async describe(item: string): Promise<string> {}
 }`;
 
 describe("the command", () => {
   const { llmethod, write } = project({
+    "tsconfig.json": smallConfig,
     "shop.ts": shop,
     "args.ts": `console.log(process.argv.slice(2).join(), require.main === module); process.exitCode = 3;`,
   });

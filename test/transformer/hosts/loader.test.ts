@@ -117,14 +117,6 @@ describe("a CommonJS project", () => {
       const app = withOptions(new Shop.App(), { model: scripted([{ result: [{ name: "a" }, { size: 1 }] }]) });
       const built = app.pack().then(([toy, bag]) => toy instanceof Toy && bag instanceof Shop.Bag);
       Promise.all([app.forgotten().catch(String), app.remote(), built]).then((all) => console.log(JSON.stringify(all)));`,
-    "edits.ts": `import fs from "node:fs"; import { withOptions } from "llmethod"; import { scripted } from "llmethod/testing";
-      for (const name of ["one", "two"]) {
-        fs.writeFileSync("label.ts", \`export type Label = "\${name}";\`);
-        fs.writeFileSync(name + ".ts", \`import { llm } from "llmethod"; import type { Label } from "./label";
-          export class App { @llm() ask(): Promise<{ label: Label }> {} }\`);
-        const model = scripted([{ result: { label: name } }]);
-        withOptions(new (require("./" + name).App)(), { model }).ask().then(({ label }) => console.log(label));
-      }`,
     "broken.ts": `\nconst a = ;`,
   });
 
@@ -139,10 +131,6 @@ describe("a CommonJS project", () => {
       "theirs",
       true,
     ]);
-  });
-
-  test("follows a type that the running program has just rewritten", () => {
-    expect(node(...register, "edits.ts")).toMatchObject({ stdout: "one\ntwo\n", stderr: "" });
   });
 
   test("a file may use top-level await, whatever has become of the cache", () => {
@@ -174,4 +162,18 @@ describe("a CommonJS project", () => {
     expect(status).toBe(1);
     expect(stderr).toContain("broken.ts:2 Expression expected.");
   });
+});
+
+test("follows a type that the running program has just rewritten", () => {
+  const { node } = project({
+    "edits.cjs": `const fs = require("node:fs"), { withOptions } = require("llmethod"), { scripted } = require("llmethod/testing");
+      for (const name of ["one", "two"]) {
+        fs.writeFileSync("label.ts", \`export type Label = "\${name}";\`);
+        fs.writeFileSync(name + ".ts", \`import { llm } from "llmethod"; import type { Label } from "./label";
+          export class App { @llm() ask(): Promise<{ label: Label }> {} }\`);
+        const model = scripted([{ result: { label: name } }]);
+        withOptions(new (require("./" + name).App)(), { model }).ask().then(({ label }) => console.log(label));
+      }`,
+  });
+  expect(node(...register, "edits.cjs")).toMatchObject({ stdout: "one\ntwo\n", stderr: "" });
 });

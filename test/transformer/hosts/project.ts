@@ -8,6 +8,9 @@ const made: string[] = [];
 
 afterAll(() => made.forEach((folder) => fs.rmSync(folder, { recursive: true })));
 
+/** Without the DOM's types, which take a second to load. */
+export const smallConfig = { compilerOptions: { lib: ["es2022"], types: [] } };
+
 /** A throwaway project with llmethod linked in, in a folder whose name a URL must escape. */
 export function project(files: Record<string, string | object>) {
   const root = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "llmethod café #")));
