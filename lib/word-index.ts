@@ -1,10 +1,10 @@
 // Finds the texts that share the most telling words with a query. Examples and tools are both chosen with it.
 
 /** A growing list of texts. */
-export interface Index {
+interface Index {
   add(text: string): void;
   /** How like `query` each text is, in the order of adding. */
-  scores(query: string): Float64Array | Promise<Float64Array>;
+  scores(query: string): Float64Array;
 }
 
 /** The values in a call's arguments. Their names are the same in every call, and so say nothing. */

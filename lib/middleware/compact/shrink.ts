@@ -74,14 +74,20 @@ function paysToClear(draft: Draft, room: number): boolean {
 /** The position from which rounds stay whole. A round is a reply, the user's messages before it, and its results. */
 function boundaryOf(draft: Draft, room: number): number {
   const { keep } = settingsOf(draft.run.options);
-  const movable = movableOf(draft).filter(({ whole }) => whole);
+  const { entries } = draft.view;
+  /** The index of the nearest earlier message that can be compacted, or -1. */
+  const before = (index: number): number => {
+    do index--;
+    while (index >= 0 && (entries[index]!.pinned || !entries[index]!.whole));
+    return index;
+  };
   let [rounds, tokens, boundary] = [0, 0, -Infinity];
   let hasReply = false;
-  for (let index = movable.length - 1; index >= 0; index--) {
-    const { message, position } = movable[index]!;
+  for (let index = before(entries.length); index >= 0; index = before(index)) {
+    const { message, position } = entries[index]!;
     tokens += tokensOfMessage(message);
     hasReply ||= message.role === "assistant";
-    if (!hasReply || movable[index - 1]?.message.role === "user") continue;
+    if (!hasReply || entries[before(index)]?.message.role === "user") continue;
     const wanted = rounds < (keep ?? DEFAULT_KEEP) || (keep === undefined && tokens <= room / 8);
     if (rounds > 0 && !(wanted && tokens <= room * (keep === undefined ? 0.5 : USABLE_SHARE))) break;
     [rounds, boundary, hasReply] = [rounds + 1, position, false];
