@@ -12,6 +12,7 @@ import {
   type SdkClient,
 } from "./access";
 import { withdrawOpaque, type Answer, type ApiName, type Target, type Written } from "./api";
+import { dispatcherOfFetch } from "./dispatch";
 import { explain } from "./explain";
 import { Failure, failureOf } from "./failure";
 import { adaptRequest } from "./history";
@@ -89,7 +90,7 @@ export class Connection {
 
   /** For a batch: the body of a request for a whole reply, as JSON text. */
   body(request: ModelRequest): string {
-    return asText(serialise(this.#write(request, this.#batchTarget(request), false).body));
+    return serialise(this.#write(request, this.#batchTarget(request), false).body, "text") as string;
   }
 
   /** For a batch: the reply in a response to that body. */
@@ -126,7 +127,9 @@ export class Connection {
       const written = this.#write(request, target, exchange.onDelta !== undefined);
       const { body: fields } = written;
       if (api.name === "anthropic" && Number(fields.max_tokens) > MAX_WHOLE_TOKENS) fields.stream = true;
-      const body = serialise(withFields(fields, resumeWith));
+      const { client, fetch } = this.#config.options;
+      const form = !client && !fetch && dispatcherOfFetch() ? "bytes" : "text";
+      const body = serialise(withFields(fields, resumeWith), form);
       const collect: Post["collect"] = () => api.collect(exchange.onDelta ?? (() => {}), request);
       try {
         const known = this.#guard;

@@ -33,7 +33,7 @@ export function transport(own: Fetch | undefined): Fetch {
   };
 }
 
-/** A user's `fetch` may read the body as text, and may change the headers, which other requests share. */
+/** A user's `fetch` may change the headers, which other requests share. The body is bytes only if `fetch` has just been replaced. */
 function forFetch(init: RequestInit): RequestInit {
   const body = ArrayBuffer.isView(init.body) ? asText(init.body as Uint8Array) : init.body;
   return { ...init, body, headers: new Headers(init.headers), redirect: "manual" };

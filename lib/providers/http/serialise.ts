@@ -7,37 +7,38 @@ export type Body = Record<string, unknown>;
 /** JSON, as text or as UTF-8. */
 export type Serialised = string | Uint8Array;
 
+/** `bytes` is for Node's dispatcher, and `text` for a `fetch` or an SDK's own methods. */
+type Form = "text" | "bytes";
+
+/** A part that later requests will send again, with its JSON in the form that was last asked for. */
+interface Reusable {
+  isGroup: boolean;
+  form?: Form;
+  pieces?: Serialised[];
+}
+
 /** A part at least this long is kept as UTF-8, since copying bytes costs far less than encoding them again. */
 const MIN_ENCODED_CHARS = 1024;
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
-const reusedPieces = new WeakMap<object, Serialised[]>();
+const reusables = new WeakMap<object, Reusable>();
 
-/**
- * Marks a part of a body, such as a message or a tool, that later requests will send again. It is serialised now
- * and never again, so it must not change.
- */
+/** Marks a part of a body, such as a message or a tool, that is to be serialised only once. It must not change. */
 export function reusable<T extends object>(part: T): T {
-  reusedPieces.set(part, [encodedIfLong(stringify(part))]);
+  reusables.set(part, { isGroup: false });
   return part;
 }
 
 /** As `reusable`, for a part that is itself made of reusable parts. */
 export function reusableGroup<T extends object>(group: T): T {
-  reusedPieces.set(group, piecesOf(group).map(encodedIfLong));
+  reusables.set(group, { isGroup: true });
   return group;
 }
 
-function encodedIfLong(piece: Serialised): Serialised {
-  const isLongText = typeof piece === "string" && piece.length >= MIN_ENCODED_CHARS;
-  // Without `Buffer`, joining bytes costs more than joining text.
-  return isLongText && typeof Buffer === "function" ? encoder.encode(piece) : piece;
-}
-
-/** A body as JSON. Only what is new in it is converted, and the reusable parts are copied. */
-export function serialise(body: Body): Serialised {
-  const pieces = piecesOf(body);
+/** A body as JSON. Only what is new in it is converted. A short body is text in either form. */
+export function serialise(body: Body, form: Form): Serialised {
+  const pieces = piecesOf(body, form);
   if (pieces.length === 1) return pieces[0]!;
   return Buffer.concat(pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece) : piece)));
 }
@@ -46,14 +47,27 @@ export function asText(json: Serialised): string {
   return typeof json === "string" ? json : decoder.decode(json);
 }
 
-/** The JSON of a value, as pieces that are text and bytes in turn. */
-function piecesOf(root: object): Serialised[] {
+function reusedPieces(part: object, entry: Reusable, form: Form): Serialised[] {
+  if (entry.form !== form) {
+    const pieces = entry.isGroup ? piecesOf(part, form) : [stringify(part)];
+    entry.pieces = form === "bytes" ? pieces.map(encodedIfLong) : pieces;
+    entry.form = form;
+  }
+  return entry.pieces!;
+}
+
+function encodedIfLong(piece: Serialised): Serialised {
+  return typeof piece === "string" && piece.length >= MIN_ENCODED_CHARS ? encoder.encode(piece) : piece;
+}
+
+/** The JSON of an object or an array, as pieces that are text and bytes in turn. */
+function piecesOf(root: object, form: Form): Serialised[] {
   const pieces: Serialised[] = [];
   let text = "";
 
   function write(value: unknown): void {
-    const reused = reusedPieces.get(value as object);
-    if (reused) reused.forEach(writePiece);
+    const entry = value === root ? undefined : reusables.get(value as object);
+    if (entry) reusedPieces(value as object, entry, form).forEach(writePiece);
     else if (Array.isArray(value)) writeArray(value);
     else if (typeof value === "object" && value !== null) writeObject(value as Body);
     else text += stringify(value);

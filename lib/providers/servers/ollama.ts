@@ -3,7 +3,7 @@
 import type { ModelRequest } from "../../models/model";
 import type { Answer, Target } from "../http/api";
 import { Failure } from "../http/failure";
-import { asText, serialise, type Serialised } from "../http/serialise";
+import type { Serialised } from "../http/serialise";
 import { chat } from "../openai/chat";
 import type { AskServer, Guard } from "./guard";
 
@@ -85,8 +85,7 @@ export class OllamaGuard implements Guard {
 function nativeForm(request: ModelRequest, target: Target): object {
   // Reasoning that another API returned has another form, so it is left out.
   const chatTarget = target.api === "openai-chat" ? target : { ...target, owner: "" };
-  const { body } = chat.write(request, chatTarget, false);
-  const { model, messages, tools } = JSON.parse(asText(serialise(body)));
+  const { model, messages, tools } = chat.write(request, chatTarget, false).body;
   return { model, tools, messages: (messages as ChatMessage[]).map(nativeMessage) };
 }
 
