@@ -3,6 +3,7 @@ const preset = require("llmethod/jest");
 const slowSuites = ["real", "matrix", "browser", "redis", "docs", "conformance"];
 const suite = process.env.SUITE;
 
+// package.json passes --no-opt, since each test file ends before optimising its code would pay.
 // `npm test` needs nothing but Node. SUITE=name runs one of the folders that need more.
 module.exports = {
   ...preset,
