@@ -6,6 +6,7 @@ interface Hook<T> {
 }
 
 interface WebpackCompiler {
+  options: { ignoreWarnings?: ((warning: { module?: WebpackModule }) => boolean)[] };
   hooks: { normalModuleFactory: Hook<{ hooks: { afterResolve: Hook<{ createData: WebpackModule }> } }> };
 }
 
@@ -14,6 +15,9 @@ interface WebpackModule {
   /** The last runs first. */
   loaders?: { loader: string; options?: unknown }[];
 }
+
+/** Each of these files loads an optional package, which need not be installed. */
+const OPTIONAL_REQUIRE = /[\\/]dist[\\/]lib[\\/]esm-support[\\/]/;
 
 /** Adds our loader. It runs first, or else just after ts-loader, which fails in watch mode if any runs before it. */
 export function webpackPlugin(options: BundlerOptions = {}): { apply(compiler: object): void } {
@@ -25,7 +29,9 @@ export function webpackPlugin(options: BundlerOptions = {}): { apply(compiler: o
   };
   return {
     apply(compiler) {
-      (compiler as WebpackCompiler).hooks.normalModuleFactory.tap("llmethod", (factory) => {
+      const { options: settings, hooks } = compiler as WebpackCompiler;
+      (settings.ignoreWarnings ??= []).push(({ module }) => OPTIONAL_REQUIRE.test(module?.resource ?? ""));
+      hooks.normalModuleFactory.tap("llmethod", (factory) => {
         factory.hooks.afterResolve.tap("llmethod", ({ createData }) => add(createData));
       });
     },
