@@ -55,9 +55,8 @@ function analyseWithLeast(kept: Kept, project: Project, texts: Texts, maxAgeMs: 
   const analyses: Analysis[] = [];
   const full = current("full");
   for (let round = 0; round < LEAN_ROUNDS && !full; round++) {
-    // A program that has met an error cannot tell whether a later file meets it too.
-    const lean = (kept.lean?.errors().length === 0 && current("lean")) || build("lean");
-    if (lean.mayLackMembers()) break;
+    const lean = (!kept.lean?.hasMetError && current("lean")) || build("lean");
+    if (lean.mayLackMembers) break;
     analyses.push(...analyseUntilError(lean, files.slice(analyses.length)));
     if (lean.mayLackPlugins) return inWhole();
     if (analyses.length === files.length) return analyses;
@@ -73,7 +72,8 @@ function analyseUntilError(lean: Compilation, files: string[]): Analysis[] {
   const analyses: Analysis[] = [];
   while (analyses.length < files.length && !lean.mayLackPlugins) {
     const batch = analyseIn(lean, files.slice(analyses.length, analyses.length + BATCH_SIZE));
-    if (lean.errors().length > 0 || batch.some(({ problems }) => problems.length > 0)) break;
+    lean.hasMetError = lean.errors().length > 0;
+    if (lean.hasMetError || batch.some(({ problems }) => problems.length > 0)) break;
     analyses.push(...batch);
   }
   return analyses;

@@ -28,6 +28,10 @@ export class Compilation {
   readonly checker: ts.TypeChecker;
   /** A signature has read a type of a package to which another package adds. */
   mayLackPlugins = false;
+  /** The project declares a part of a global that this lean program knows, and may so know only in part. */
+  readonly mayLackMembers: boolean;
+  /** An analysis has met an error, after which this program cannot tell whether a later file meets it too. */
+  hasMetError = false;
   readonly #snapshot = new Snapshot();
   readonly #imports = new Map<string, Map<string, string>>();
   readonly #roots: string[];
@@ -71,6 +75,7 @@ export class Compilation {
       host: this.#host(options),
     });
     this.checker = this.program.getTypeChecker();
+    this.mayLackMembers = size === "lean" && this.#lacksMembers();
   }
 
   /** Whether this program has these files with this text, and every other file as it now is on disk. */
@@ -96,8 +101,7 @@ export class Compilation {
       .filter((specifier) => this.#leftOut.has(specifier));
   }
 
-  /** Whether the project declares a part of a global that this program knows, and may so know only in part. */
-  mayLackMembers(): boolean {
+  #lacksMembers(): boolean {
     const meaning = ts.SymbolFlags.Type | ts.SymbolFlags.Namespace;
     const merged = this.#summaries().flatMap(({ merges }) => merges);
     // A lean library lacks Uint8Array, to which packages add.

@@ -1,4 +1,6 @@
 import fs from "node:fs";
+import { setTimeout } from "node:timers/promises";
+import { transform } from "../../../dist/transformer/compile/transform";
 import { project } from "./project";
 
 const register = ["--import", "llmethod/register"];
@@ -41,6 +43,13 @@ describe("an ES module project", () => {
   const run = () => node(...register, "app.mts");
   const output = (...colours: string[]) => `${JSON.stringify([colours, "b", "function", 1])}\n`;
 
+  /** From the schema, by way of the cache entry that the last run wrote. */
+  const secondColour = async () => {
+    // Nothing is stored that was made from a file as young as this.
+    await setTimeout(20);
+    return /"enum":\["red","(\w+)"/.exec(transform(at("src/painter.ts"), { output: "module" }).code)![1];
+  };
+
   test("runs, with stack traces that point into the source", () => {
     const { stdout, stderr } = run();
     expect(stdout).toBe(output("red", "green"));
@@ -66,23 +75,23 @@ describe("an ES module project", () => {
     expect(run().stdout).toBe(output("red", "green"));
   });
 
-  test("follows an edit that keeps a file's size and modification time", () => {
+  test("follows an edit that keeps a file's size and modification time", async () => {
     const { atime, mtime } = fs.statSync(at("src/colour.ts"));
     write("src/colour.ts", `export type Colour = "red" | "amber";`);
     fs.utimesSync(at("src/colour.ts"), atime, mtime);
-    expect(run().stdout).toBe(output("red", "amber"));
+    expect(await secondColour()).toBe("amber");
   });
 
-  test("follows an edit to a tsconfig that is extended", () => {
+  test("follows an edit to a tsconfig that is extended", async () => {
     write("config/base.json", {
       compilerOptions: { jsx: "react", jsxFactory: "h", paths: { "@/*": ["../other/*"] } },
     });
-    expect(run().stdout).toBe(output("red", "pink"));
+    expect(await secondColour()).toBe("pink");
   });
 
-  test("follows a new file that an import now finds first", () => {
+  test("follows a new file that an import now finds first", async () => {
     write("other/colour.ts", `export type Colour = "red" | "blue";`);
-    expect(run().stdout).toBe(output("red", "blue"));
+    expect(await secondColour()).toBe("blue");
   });
 });
 
