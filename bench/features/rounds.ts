@@ -200,7 +200,7 @@ export const rounds: Features = {
     size: 100,
     prepare(count) {
       const code = `let chars = 0; for (let id = 0; id < ${count}; id++) chars += tools.find({ id }).length; chars`;
-      const tools = [sandbox({ tools: new Desk() })];
+      const tools = [sandbox({ tools: [new Desk()] })];
       const model = answering(
         ({ messages }) => messages[2]?.content ?? { calls: [{ name: "javascript", args: { code } }] },
       );
