@@ -5,11 +5,10 @@ import type { Middleware, RunContext } from "../run/middleware";
 import type { State } from "../run/state";
 import { asJson } from "../schema/json";
 import { holdClaim, type Claim } from "../store/claim";
-import { encrypt } from "../store/encryption";
 import { Journal } from "../store/journal";
 import { defaultStore, keysOf, loadState, readRun, type SavedRun } from "../store/saved-runs";
 import type { Store } from "../store/store";
-import { secretsOf, storedSecrets } from "./secrets";
+import { secretsOf } from "./secrets";
 
 export interface StoreOption {
   /** Saves the run after every step, and lets processes that share it claim a state once. */
@@ -59,11 +58,10 @@ class RunWriter {
     this.#queued = true;
     return (this.#writing = this.#writing.then(async () => {
       this.#queued = false;
-      const protect = this.#protection();
       const line = this.#journal.next({ state })?.line ?? (ttlMs && "[]");
       if (!line) return;
       await this.claim.renew();
-      await this.store.append(this.#keys.journal, protect(line), ttlMs).catch(storeFailed);
+      await this.store.append(this.#keys.journal, line, ttlMs).catch(storeFailed);
       this.#written++;
       // If a power cut lost the record that an approved tool has begun, nobody would be told that it may have run.
       if ("flush" in this.store && line.includes('"begun"'))
@@ -75,7 +73,6 @@ class RunWriter {
   async finish(value: SavedRun["value"]): Promise<void> {
     const { liveState, options } = this.run;
     const { messages, start, rejected, memory } = liveState;
-    const protect = this.#protection();
     const own = {
       messages: messages.slice(start),
       start: 0,
@@ -85,15 +82,11 @@ class RunWriter {
     await this.#writing;
     await this.claim.renew();
     if (value) {
-      const result = protect(JSON.stringify({ state, value } satisfies SavedRun));
+      const result = JSON.stringify({ state, value } satisfies SavedRun);
       await this.store.set(this.#keys.result, result, KEEP_MS);
       if (options.store && !memory[BEGAN]) await this.store.set(this.#keys.ended, "");
     }
     await this.store.delete(this.#keys.journal);
-  }
-
-  #protection(): (json: string) => string {
-    return this.run.options.store && storedSecrets(this.run) ? encrypt : (json) => json;
   }
 }
 

@@ -1,13 +1,12 @@
 import { detailsOf, LlmethodError } from "../errors";
 import { memoMessage } from "../models/memo";
-import type { Message } from "../models/model";
+import type { Message, ModelRequest } from "../models/model";
 import type { RunEvent } from "../events";
 import type { Middleware, RunContext } from "../run/middleware";
 import type { State } from "../run/state";
 import type { Json } from "../schema/types";
-import { encryptState } from "../store/saved-runs";
 
-export const HIDDEN = "[hidden]";
+const HIDDEN = "[hidden]";
 const MEMORY = "llmethod.secrets";
 /** A message may quote only the start of a long secret. This much of one is enough to be hidden. */
 const TELLING_CHARS = 16;
@@ -34,8 +33,6 @@ export class Secrets {
   texts: string[] = [];
   /** The runs and tools whose whole result is hidden, since a boolean, say, has no text to search for. */
   readonly wholly = new Set<string>();
-  /** The answers that went to the program's own code, and so are not known to be in the conversation. */
-  readonly givenToCode: string[] = [];
 
   #inMessage = this.#finder();
 
@@ -58,9 +55,9 @@ export class Secrets {
     return [text];
   }
 
-  /** The texts that are in these messages or in `other`. Each message is searched only once. */
-  foundIn(messages: readonly Message[], other: unknown): string[] {
-    const found = new Set(this.#textsIn(other));
+  /** The texts that are in this request. Each message is searched only once. */
+  foundIn({ system, messages }: ModelRequest): string[] {
+    const found = new Set(this.#textsIn(system));
     for (const message of messages) for (const text of this.#inMessage(message)) found.add(text);
     return this.texts.filter((text) => found.has(text));
   }
@@ -158,26 +155,13 @@ export function rememberSecrets(
   hide(run, { texts, tools });
 }
 
-/** The secrets in a run's conversation. If there are any, whatever stores that conversation must encrypt it. */
-export function storedSecrets(run: Run): StoredSecrets | undefined {
-  const known = secretsOf(run);
-  if (known.givenToCode.length > 0) {
-    // A tool may have put such an answer into its result.
-    const { messages, slots } = run.liveState;
-    const texts = known.foundIn(messages, slots).filter((text) => known.givenToCode.includes(text));
-    if (texts.length > 0) rememberSecrets(run, { texts });
-  }
-  return secretsIn(run.liveState);
-}
-
 /** Hides a person's answer, which is the value of `run`. */
 export function hideAnswer(run: RunContext, answer: Json): void {
   const tools = run.asTool === undefined ? [] : [run.asTool];
   const texts = hide(run, { texts: answer, tools });
-  const { wholly, givenToCode } = secretsOf(run);
-  wholly.add(run.id);
-  if (run.asTool === undefined) givenToCode.push(...texts);
-  else for (const each of run.lineage) rememberSecrets(each, { texts, tools });
+  secretsOf(run).wholly.add(run.id);
+  // Only an answer that goes straight to the model is part of the stored conversation.
+  if (run.asTool !== undefined) for (const each of run.lineage) rememberSecrets(each, { texts, tools });
 }
 
 export const secrets: Middleware = {
@@ -196,7 +180,7 @@ export const secrets: Middleware = {
   request(request, next, run) {
     const known = secretsOf(run);
     if (!known.any) return next(request);
-    const texts = known.foundIn(request.messages, request.system);
+    const texts = known.foundIn(request);
     // An answer such as `true` has no text but that of its tool's result.
     for (const message of request.messages)
       if (message.role === "tool" && known.wholly.has(message.name) && !message.isError)
@@ -208,8 +192,6 @@ export const secrets: Middleware = {
     const known = secretsOf(run);
     return known.any ? known.redactEvent(event) : event;
   },
-
-  snapshot: (state, run) => (storedSecrets(run) ? encryptState(run.liveState) : state),
 };
 
 /** Logging an error prints its cause, which may hold a secret. The program can still read the cause itself. */

@@ -47,7 +47,7 @@ const oneOf = (...words: string[]): Test => ({
 });
 const flag = ofType("a boolean", "boolean");
 
-const HOOKS = ["run", "request", "tool", "tools", "event", "save", "snapshot"];
+const HOOKS = ["run", "request", "tool", "tools", "event", "save"];
 const isMiddleware = (value: Record<string, unknown> | undefined): boolean =>
   typeof value === "object" &&
   ["string", "undefined"].includes(typeof value?.name) &&

@@ -15,20 +15,18 @@ import {
   progressOf,
   rememberSecrets,
   restoredError,
-  storedSecrets,
+  secretsIn,
   type ActiveRun,
   type Declaration,
   type Merged,
 } from "../internal";
 import {
-  encryptJob,
-  openJob,
+  checkJobData,
   QUEUE_VERSION,
   type Ending,
   type JobData,
   type JobFailure,
   type Progress,
-  type StoredJob,
 } from "./format";
 import type { Link } from "./link";
 
@@ -41,8 +39,6 @@ type Position = {
   job: string;
   /** The run's id on the workers, which differs if another call began it. */
   run: string;
-  /** The run has asked a sensitive question, so its later jobs are encrypted. */
-  sensitive?: true;
 };
 
 interface JobOutcome {
@@ -99,8 +95,6 @@ export class Dispatch {
         return accepted(run.job.valueCodec!().restore(ending.value), "the worker's result");
       this.#position.job = `run-${digest(this.#position.job + by)}`;
       if ("failure" in ending && this.#isOurs(ending.failure, outcome)) throw restoredError(ending.failure);
-      if ("pending" in ending && ending.pending.some((each) => each.type === "prompt" && each.sensitive))
-        this.#position.sensitive = true;
       if ("pending" in ending && (await run.race(link.redis.status(this.#position.job))) === "missing") {
         await this.#consult(renamed(ending.pending, this.#position.run, run.id));
       }
@@ -131,7 +125,7 @@ export class Dispatch {
   async #awaitJob(): Promise<JobOutcome> {
     const { run, link, options } = this;
     const { liveState: state, cancel } = run;
-    const { job: id, run: idOnWorkers, sensitive } = this.#position;
+    const { job: id, run: idOnWorkers } = this.#position;
     // `options` has all that is to be sent. The settings are the producer's, and would beat the worker's own.
     const own = {
       state: { ...state, settings: {}, needs: state.needs.filter((key) => key !== "store"), data: undefined },
@@ -143,10 +137,9 @@ export class Dispatch {
       options,
       ...renamed(own, state.id, idOnWorkers),
     };
-    const stored = sensitive || storedSecrets(run) ? encryptJob(data) : data;
     cancel.check();
     const joined = link.redis.queue
-      .add(state.method, stored, { jobId: id })
+      .add(state.method, data, { jobId: id })
       .then(() => link.redis.join(id, this.#by));
     let unwatch: (() => void) | undefined;
     try {
@@ -168,13 +161,14 @@ export class Dispatch {
       const message = `its job ${id} is no longer in Redis. It was removed, or Redis lost it: see that appendonly is on and maxmemory-policy is noeviction.`;
       throw new LlmethodError("setup", message);
     }
-    const data = openJob(job.data as StoredJob);
+    const data = job.data as JobData;
+    checkJobData(data);
     if (!this.#sameCall(data.state)) {
       const message =
         '"jobId" gave the id of an earlier call, which had other arguments. Make the id depend on all that varies.';
       throw new LlmethodError("setup", message);
     }
-    const { state, ending } = progressOf<Progress>(lines, data.secret);
+    const { state, ending } = progressOf<Progress>(lines);
     if (state) this.#adopt(state);
     const message = `the workers gave it up (${job.failedReason}). Look in their logs for what stops them.`;
     return { by: data.by, ending: ending ?? { failure: { code: "limit", message } } };
@@ -183,17 +177,11 @@ export class Dispatch {
   /** Stops the job unless another call waits for it. The error's state and usage are those that were last saved. */
   async #leave(id: string, joined: Promise<unknown>): Promise<void> {
     const { redis } = this.link;
-    const told = joined.then(async () => {
-      const [lines, job] = await Promise.all([
-        redis.lines(id),
-        redis.queue.getJob(id),
-        redis.leave(id, this.#by),
-      ]);
-      return progressOf<Progress>(lines, openJob(job!.data as StoredJob).secret).state;
-    });
-    const state = await Promise.race([told, sleep(ABORT_WITHIN_MS, undefined, { ref: false })]).catch(
-      () => undefined,
+    const told = joined.then(() => Promise.all([redis.lines(id), redis.leave(id, this.#by)]));
+    const [lines = []] = await Promise.race([told, sleep(ABORT_WITHIN_MS, [], { ref: false })]).catch(
+      () => [],
     );
+    const { state } = progressOf<Progress>(lines);
     if (state && this.#sameCall(state)) this.#adopt(state);
   }
 
@@ -215,12 +203,12 @@ export class Dispatch {
       outer.liveState.steps += theirs.steps - steps;
       outer.liveState.nestedSteps += theirs.steps - steps;
     }
-    const data: Position = { ...this.#position, run: theirs.id };
+    const data: Position = { job: this.#position.job, run: theirs.id };
     const adopted = renamed(theirs, theirs.id, state.id);
     for (const key of ["enforce", "unconstrained", "offered", "inbox"] as const) delete state[key];
     Object.assign(state, adopted, { usage, data });
-    // The state of a sub-agent is part of its parent's.
-    const secrets = storedSecrets(run);
+    // A sub-agent's result may quote its secrets, so its parent must still hide them after a pause.
+    const secrets = secretsIn(state);
     if (secrets) for (const outer of run.lineage.slice(1)) rememberSecrets(outer, secrets);
   }
 

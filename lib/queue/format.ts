@@ -1,14 +1,5 @@
 import type { Json, Pending, State } from "../index";
-import {
-  checkVersion,
-  encrypt,
-  newId,
-  parseStored,
-  sharedSecret,
-  type Encoded,
-  type Merged,
-  type SavedError,
-} from "../internal";
+import { checkVersion, type Encoded, type Merged, type SavedError } from "../internal";
 
 /** Of `JobData`, and of the journal that is kept beside it. */
 export const QUEUE_VERSION = 1;
@@ -21,20 +12,7 @@ export interface JobData {
   state: State;
   answers: Record<string, Json>;
   options: Merged;
-  /** See `EncryptedJob`. It also opens the job's journal. */
-  secret?: string;
 }
-
-/**
- * The data of a job that has a sensitive answer. Unless they share `LLMETHOD_SECRET`, a producer and a worker have
- * no secret in common. The job then has one of its own, which the worker erases when the job ends.
- */
-export interface EncryptedJob extends Pick<JobData, "version" | "by"> {
-  encrypted: string;
-  secret?: string;
-}
-
-export type StoredJob = JobData | EncryptedJob;
 
 export interface JobFailure extends SavedError {
   /** It was stopped because every call that waited for it had been aborted. */
@@ -49,15 +27,8 @@ export interface Progress {
   ending?: Ending;
 }
 
-export function encryptJob(data: JobData): EncryptedJob {
-  const secret = sharedSecret() ? undefined : newId();
-  const encrypted = encrypt(JSON.stringify({ ...data, secret }), secret);
-  return { version: data.version, by: data.by, encrypted, secret };
-}
-
-export function openJob(stored: StoredJob): JobData {
+/** Another program's job has no version at all. */
+export function checkJobData(data: Partial<JobData> | undefined): void {
   const fix = "Run one version on producers and workers, and keep other jobs out of their queue.";
-  // Another program's job has no version at all.
-  checkVersion({ version: stored?.version ?? null }, QUEUE_VERSION, "a queued job", fix);
-  return "encrypted" in stored ? parseStored(stored.encrypted, stored.secret) : stored;
+  checkVersion({ version: data?.version ?? null }, QUEUE_VERSION, "a queued job", fix);
 }

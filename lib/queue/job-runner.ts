@@ -1,20 +1,18 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { LlmethodError, PausedError, type Middleware, type RunContext, type State } from "../index";
+import { LlmethodError, PausedError, type Middleware, type State } from "../index";
 import {
   accepted,
-  encrypt,
   Journal,
   messageOf,
   progressOf,
   resumeRun,
   savedError,
-  storedSecrets,
   type ActiveRun,
   type Codec,
   type Declaration,
   type Layer,
 } from "../internal";
-import { openJob, type Ending, type Progress, type StoredJob } from "./format";
+import { checkJobData, type Ending, type JobData, type Progress } from "./format";
 import type { LeaseStatus, QueueRedis } from "./redis";
 import type { WorkerRequests } from "./requests";
 
@@ -40,7 +38,7 @@ export interface WorkerContext {
 export class JobRunner {
   #journal = new Journal();
   readonly #stop = new AbortController();
-  #run: RunContext | undefined;
+  #state: State | undefined;
   #saving: Promise<void> = Promise.resolve();
   /** The run was stopped for another worker to carry on. */
   #left = false;
@@ -49,15 +47,14 @@ export class JobRunner {
     private readonly worker: WorkerContext,
     private readonly id: string,
     private readonly token: string,
-    private readonly stored: StoredJob,
   ) {}
 
-  /** Undefined if the job is left for another worker. `name` is that of its method. */
-  async perform(name: string): Promise<Ending | undefined> {
-    const { worker, id, token, stored } = this;
+  /** Undefined if the job is left for another worker. */
+  async perform(data: JobData): Promise<Ending | undefined> {
+    const { worker, id, token } = this;
     const claimed = await worker.redis.claim(id, token);
     if (!claimed) return undefined;
-    const saved = progressOf<Progress>(claimed.lines, stored?.secret);
+    const saved = progressOf<Progress>(claimed.lines);
     if (saved.ending) return saved.ending;
     if (claimed.aborted) this.#onLeaseStatus("aborted");
     const watch = setInterval(() => {
@@ -66,17 +63,17 @@ export class JobRunner {
         () => undefined,
       );
     }, WATCH_MS);
-    const ending = await this.#resume(saved).catch((error: unknown) => endingOf(error, name));
+    const ending = await this.#resume(data, saved).catch((error: unknown) => endingOf(error, data));
     clearInterval(watch);
     if ("failure" in ending && this.#stop.signal.aborted) ending.failure.abandoned = true;
     this.#stop.abort();
     if (this.#left && !("value" in ending)) return undefined;
-    await this.#save({ state: this.#run?.liveState ?? saved.state, ending });
+    await this.#save({ state: this.#state ?? saved.state, ending });
     return ending;
   }
 
-  async #resume(saved: Progress): Promise<Ending> {
-    const data = openJob(this.stored);
+  async #resume(data: JobData, saved: Progress): Promise<Ending> {
+    checkJobData(data);
     const state = saved.state ?? data.state;
     const served = this.worker.methods.get(state.method);
     if (!served) {
@@ -89,7 +86,7 @@ export class JobRunner {
     const keeper: Middleware = {
       outermost: true,
       run: (args, next, run) => {
-        this.#run = run;
+        this.#state = run.liveState;
         codec = (run as ActiveRun).job.valueCodec!();
         return next(args);
       },
@@ -132,10 +129,8 @@ export class JobRunner {
     // Between two turns of the event loop, no run is halfway through a change to its state.
     await nextTurn();
     const journal = this.#journal;
-    const isSensitive = "encrypted" in Object(this.stored) || (this.#run && storedSecrets(this.#run));
     const next = journal.next(progress);
     if (!next) return;
-    if (isSensitive) next.line = encrypt(next.line, this.stored.secret);
     // Unless this line is known to have arrived, the next begins the journal again.
     this.#journal = new Journal();
     const status = await this.worker.redis.save(this.id, this.token, next);
@@ -150,10 +145,10 @@ export class JobRunner {
   }
 }
 
-function endingOf(error: unknown, method: string): Ending {
+function endingOf(error: unknown, data: Partial<JobData> | undefined): Ending {
   if (error instanceof PausedError) return { pending: error.pending };
   const failure = savedError(error);
   // The producer names the method again.
-  if (failure.code) failure.message = failure.message.replace(`${method}: `, "");
+  if (failure.code) failure.message = failure.message.replace(`${data?.state?.method}: `, "");
   return { failure };
 }

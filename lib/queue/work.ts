@@ -11,7 +11,7 @@ import {
   refuse,
   unwrap,
 } from "../internal";
-import type { StoredJob } from "./format";
+import type { JobData } from "./format";
 import { checkInstance, type QueueOptions } from "./options";
 import { isRemoteLayer } from "./marks";
 import { WorkerRequests } from "./requests";
@@ -94,14 +94,13 @@ export function work(instances: object | readonly object[], options: WorkOptions
     const closing = new AbortController();
     const requests = new WorkerRequests(redis, { rateLimit, outageMs, closing: closing.signal });
     const context: WorkerContext = { redis, methods, requests };
-    async function process(job: Bull.Job<StoredJob>, token = ""): Promise<void> {
-      const ending = await new JobRunner(context, job.id!, token, job.data).perform(job.name);
+    async function process(job: Bull.Job<JobData>, token = ""): Promise<void> {
+      const ending = await new JobRunner(context, job.id!, token).perform(job.data);
       if (!ending) {
         // Fails if the lock is lost, and the job is then back in line already, or soon will be.
         await job.moveToWait(token).catch(() => undefined);
         throw new bull.WaitingError();
       }
-      if (job.data?.secret) await job.updateData({ ...job.data, secret: undefined });
       if ("failure" in ending) throw new bull.UnrecoverableError(ending.failure.message);
     }
     const keep = { age: Math.ceil(keepMs / 1000) };

@@ -191,9 +191,7 @@ export class ActiveRun implements RunContext {
     return history(this.liveState);
   }
   get state(): State {
-    let state = copyJson(this.liveState);
-    for (const { middleware } of this.setup.chain) state = middleware.snapshot?.(state, this) ?? state;
-    return withOwnObjects(state, this.liveState);
+    return withOwnObjects(copyJson(this.liveState), this.liveState);
   }
   get lineage(): ActiveRun[] {
     return this.parent ? [this, ...this.parent.lineage] : [this];

@@ -26,8 +26,6 @@ export interface Middleware<O = object> {
   tools?(run: RunContext<O>): readonly Tool[];
   /** Changes an event before any listener gets it. */
   event?(event: RunEvent, run: RunContext<O>): RunEvent;
-  /** Changes a copy of the state before it is handed out, as `run.state` or `error.state`. */
-  snapshot?(state: State, run: RunContext<O>): State;
   /** Called with the outermost run after each change that must survive a crash. The run waits for it. */
   save?(run: RunContext<O>): unknown;
   /**

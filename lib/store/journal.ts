@@ -1,7 +1,6 @@
 // A journal is a list of lines, each the JSON of the changes since the line before. A message is written once,
 // so a long run costs no more to save than it has added.
 import type { State } from "../run/state";
-import { parseStored } from "./encryption";
 
 /** What a journal adds up to: a run's state, and whatever else its writer keeps beside that. */
 export interface Progress {
@@ -39,21 +38,19 @@ function compare(saved: Node, live: Node, path: Path, changes: Change[]): void {
   }
 }
 
-function apply(progress: Progress, changes: Change[]): void {
-  for (const change of changes) {
+function apply<P extends Progress>(progress: P, line: string): P {
+  for (const change of JSON.parse(line) as Change[]) {
     const [path, value] = change;
     const key = path.pop()!;
     const node = path.reduce((outer, step) => outer[step] as Node, progress as Node);
     if (change.length > 1) node[key] = value;
     else delete node[key];
   }
+  return progress;
 }
 
-/** Adds up the lines of a journal. Any of them may be encrypted. */
-export function progressOf<P extends Progress>(lines: readonly string[], extraSecret?: string): P {
-  const progress = {} as P;
-  for (const line of lines) apply(progress, parseStored(line, extraSecret));
-  return progress;
+export function progressOf<P extends Progress>(lines: readonly string[]): P {
+  return lines.reduce(apply, {} as P);
 }
 
 /** Writes the lines of one journal, after those that it has already. */
@@ -72,7 +69,7 @@ export class Journal {
     compare(this.#saved as Node, live as Node, [], changes);
     if (changes.length === 0) return undefined;
     const line = JSON.stringify(changes);
-    apply(this.#saved, JSON.parse(line) as Change[]);
+    apply(this.#saved, line);
     return { line, index: this.#length++ };
   }
 }

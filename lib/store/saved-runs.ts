@@ -4,7 +4,6 @@ import { STATE_VERSION, type CallRecord, type State } from "../run/state";
 import { withOwnObjects } from "../own-objects";
 import { copyJson } from "../schema/json";
 import type { Encoded } from "../schema/types";
-import { encrypt, parseStored } from "./encryption";
 import { progressOf } from "./journal";
 import { memoryStore } from "./memory";
 import type { Store } from "./store";
@@ -34,7 +33,7 @@ export async function readRun(store: Store, id: string): Promise<{ progress: Sav
   // In this order, since a run that finishes writes its result and then deletes its journal.
   const lines = await store.read(keys.journal);
   const result = await store.get(keys.result);
-  return { progress: result === undefined ? progressOf(lines) : parseStored(result), lines };
+  return { progress: result === undefined ? progressOf(lines) : (JSON.parse(result) as SavedRun), lines };
 }
 
 /** Deletes a saved run, after which nothing can resume it by its id. */
@@ -43,18 +42,9 @@ export async function deleteRun(store: Store, id: string): Promise<void> {
   await Promise.all([store.delete(journal), store.delete(result)]);
 }
 
-type EncryptedState = State & { encrypted: string };
-
-/** A state that shows its id, method, options and usage, and has the rest only in encrypted form. */
-export function encryptState(state: State): EncryptedState {
-  const { data, inbox, sources, ...rest } = state;
-  const emptied = { args: { json: null }, system: "", messages: [], slots: {}, memory: {} };
-  return { ...rest, ...emptied, encrypted: encrypt(JSON.stringify(state)) };
-}
-
 /** A private copy of stored state in today's version, or a clear refusal. */
 export function loadState(stored: unknown): State {
-  const state = stored as Partial<EncryptedState> | null | undefined;
+  const state = stored as Partial<State> | null | undefined;
   if (Number(state?.version) !== 1) checkVersion(state, STATE_VERSION, "the state");
   if (!state?.version || typeof state.id !== "string" || !Array.isArray(state.messages) || !state.slots) {
     throw new LlmethodError(
@@ -62,8 +52,7 @@ export function loadState(stored: unknown): State {
       "this is not a run's state. Pass the `state` of an LlmethodError or PausedError, parsed if you stored it as text.",
     );
   }
-  const copy = state.encrypted ? parseStored<State>(state.encrypted) : copyJson(state as State);
-  return withOwnObjects(upgrade(copy), state as State);
+  return withOwnObjects(upgrade(copyJson(state as State)), state as State);
 }
 
 /** Version 1 had fingerprints of types, and fields of its own for what middleware now keeps in `memory`. */

@@ -12,7 +12,7 @@ const SUPPORT = "dist/lib/esm-support";
 const BUILTIN = `${SUPPORT}/builtin.mjs`;
 
 /** Dependencies that are ES modules and load in any runtime. A bundle of them is smaller if they are imported. */
-const PORTABLE = /^(?:openai|eventsource-parser|@cfworker\/json-schema|@noble\/(?:hashes|ciphers))(?:\/|$)/;
+const PORTABLE = /^(?:openai|eventsource-parser|@cfworker\/json-schema|@noble\/hashes)(?:\/|$)/;
 
 const outputOf = (source) => `dist/${source.replace(/\.ts$/, ".mjs")}`;
 

@@ -1,111 +1,79 @@
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { Chat, human, llm, resume, tool, withOptions } from "llmethod";
-import type { Options, PausedError, Run } from "llmethod";
+import type { Options, PausedError, Run, RunEvent } from "llmethod";
 import { memoryStore } from "llmethod/store";
-import { scripted } from "llmethod/testing";
+import { replay, scripted } from "llmethod/testing";
 import { call, failure, stored, toolResults } from "../support/runs";
 
 const PIN = "sesame-42";
-const API_KEY = "sk-0123456789abcdefghijklmnop";
+
+const folder = mkdtempSync(join(tmpdir(), "llmethod-secrets-"));
+afterAll(() => rmSync(folder, { recursive: true }));
 
 class Bank {
-  readonly paidWith: string[] = [];
+  readonly signedInWith: string[] = [];
 
   @tool()
   @human({ sensitive: true })
   async pin(): Promise<string> {}
   @tool()
-  async quotePin(): Promise<string> {
-    return `It is ${await this.pin()}.`;
+  async signIn(): Promise<string> {
+    this.signedInWith.push(await this.pin());
+    return "Signed in.";
   }
   @tool({ confirm: true })
-  pay(pin: string): void {
-    this.paidWith.push(pin);
-  }
+  pay(): void {}
   @llm()
   serve(message: string): Run<string> {}
 }
 
-const paying = (asks = "pin") => scripted([call(asks), call("pay", { pin: PIN }), `Paid with ${PIN}.`]);
-const bank = (options: Options = {}) =>
-  withOptions(new Bank(), { model: paying(), prompt: () => PIN, ...options });
+const bank = (options: Options) => withOptions(new Bank(), { prompt: () => PIN, ...options });
 
-/** A store, and all that has been written to it. */
-function watchedStore() {
+test("an answer that another tool asks for is in no request, state, store entry, chat, event or recording", async () => {
   const store = memoryStore();
   const writes = [jest.spyOn(store, "append"), jest.spyOn(store, "set")];
-  return { store, written: () => JSON.stringify(writes.map(({ mock }) => mock.calls)) };
-}
+  const [states, events]: unknown[][] = [[], []];
+  const chat = await Chat.load(store, "ann");
+  const model = scripted([call("signIn"), call("pay"), "Paid."]);
+  const file = join(folder, "recording.json");
+  const view = bank({
+    store,
+    chat,
+    model: replay(file, { record: true, model }),
+    onEvent: (event) => void events.push(event),
+    use: [{ save: (run) => states.push(run.state) }],
+  });
 
-const environment = { ...process.env };
-afterEach(() => (process.env = { ...environment }));
-
-/** The library as a process on another machine loads it: one that cannot read this machine's secret. */
-function onAnotherMachine(): typeof import("llmethod") {
-  process.env.XDG_STATE_HOME = __filename;
-  let library!: typeof import("llmethod");
-  jest.isolateModules(() => (library = require("llmethod")));
-  return library;
-}
-
-test.each([
-  { source: "a sensitive tool", asks: "pin" },
-  { source: "a tool that quotes a sensitive answer", asks: "quotePin" },
-])("the result of $source is in no state or store, and the resumed call gets it", async ({ asks }) => {
-  const { store, written } = watchedStore();
-  const view = bank({ store, model: paying(asks) });
   const { state, pending } = await failure<PausedError>(view.serve("Pay"));
-  const approve = (saved: typeof state | string) => resume(view, saved, { [pending[0].id]: true });
-  expect([await approve(state.id), await approve(stored(state))]).toEqual(Array(2).fill(`Paid with ${PIN}.`));
-  expect(view.paidWith).toEqual([PIN]);
-  expect(JSON.stringify(state) + written()).not.toContain(PIN);
-});
+  const run = resume(view, stored(state), { [pending[0].id]: true });
+  expect([await run, view.signedInWith]).toEqual(["Paid.", [PIN]]);
 
-test("a state that is opened without its secret is refused, and can be resumed with it", async () => {
-  process.env.LLMETHOD_SECRET = "the first of two long secrets";
-  const view = bank();
-  const { state, pending } = await failure<PausedError>(view.serve("Pay"));
-  process.env.LLMETHOD_SECRET = "the second of two long secrets";
-  await expect(resume(view, state, { [pending[0].id]: true })).rejects.toThrow("the same LLMETHOD_SECRET");
-  process.env.LLMETHOD_SECRET = "the first of two long secrets";
-  expect(await resume(view, state, { [pending[0].id]: true })).toBe(`Paid with ${PIN}.`);
-});
-
-test("a state that has a sensitive answer as plain text still resumes", async () => {
-  let plain: unknown;
-  const view = bank({ use: [{ save: (run) => (plain = stored(run.liveState)) }] });
-  const { pending } = await failure<PausedError>(view.serve("Pay"));
-  expect(JSON.stringify(plain)).toContain(PIN);
-  expect(await resume(view, plain as never, { [pending[0].id]: true })).toBe(`Paid with ${PIN}.`);
-});
-
-describe("a stored chat", () => {
-  async function savedChat() {
-    const chat = new Chat();
-    await bank({ chat, confirm: () => true }).serve("Pay");
-    return stored(chat);
+  const written = writes.map(({ mock }) => mock.calls);
+  const recording = readFileSync(file, "utf8");
+  for (const kept of [model.requests, state, run.state, states, written, chat, events, recording]) {
+    expect(JSON.stringify(kept)).toContain("Signed in.");
+    expect(JSON.stringify(kept)).not.toContain(PIN);
   }
+});
 
-  test("hides the answer in every turn, and gives it to the model when it is loaded", async () => {
-    const { store, written } = watchedStore();
-    await bank({ chat: await Chat.load(store, "ann"), confirm: () => true }).serve("Pay");
-    const [chat, model] = [await Chat.load(store, "ann"), scripted([`It was ${PIN}.`])];
-    await bank({ chat, model, store }).serve("What was it?");
-    expect(toolResults(model.requests[0])[0]).toBe(PIN);
-    expect(JSON.stringify(chat) + written()).not.toContain(PIN);
-  });
+test("an answer to a sensitive tool is part of a stored chat, and reaches the model in later turns", async () => {
+  const chat = new Chat();
+  await bank({ chat, model: scripted([call("pin"), "Thanks."]) }).serve("Sign in");
+  const model = scripted(["Yes."]);
+  await bank({ chat: Chat.from(stored(chat)), model }).serve("Do you have it?");
+  expect(toolResults(model.requests[0])).toEqual([PIN]);
+});
 
-  test("opens whole on another machine that has the same API key", async () => {
-    process.env.OPENAI_API_KEY = API_KEY;
-    const saved = await savedChat();
-    expect(onAnotherMachine().Chat.from(saved).messages[2].content).toBe(PIN);
-  });
-
-  test("opens without the answer where no secret is shared, and is saved again whole", async () => {
-    delete process.env.OPENAI_API_KEY;
-    delete process.env.ANTHROPIC_API_KEY;
-    const saved = await savedChat();
-    const chat = onAnotherMachine().Chat.from(saved);
-    expect(chat.transcript.map(({ content }) => content)).toEqual(["Pay", "Paid with [hidden]."]);
-    expect(Chat.from(stored(chat)).messages[2].content).toBe(PIN);
-  });
+test("an earlier turn's answer stays out of events when a later turn is resumed without its chat", async () => {
+  const chat = new Chat();
+  const model = scripted([call("pin"), "Thanks.", call("pay"), `Paid with ${PIN}.`]);
+  await bank({ chat, model }).serve("Sign in");
+  const { state, pending } = await failure<PausedError>(bank({ chat, model }).serve("Pay"));
+  const events: RunEvent[] = [];
+  const view = bank({ model, onEvent: (event) => void events.push(event) });
+  await resume(view, stored(state), { [pending[0].id]: true });
+  expect(JSON.stringify(events)).toContain("Paid with [hidden].");
+  expect(JSON.stringify(events)).not.toContain(PIN);
 });

@@ -69,6 +69,11 @@ class Shop {
   }
 
   @tool()
+  async signIn(): Promise<string> {
+    return `Signed in with ${(await this.pin()).length} characters.`;
+  }
+
+  @tool()
   @llm({ tools: ["stock", "wait"] })
   async clerk(): Promise<string> {
     return llm.body();
@@ -557,22 +562,27 @@ describe("workers", () => {
 });
 
 describe("a person's answers", () => {
-  test("a sensitive one reaches the model, and finished jobs keep neither it nor their secret", async () => {
-    const model = worker([call("pin"), call("refund", { order: 5 }), "Paid with sesame-42."]);
+  test("a sensitive one reaches the model through later pauses", async () => {
+    const model = worker([call("pin"), call("refund", { order: 5 }), "Paid."]);
     const far = view();
     const asked = await failure<PausedError>(far.help("?"));
     const gated = await failure<PausedError>(
       resume(far, asked.state, { [asked.pending[0].id]: "sesame-42" }),
     );
-    expect(await resume(far, gated.state, { [gated.pending[0].id]: true })).toBe("Paid with sesame-42.");
+    expect(await resume(far, gated.state, { [gated.pending[0].id]: true })).toBe("Paid.");
     expect(model.requests[2].messages[2].content).toBe("sesame-42");
+  });
+
+  test("a sensitive one that a worker's tool asks for does not reach Redis", async () => {
+    worker([call("signIn"), "done"], {}, { prompt: () => "sesame-42" });
+    await view().help("?");
     const kept = await Promise.all(
       (await jobKeys()).map((key) =>
         key.endsWith(":logs") ? client.lrange(key, 0, -1) : client.hgetall(key),
       ),
     );
-    expect(JSON.stringify(kept)).toContain("encrypted");
-    expect(JSON.stringify([kept, gated.state])).not.toMatch(/sesame|secret\\?"/);
+    expect(JSON.stringify(kept)).toContain("Signed in with 9 characters.");
+    expect(JSON.stringify(kept)).not.toContain("sesame");
   });
 
   test("an approval that is given again after its job has expired runs nothing", async () => {

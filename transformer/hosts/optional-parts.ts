@@ -31,14 +31,9 @@ const PARTS: Part[] = [
     modules: ["schema/json-schema/library"],
     sign: anyOf(key("format"), option("returns"), RESUME, String.raw`\b(?:defineTool|terminal)\b`),
   },
-  // The rest need an object or a sensitive answer, which no file of options can supply.
+  // The rest need an object, which no file of options can supply.
   { name: "chats", modules: ["middleware/chat/turns"], sign: anyOf("[Cc]hat", RESUME) },
   { name: "saved runs", modules: ["middleware/persistence"], sign: anyOf("[Ss]tore", RESUME) },
-  {
-    name: "stored sensitive answers",
-    modules: ["store/encryption"],
-    sign: anyOf("[Cc]hat|[Ss]tore|sensitive", RESUME),
-  },
   {
     name: "AI SDK models",
     modules: ["providers/ai-sdk/reply"],

@@ -8,7 +8,6 @@ import { Log } from "../../store/log";
 import { defaultStore } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
 import { effectsOf, standingEffects } from "./effects";
-import { decryptTurn, encryptTurn } from "./encrypted";
 import { importTurns, type ImportedMessage } from "./import";
 import { CHAT_VERSION, type ChatChange, type StoredChat, type StoredTurn } from "./stored";
 import { entriesOf, type TranscriptEntry } from "./transcript";
@@ -127,8 +126,7 @@ export class Chat {
 
   toJSON(): StoredChat {
     const maxChars = this.maxChars && Math.min(this.maxChars, Number.MAX_SAFE_INTEGER);
-    const turns = this.#turns.map(encryptTurn);
-    return copyJson({ version: CHAT_VERSION, maxChars, turns, data: this.data });
+    return copyJson({ version: CHAT_VERSION, maxChars, turns: this.#turns, data: this.data });
   }
 
   /** For the chat middleware. It waits until the turns that began earlier have closed. */
@@ -148,7 +146,7 @@ export class Chat {
     const write = async (change: ChatChange): Promise<void> => {
       if (!home) return this.#apply(change);
       await claim!.renew();
-      await home.log.write({ ...change, put: change.put && encryptTurn(change.put), data: this.data });
+      await home.log.write({ ...change, data: this.data });
     };
     const turns = this.#turns;
     return {
@@ -185,10 +183,10 @@ export class Chat {
     const indexOf = (id: string | undefined): number =>
       id === undefined || !this.#ids.has(id) ? -1 : turns.findLastIndex((turn) => turn.id === id);
     if (keep !== undefined) turns.splice(keep);
-    for (const turn of add) turns.push(decryptTurn(turn));
+    for (const turn of add) turns.push(turn);
     if (put) {
       const at = indexOf(put.id);
-      turns[at < 0 ? turns.length : at] = decryptTurn(put);
+      turns[at < 0 ? turns.length : at] = put;
     }
     for (const turn of [...add, put]) this.#ids.add(turn?.id);
     if (indexOf(remove) >= 0) turns.splice(indexOf(remove), 1);

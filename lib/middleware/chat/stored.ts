@@ -26,8 +26,6 @@ export interface StoredTurn {
   /** Sensitive answers in `messages` and the tools that gave them, to be kept out of the events of later turns. */
   secrets?: string[];
   secretTools?: string[];
-  /** In a stored turn that has secrets: `messages`, `secrets` and `basis`. The plain `messages` then hide them. */
-  encrypted?: string;
   /** What middleware carries on to the next turn, by the middleware's name. */
   memory?: JsonObject;
 }

@@ -8,7 +8,7 @@ import { withoutOpaque } from "../opaque";
 import { marksOf, summarisedCount } from "../compact/marks";
 import type { CompactOptions } from "../compact/options";
 import type { StoreOption } from "../persistence";
-import { rememberSecrets, storedSecrets } from "../secrets";
+import { rememberSecrets, secretsIn } from "../secrets";
 import { isOverflow } from "../size";
 import { beginAfter, keepInReach } from "../timeline";
 import type { Chat, OpenChat, StoredTurn } from "./chat";
@@ -199,7 +199,7 @@ function turnOf(run: Run, messages: Message[], status?: StoredTurn["status"]): S
   const unchanged =
     messages.length === record.length - start &&
     messages.every((message, index) => message === record[start + index]);
-  const { texts, tools } = storedSecrets(run) ?? {};
+  const { texts, tools } = secretsIn(run.liveState) ?? {};
   return {
     id: run.id,
     messages: unchanged ? messages : messages.map(withoutOpaque),
