@@ -3,7 +3,7 @@ import { TYPED_ROWS, type RowFormat } from "./arguments";
 import type { BulkMethod } from "./method";
 import { Rows } from "./rows";
 
-export interface OpenInputs<T> {
+interface OpenInputs<T> {
   rows: Iterable<T> | AsyncIterable<T>;
   format: RowFormat;
   total: number | undefined;

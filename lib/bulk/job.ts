@@ -26,7 +26,7 @@ export type MapResult<Args = unknown[], Value = unknown> =
 /** A slow row holds back the results after it. So many rows for each place may finish in the meantime. */
 const ROWS_AHEAD = 10;
 
-export interface JobPlan {
+interface JobPlan {
   method: BulkMethod;
   /** The instance, with the options of every call. */
   view: object;

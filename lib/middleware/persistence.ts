@@ -82,8 +82,7 @@ class RunWriter {
     await this.#writing;
     await this.claim.renew();
     if (value) {
-      const result = JSON.stringify({ state, value } satisfies SavedRun);
-      await this.store.set(this.#keys.result, result, KEEP_MS);
+      await this.store.set(this.#keys.result, JSON.stringify({ state, value } satisfies SavedRun), KEEP_MS);
       if (options.store && !memory[BEGAN]) await this.store.set(this.#keys.ended, "");
     }
     await this.store.delete(this.#keys.journal);

@@ -14,7 +14,7 @@ import { SharedLimit } from "./shared-limit";
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 60_000;
 
-export interface RequestPolicy {
+interface RequestPolicy {
   rateLimit: RateLimit | undefined;
   outageMs: number;
   /** Aborted when the worker begins to close. */

@@ -49,9 +49,8 @@ function routeOf({ method, url }: Request): { chatId: string; resource: string }
   try {
     return { chatId: idOf(decodeURIComponent(id), "The chat's id"), resource };
   } catch (error) {
-    return error instanceof HttpError
-      ? badRequest(error.message)
-      : badRequest("The path is not well encoded.");
+    if (error instanceof HttpError) throw error;
+    return badRequest("The path is not well encoded.");
   }
 }
 

@@ -4,7 +4,7 @@ import { dataUrl, HttpError } from "./request";
 import type { UserInput } from "./thread";
 
 /** An `@llm` method that takes a message and, if it has a second parameter, the message's attachments. */
-export interface ChatMethod {
+interface ChatMethod {
   /** The options of its decorator and of the view that it came on. */
   layers: Layer[];
   /** Refuses a message that the method cannot take. */

@@ -71,21 +71,21 @@ export class ReplyWriter {
       this.#recorder.run?.stop(aborted()),
     );
     let ending: Ending;
+    let isStored = false;
     try {
       ending = await this.#run(answers, await thread.chat());
       // The reply is stored before any client hears of its end.
       await this.claim.renew();
       await thread.write({ reply: closed(live.reply, ending) });
+      isStored = true;
     } catch (error) {
       assistant.report(error);
-      ending = { status: "failed", code: "store" };
       // The store still says that the reply is running, so the next request carries it on.
-      for (const change of closingChanges(live.reply, ending)) live.apply(change);
-      return void clearInterval(timer);
+      ending = { status: "failed", code: "store" };
     }
     clearInterval(timer);
     for (const change of closingChanges(live.reply, ending)) live.apply(change);
-    await this.#tidy().catch(assistant.report);
+    if (isStored) await this.#tidy().catch(assistant.report);
   }
 
   async #run(answers: Record<string, unknown>, chat: Chat): Promise<Ending> {

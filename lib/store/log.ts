@@ -1,7 +1,7 @@
 import { checkVersion } from "../errors";
 import type { Store } from "./store";
 
-export interface LogFormat<Entry> {
+interface LogFormat<Entry> {
   /** Names the log in an error, such as "the chat". */
   what: string;
   version: number;

@@ -22,7 +22,7 @@ export interface Draft {
 }
 
 /** A batch that has ended. */
-export interface EndedBatch {
+interface EndedBatch {
   /** Why the vendor refused the batch as a whole, if it did. */
   refusal?: { code?: string; message?: string };
   cancelled: boolean;

@@ -18,7 +18,7 @@ export interface CacheOptions {
   store?: CacheStore;
 }
 
-export type CacheOption = boolean | CacheOptions | CacheStore;
+type CacheOption = boolean | CacheOptions | CacheStore;
 
 const VERSION = 1;
 const SETTINGS = ["ttlMs", "dir", "maxBytes", "store"];

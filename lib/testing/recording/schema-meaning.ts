@@ -7,7 +7,7 @@ const DEPTH = 32;
 const LAYOUT_KEYWORDS = ["$schema", "$id", "$defs", "definitions", "title", "description"];
 
 /** What a schema says, whatever its layout: inline or by reference, `enum` or `anyOf`, in any order. */
-export interface Meaning {
+interface Meaning {
   /** A digest of the types and their constraints. */
   type: string;
   /** The lines of the doc comments in it. */

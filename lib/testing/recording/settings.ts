@@ -5,7 +5,7 @@ import type { Settings } from "./format";
 import { meaningOf } from "./schema-meaning";
 import { isBuiltIn, usersInstructions } from "./wording";
 
-export interface Leniency {
+interface Leniency {
   /** The request asks for a repair, and whether that keeps the tools on offer is our choice. */
   anyTools: boolean;
   /** The recording is of version 1, whose requests left out some doc comments and some paragraphs of others. */
