@@ -35,10 +35,18 @@ function bound(self: unknown, name: string, method: unknown): unknown {
 const applyAccess = (access: unknown, own: unknown, value: unknown): unknown =>
   (access as Access)(own, value);
 
+function privateAccessor(self: unknown, name: string, access: Access, value?: unknown): unknown {
+  const handler = handlers.get(self);
+  if (!handler) return access(self, value);
+  const args = [access, handler.target, storable(value)];
+  return handler.member(handler.call(applyAccess, args, name, undefined, true), name);
+}
+
 /** Each takes, as its first argument, a value that may be a view. */
 const byReceiver = {
   instanceOf,
   bound,
+  privateAccessor,
 
   privateMethod: (self: unknown, name: string, read: Access): unknown =>
     bound(self, name, read(instanceOf(self))),
@@ -48,12 +56,9 @@ const byReceiver = {
     return handler ? handler.member(read(handler.target), name) : read(self);
   },
 
-  privateAccessor(self: unknown, name: string, access: Access, value?: unknown): unknown {
-    const handler = handlers.get(self);
-    if (!handler) return access(self, value);
-    const args = [access, handler.target, storable(value)];
-    return handler.member(handler.call(applyAccess, args, name, undefined, true), name);
-  },
+  /** A function that a `#private` getter gives, and that is about to be called. */
+  privateCallee: (self: unknown, name: string, read: Access): unknown =>
+    bound(self, name, privateAccessor(self, name, read)),
 
   /** `this` as it is passed to other code, which gets the instance itself unless that would lose a caller's options. */
   passed(self: unknown): unknown {

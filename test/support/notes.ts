@@ -1,4 +1,10 @@
 // Helpers that keep state for an object, from another file than the class that calls them.
+export function askUnlessOff(
+  bot: { ask(question: string): Promise<string> } | false,
+): Promise<string> | undefined {
+  return bot === false ? undefined : bot.ask("?");
+}
+
 export const notes = new WeakMap<object, string>();
 
 function lookUp(key: object) {

@@ -2,7 +2,7 @@
 import { AsyncResource } from "node:async_hooks";
 import { configure, llm, tool, withOptions } from "llmethod";
 import { scripted } from "llmethod/testing";
-import { askLater, askWithNote, noteOf, notes } from "../support/notes";
+import { askLater, askUnlessOff, askWithNote, noteOf, notes } from "../support/notes";
 import { call, failure, tick } from "../support/runs";
 
 const registry = <T>() => {
@@ -65,6 +65,9 @@ class Bot extends Base {
   callElsewhere() {
     return askLater(this);
   }
+  callUnlessOff() {
+    return askUnlessOff(this);
+  }
   keyAndCallElsewhere(wait: Promise<unknown>) {
     return askWithNote(this, wait);
   }
@@ -115,6 +118,7 @@ test("a helper that is given a caller's own view still takes that view as its ke
 
 test("a helper in another file that only calls methods keeps the view", async () => {
   expect(await tenant(new Bot()).callElsewhere()).toBe("tenant");
+  expect(await tenant(new Bot()).callUnlessOff()).toBe("tenant");
 });
 
 test("a helper in another file that needs both is refused, and does not use the process's model", async () => {
@@ -133,4 +137,44 @@ test("a method that needs the instance as a key is refused even where a queue hi
     }
   }
   expect((await failure(tenant(new Sub()).queued())).code).toBe("setup");
+});
+
+test("`this` equals a `this` that an earlier call stored in another object", () => {
+  class Parent {
+    child: { parent?: Parent } = {};
+    adopt() {
+      this.child.parent = this;
+    }
+    @tool()
+    owns(): boolean {
+      return this.child.parent === this;
+    }
+  }
+  const parent = tenant(new Parent());
+  parent.adopt();
+  expect(parent.owns()).toBe(true);
+});
+
+test("a handler that was subscribed through a view can be unsubscribed", () => {
+  const handlers = new Set<unknown>();
+  const bus = {
+    subscribe: (handler: unknown) => handlers.add(handler),
+    unsubscribe: (handler: unknown) => handlers.delete(handler),
+  };
+  class Watcher {
+    ticks = 0;
+    onTick = () => this.ticks++;
+    @tool()
+    start(): void {
+      bus.subscribe(this.onTick);
+    }
+    stop() {
+      bus.unsubscribe(this.onTick);
+    }
+  }
+  const watcher = tenant(new Watcher());
+  watcher.start();
+  expect(handlers.size).toBe(1);
+  watcher.stop();
+  expect(handlers.size).toBe(0);
 });

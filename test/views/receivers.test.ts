@@ -175,6 +175,22 @@ test("private accessors can be updated, and private classes constructed, through
   expect(tenant(new Counter()).step()).toEqual([21, 1]);
 });
 
+test("a function from a private getter is called on `this`", () => {
+  class Badge {
+    name = "Ann";
+    get #format() {
+      return function (this: Badge, _?: TemplateStringsArray) {
+        return this.name;
+      };
+    }
+    @tool()
+    show(): string {
+      return this.#format() + this.#format!() + this.#format``;
+    }
+  }
+  expect([new Badge().show(), tenant(new Badge()).show()]).toEqual(["AnnAnnAnn", "AnnAnnAnn"]);
+});
+
 test("the items of an iterable instance are not taken for its tools", async () => {
   expect(await new Pilot().set("knots", 9).answer("?")).toBe("platform");
 });

@@ -1,5 +1,6 @@
 // A view is not the same object as its instance, so a WeakMap that is keyed by the instance would not find it. This
 // file finds the places where `this` is used as a key or compared, in its own class and in the functions that get it.
+import { memo } from "../../lib/models/memo";
 import { ts } from "../compiler";
 import type { Compilation } from "./program";
 import { isFromUnrelatedPackage } from "./uses";
@@ -24,7 +25,9 @@ export function withCasts(node: ts.Node): ts.Node {
 }
 
 export function isCallee(node: ts.Node): boolean {
-  return ts.isCallExpression(node.parent) && node.parent.expression === node;
+  const { parent } = node;
+  if (ts.isTaggedTemplateExpression(parent)) return parent.tag === node;
+  return ts.isCallExpression(parent) && parent.expression === node;
 }
 
 export function isArgument(node: ts.Node): boolean {
@@ -32,7 +35,7 @@ export function isArgument(node: ts.Node): boolean {
   return ts.isCallExpression(outer.parent) && !isCallee(outer);
 }
 
-const isComparison = (node: ts.Node): node is ts.BinaryExpression =>
+export const isComparison = (node: ts.Node): node is ts.BinaryExpression =>
   ts.isBinaryExpression(node) && /^[=!]==?$/.test(node.operatorToken.getText());
 
 /** `this` or `this.name` is compared, kept by a new object, or is a key or a listener, as in `seen.has(this)`. */
@@ -48,8 +51,21 @@ export function needsIdentity(self: ts.Node, checker: ts.TypeChecker): boolean {
   if (!ts.isPropertyAccessExpression(callee)) return false;
   // A queue has `add` too, and the job that it is given must keep its view.
   if (isMember && callee.name.text === "add") return isSet(callee.expression, checker);
-  return BY_IDENTITY.test(callee.name.text) || LISTENING.test(callee.name.text);
+  const { text } = callee.name;
+  return BY_IDENTITY.test(text) || LISTENING.test(text) || isTakenBack(value, text);
 }
+
+/** Whether the file undoes a call such as `subscribe(this.onTick)` or `addObserver(this)`, which takes the same object. */
+function isTakenBack(value: ts.Node, method: string): boolean {
+  const stem = method.replace(/^(un|add|remove)/, "");
+  return undoneIn(value.getSourceFile()).has(`${stem} ${value.getText()}`);
+}
+
+/** For example "subscribe this.onTick", if the file has `bus.unsubscribe(this.onTick)`. */
+const undoneIn = memo(({ text }: ts.SourceFile) => {
+  const calls = [...text.matchAll(/\.(?:un|remove)(\w+)\(([^()]*)\)/g)];
+  return new Set(calls.flatMap(([, stem, args]) => args!.split(",").map((arg) => `${stem} ${arg.trim()}`)));
+});
 
 function isSet(node: ts.Expression, checker: ts.TypeChecker): boolean {
   return /^(Weak)?Set$/.test(checker.getTypeAtLocation(node).getNonNullableType().getSymbol()?.name ?? "");
@@ -59,7 +75,9 @@ function isSet(node: ts.Expression, checker: ts.TypeChecker): boolean {
 function isKey(value: ts.Node, checker: ts.TypeChecker): boolean {
   const { parent } = value;
   if (isComparison(parent))
-    return ![parent.left, parent.right].some((side) => /^(null|undefined)$/.test(side.getText()));
+    return ![parent.left, parent.right].some((side) =>
+      /^(null|undefined|true|false|["'].*)$/.test(side.getText()),
+    );
   if (!ts.isCallExpression(parent) || !isArgument(value)) return false;
   const callee = parent.expression;
   if (NEEDS_A_REAL_OBJECT.test(callee.getText())) return true;

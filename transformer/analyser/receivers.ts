@@ -11,7 +11,7 @@ import { COMPUTED_NAME } from "../../lib/views/classes";
 import { ts } from "../compiler";
 import type { Compilation } from "./program";
 import type { Change, Rewrite } from "./receiver-emit";
-import { isArgument, isCallee, KeyFinder, needsIdentity, withCasts } from "./receiver-keys";
+import { isArgument, isCallee, isComparison, KeyFinder, needsIdentity, withCasts } from "./receiver-keys";
 
 const isThis = (node: ts.Node): boolean => node.kind === ts.SyntaxKind.ThisKeyword;
 const isPrivateAccess = (node: ts.Node): node is ts.PropertyAccessExpression =>
@@ -53,6 +53,7 @@ export function receiverRewrites(home: ts.ClassLikeDeclaration, compilation: Com
     if (name !== undefined) return enter(node as ts.FunctionLikeDeclaration, name);
 
     if (captured && isStoredPrivately(node)) wrap(node, "storable");
+    if (captured && isComparedWithThis(node)) wrap(node, "storable");
     // In a tool, a decorated object that is a property of `this` is a view too.
     if (captured && ts.isPropertyAccessExpression(node) && isThis(node.expression)) keys.followProperty(node);
     const needsInstance = isPrivateReceiver(node) && !withHelper.has(node.parent);
@@ -112,7 +113,7 @@ function privateHelper(
   checker: ts.TypeChecker,
 ): string | undefined {
   if (ts.isOptionalChain(access)) return undefined;
-  if (isCallee(access) && !isAccessor(access, home)) return "privateMethod";
+  if (isCallee(withCasts(access))) return isAccessor(access, home) ? "privateCallee" : "privateMethod";
   if (needsIdentity(access.expression, checker)) return undefined;
   if (!isAccessor(access, home)) return isRead(access) ? "privateField" : undefined;
   return isAssigned(access) || !mayBeWritten(access, home) ? "privateAccessor" : undefined;
@@ -169,6 +170,13 @@ function isPrivateReceiver(node: ts.Node): boolean {
   const { parent } = node;
   if (isPrivateAccess(parent)) return parent.expression === node;
   return ts.isBinaryExpression(parent) && parent.right === node && ts.isPrivateIdentifier(parent.left);
+}
+
+/** The `child.parent` of `child.parent === this`, which may be a view that was stored there. */
+function isComparedWithThis(node: ts.Node): boolean {
+  const { parent } = node;
+  if (!isComparison(parent) || !ts.isExpression(node)) return false;
+  return isThis(innermost(parent.left === node ? parent.right : parent.left));
 }
 
 /** The value in `this.#name = value`, unless it is plain that it is no view. */
