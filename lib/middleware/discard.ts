@@ -17,17 +17,25 @@ export const discarding: Middleware = {
   run: (args, next, run) =>
     next(args).catch(async (error: unknown) => {
       const replies = error instanceof PausedError ? [] : [...(kept.get(run) ?? [])];
-      const refused =
-        run.conversation.answered || (error instanceof LlmethodError && error.code === "invalid_output");
+      const isPassing = isInterruption(error);
       for (const [index, reply] of replies) {
         const isAnswer = reply === replies.at(-1)![1] && !reply.message.calls?.length;
-        if ((isAnswer && refused) || provedWrong(run.liveState, index, reply)) await reply.discard!();
+        const isWrong = run.liveState.rejected?.includes(index) || hasFailedCall(run.liveState, index, reply);
+        if (isPassing ? isAnswer && run.conversation.answered : isAnswer || isWrong) await reply.discard!();
       }
       throw error;
     }),
 };
 
-function provedWrong({ messages, rejected }: State, index: number, { message }: Reply): boolean {
+/** Whether the run failed for a reason that its replies did not cause. A provider's 400 may be about one of them. */
+function isInterruption(error: unknown): boolean {
+  if (!(error instanceof LlmethodError)) return false;
+  return (
+    error.code === "aborted" || error.code === "timeout" || (error.code === "model" && error.status !== 400)
+  );
+}
+
+function hasFailedCall({ messages }: State, index: number, { message }: Reply): boolean {
   const results = messages.slice(index + 1, index + 1 + (message.calls?.length ?? 0));
-  return rejected?.includes(index) || results.some((result) => result.role === "tool" && result.isError);
+  return results.some((result) => result.role === "tool" && result.isError);
 }
