@@ -1,5 +1,5 @@
 import { LlmethodError } from "../errors";
-import type { AssistantMessage, Delta, Reply } from "../models/model";
+import type { Delta, Reply } from "../models/model";
 import type { ActiveRun } from "../run/context";
 import type { Middleware, Request, RunContext } from "../run/middleware";
 import type { ResultCodec } from "../schema/codec/codec";
@@ -43,7 +43,7 @@ class DeltaForwarder {
     try {
       const reply = await next(streams ? { ...request, onDelta: (delta) => this.#pass(delta) } : request);
       this.#open = false;
-      await this.#complete(reply.message);
+      await this.#complete(reply);
       return reply;
     } finally {
       this.#open = false;
@@ -90,9 +90,11 @@ class DeltaForwarder {
   }
 
   /** Gives the sinks the reply that the run will use, unless they have had it as deltas. */
-  async #complete({ content, calls }: AssistantMessage): Promise<void> {
+  async #complete({ message: { content, calls }, finish }: Reply): Promise<void> {
     if (content !== this.replied) this.restart();
-    if (content && !this.#streamed.has("text")) for (const sink of this.#sinks) sink.text(content);
+    // Text that was held back until it was cut off may be reasoning alone.
+    const isOwed = finish === "stop" && content && !this.#streamed.has("text");
+    if (isOwed) for (const sink of this.#sinks) sink.text(content);
     for (const sink of this.#sinks) {
       if (calls?.length) sink.beforeCalls?.();
       else if (sink.settled) await sink.settled();

@@ -1,5 +1,6 @@
 import { llm, withOptions, type Delta, type Model, type Run } from "llmethod";
 import { scripted } from "llmethod/testing";
+import { scripted } from "llmethod/testing";
 import { failure, gather } from "../support/runs";
 
 class Tides {
@@ -66,4 +67,10 @@ test("a draft in such reasoning is not in a response", async () => {
 test("a draft in such reasoning is not among the items", async () => {
   const tides = streaming("qwq", ['So: {"result": [{"name": "draft"}]}\n</think>\n[{"name": "Brest"}]']);
   expect(await gather(tides.ports())).toEqual([{ name: "Brest" }]);
+});
+
+test("reasoning that is cut off before its closing tag is not streamed", async () => {
+  const model = scripted([{ text: ["Okay, so ", "they want"], finish: "length" }]);
+  const story = withOptions(new Tides(), { model }).story()[Symbol.asyncIterator]();
+  expect((await failure(story.next())).code).toBe("truncated");
 });
