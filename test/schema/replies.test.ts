@@ -74,6 +74,13 @@ describe("a tool call written as text", () => {
     `{"tool_calls": [{"type": "function", "function": ${call}}]}`,
     '{"master": {"port": "Brest"}}',
     '{"name": "made_up", "arguments": {}}',
+    'master[ARGS]{"port": "Brest"}',
+    'functions.master:0{"port": "Brest"}',
+    "master\n<arg_key>port</arg_key>\n<arg_value>Brest</arg_value>",
+    '>>>master\n{"port": "Brest"}',
+    '✿FUNCTION✿: master\n✿ARGS✿: {"port": "Brest"}',
+    "<use_tool>\n<name>master</name>\n<port>Brest</port>\n</use_tool>",
+    "[tool_call: master for port 'Brest']",
   ];
 
   test.each(leaks)("is asked for again, with the tools still on offer: %j", async (leak) => {
@@ -94,6 +101,8 @@ describe("a tool call written as text", () => {
     "The master (of the harbour) is Odile (since May)",
     `A call looks like ${call}, and then the tool runs.`,
     '{"name": "master", "rank": 3}',
+    "> The master said so.\n>>> 1 + 1\n2",
+    "master: Odile",
   ])("is not seen in the answer %j", async (reply) => {
     expect(await replying(new Harbour(), reply).text()).toBe(reply);
     expect(await joined(replying(new Harbour(), { text: [...reply] }).story())).toBe(reply);
@@ -120,6 +129,8 @@ describe("reasoning", () => {
     '<reasoning>{"total":1}</reasoning>\n',
     '[THINK]{"total":1}[/THINK]',
     '◁think▷{"total":1}◁/think▷',
+    '<|inner_prefix|>{"total":1}<|inner_suffix|>',
+    '<thought_process>{"total":1}</thought_process>',
     "<seed:think>a</seed:think>\n<think>b</think>",
     '<|channel|>analysis<|message|>{"total":1}<|end|><|start|>assistant<|channel|>final<|message|>',
   ];
@@ -174,6 +185,13 @@ describe("a reply that is not an answer", () => {
     { method: "text", reply: "<think>At six.</think>" },
     { method: "text", reply: "<reasoning>At six" },
     { method: "text", reply: "At six.At six." },
+    { method: "text", reply: "<｜end▁of▁sentence｜>" },
+    { method: "rows", reply: 'Part 1 of 3:\n[{"name":"a","n":1}]' },
+    { method: "total", reply: 'There is no receipt. A typical one: {"total": 12.5}' },
+    { method: "total", reply: '{"total": 12.5}\n(This is a fictional receipt.)' },
+    { method: "strings", reply: 'Here are a few of them: ["a", "b"]' },
+    { method: "strings", reply: '["a", "b"]\nThis list is not exhaustive.' },
+    { method: "strings", reply: '["a", "b", "[...]"]' },
     { method: "boat", reply: '{"type":"object","properties":{"type":{"type":"string"}}}' },
     { method: "data", reply: '{"type":"object","additionalProperties":{}}' },
     { method: "home", reply: '{"town":"...","street":"<street>"}' },

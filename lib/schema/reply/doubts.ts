@@ -9,7 +9,7 @@ const words = (...patterns: string[]): RegExp => new RegExp(`\\b(?:${patterns.jo
 
 const EXAMPLE = words(
   String.raw`examples?|e\.g|for instance|such as|like|samples?|templates?|placeholders?|dummy|hypothetical(?:ly)?`,
-  String.raw`suppose|maybe|perhaps|if|once|otherwise|would look|should look|analysis>|draft`,
+  String.raw`suppose|imagine|typical|normally|maybe|perhaps|if|once|otherwise|would look|should look|should be (?:shaped|formatted|structured)|analysis>|draft`,
   String.raw`(?:expected|required|this|following|output|response|reply) (?:json )?(?:format|form|shape|structure|schema)(?= is| should| must)`,
   String.raw`(?:use|follow|(?:reply|respond|answer|return|send|provide)(?: \w+)? (?:in|with|as|using)) (?:this|the)(?: \w+)? (?:format|form|shape|structure|schema)`,
   String.raw`(?<=^\W*(?:the |my )?)(?:format|schema)|will (?:reply|respond|answer)`,
@@ -22,7 +22,7 @@ const REFUSAL = words(
   String.raw`I (?:do not|don['’]t) (?:have|know|see)|(?:please|(?:could|can) you) (?:send|provide|share|paste|upload|attach|give|clarify|specify|tell)`,
 );
 const DISOWNED = words(
-  String.raw`(?:is|are|was|['’]s) (?:only |just |merely )?(?:an? |the )?(?:example|sample|template|placeholder|dummy|made.up|format|wrong|incorrect)s?`,
+  String.raw`(?:is|are|was|['’]s) (?:only |just |merely )?(?:an? |the )?(?:example|sample|template|placeholder|dummy|made.up|fictional|fictitious|format|wrong|incorrect)s?`,
 );
 const PRESENTING =
   /(?:\b(?:is|are|be|get|gives?|found|returns?|answer|result|output|json)|[^\p{L}\s]|^)\s*$/iu;
@@ -31,12 +31,13 @@ const PRESENTING =
 export const OMISSION = words(
   String.raw`and so (?:on|forth)|etc|truncated|omitted|for brevity|to be continued|continue[sd]?|incomplete|partial (?:list|results?)`,
   String.raw`(?:\d+|many|several|and) (?:more|others)|(?:more|remaining|other|additional) (?:\d+ )?(?:items|rows|entries|results|records|values|here|follow)`,
+  String.raw`shortened|abridged|no[tn].exhaustive|(?:here are|only) (?:a few|some) of|part \d+ of \d+|ask for the others`,
   String.raw`(?:the )?rest (?:of|here|follows?)|the rest|first (?:\d+|few|two|three|five|ten)`,
 );
 
 /** A list whose last string stands for the others, such as `"..."` or `"and 20 more"`. */
 export const ELIDED_LIST =
-  /,\s*"(?:\.\.\.|…|(?:\.\.\.|…)? ?\(?(?:etc\.?|and so on|(?:and )?\d+ more(?: \w+)?|truncated)\)?(?:\.\.\.|…)?)"\s*\]/i;
+  /,\s*"(?:[[(]?(?:\.\.\.|…)[\])]?|<more[\w ]*>|(?:\.\.\.|…)? ?\(?(?:etc\.?|and so on|(?:and )?\d+ more(?: \w+)?|truncated)\)?(?:\.\.\.|…)?)"\s*\]/i;
 
 /** The last sentence or line before some JSON, without the fence that opens it. */
 function leadIn(before: string): string {

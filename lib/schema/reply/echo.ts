@@ -21,10 +21,14 @@ export function isEcho(json: unknown, shape: Shape, wrapperKey: string | undefin
 
 function isTemplate(json: Fields): boolean {
   let count = 0;
+  let hasZero = false;
+  let hasNamedBlank = false;
   for (const key in json) {
     const value = json[key];
-    if (value !== "..." && value !== "…" && value !== `<${key}>`) return false;
+    if (value === 0) hasZero = true;
+    else if (value === `<${key}>`) hasNamedBlank = true;
+    else if (value !== "..." && value !== "…") return false;
     count++;
   }
-  return count > 1;
+  return count > 1 && (hasNamedBlank || !hasZero);
 }

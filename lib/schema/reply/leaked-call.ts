@@ -5,11 +5,11 @@ import { isObject } from "../json";
 /** What the chat templates of open models, and the prompts of agent frameworks, put before a call. */
 const MARKER = new RegExp(
   [
-    String.raw`<(?:\w+:|longcat_)?(?:tool_?calls?|tool_use|tool_code|function_?calls?)>`,
+    String.raw`<(?:\w+:|longcat_)?(?:tool_?calls?|tool_use|use_(?:mcp_)?tool|tool_code|function_?calls?)>`,
     String.raw`<(?:\w+:)?(?:function|invoke|tool_call|tool)(?:=| name=)|<start_function_call>`,
-    String.raw`<[|｜](?:tool[_▁]?call|python_(?:tag|start)|(?:start_action|action_start)|DSML)`,
+    String.raw`<[|｜](?:tool[_▁]?(?:call|sep)|python_(?:tag|start)|(?:start_action|action_start)|DSML)`,
     String.raw`<\|channel\|>(?:commentary|analysis) to=|\bto=functions\.`,
-    String.raw`\[(?:TOOL_CALLS?|TOOL_REQUEST)\]|\bfunctools\[`,
+    String.raw`\[(?:TOOL_CALLS?|TOOL_REQUEST)[\]:]|\bfunctools\[|✿FUNCTION✿`,
   ].join("|"),
   "gi",
 );
@@ -17,7 +17,7 @@ const MARKER = new RegExp(
 /** The start of a line that calls a name: `[get(a=1)]`, `get{"a":1}`, `<get>`, or ReAct's `Action: get`. */
 const CALL_LINE = new RegExp(
   [
-    String.raw`^[ \t]*\[?(?:print\(|call:|(?:tool call|calling(?: tool)?):? )?([\w.-]+)(?:\(\s*(?:\w+ ?[=:]|["'{)\d])|\s?\{\s*["'}])`,
+    String.raw`^[ \t]*\[?(?:print\(|>>>|call:|(?:tool call|calling(?: tool)?):? )?([\w.-]+)(?::\d+)?(?:\(\s*(?:\w+ ?[=:]|["'{)\d])|\s?\{\s*["'}]|\[ARGS\]|\s?<arg_key>)`,
     String.raw`^[ \t]*<([\w.-]+)(?:>\s*[<{]|\s\w+=|\s?/>)`,
     String.raw`^Action: ?([\w.-]+)\s+(?=Action Input:)`,
   ].join("|"),
@@ -121,7 +121,7 @@ export class CallGuard {
     if (this.isClosed) return "";
     // The character before the text lets `^` find the start of a line.
     const text = this.previous + this.held + piece;
-    const starts = /[<[{]|^(?:`{1,3}|[\w.:-]+)/gm;
+    const starts = /[<[{✿]|^(?:`{1,3}|>>>|>{1,2}$|[\w.:-]+)/gm;
     starts.lastIndex = 1;
     let end = text.length;
     for (let start; end === text.length && (start = starts.exec(text));) {
@@ -141,10 +141,14 @@ export class CallGuard {
     const { tools } = this;
     if (/^(?:<[^\s>]{0,40}|\[[A-Z_]{0,12})$/.test(ahead) || ahead.search(MARKER) === 0) return true;
     if (tools.length === 0) return false;
-    if (ahead === start && [...tools, "Action:", "functions."].some((name) => name.startsWith(start)))
+    if (
+      ahead === start &&
+      [...tools, "Action:", "functions."].some((name) => name.startsWith(start.replace(/^functions\./, "")))
+    )
       return true;
     const isPlainWord = /^[\w.:-]/.test(start) && start !== "Action:";
-    if (isPlainWord) return isTool(start, tools) && /^\s?(?:[({]|$)/.test(ahead.slice(start.length));
+    if (isPlainWord)
+      return isTool(start.replace(/:\d*$/, ""), tools) && /^\s?(?:[({[<]|$)/.test(ahead.slice(start.length));
     // The first key of JSON soon shows that it is other data.
     const key = /^(?:\[\s*)?\{\s*"([^"]*)"/.exec(ahead)?.[1];
     if (key !== undefined && !CALL_KEYS.includes(key) && !isTool(key, tools)) return false;

@@ -6,24 +6,27 @@ const xml = (name: string): TagPair => [`<${name}>`, `</${name}>`];
 
 /** The tags of chat templates, in lower case. A server may put the opening one in the prompt. */
 const TEMPLATE_TAGS: TagPair[] = [
-  ...["think", "thinking", "seed:think", "mm:think"].map(xml),
+  ...["think", "thinking", "seed:think", "mm:think", "longcat_think"].map(xml),
   ["[think]", "[/think]"],
   ["◁think▷", "◁/think▷"],
   ["<|begin_of_thought|>", "<|end_of_thought|>"],
   ["<|start_thinking|>", "<|end_thinking|>"],
+  ["<|inner_prefix|>", "<|inner_suffix|>"],
   ["<|channel>thought", "<channel|>"],
   ["<|channel|>analysis<|message|>", "<|channel|>final<|message|>"],
 ];
 
 /** A document may have elements with these names, so in a text they mark reasoning only at its start. */
-const WORD_TAGS = ["thought", "thoughts", "reasoning", "reflection", "scratchpad", "inner_monologue"].map(
-  xml,
-);
+const WORD_TAGS = [
+  ...["thought", "thoughts", "thought_process", "chain_of_thought", "reasoning", "reflection", "scratchpad"],
+  ...["inner_monologue", "internal_monologue"],
+].map(xml);
 
 /** Control tokens that a server failed to remove. */
 const CONTROL_TOKENS = [
   ...["<|begin_of_solution|>", "<|end_of_solution|>", "<|start_response|>", "<|end_response|>"],
   ...["<|start|>assistant", "<|return|>", "<|im_end|>", "<|eot_id|>", "<|endoftext|>", "<end_of_turn>"],
+  ...["<|end|>", "<|end_of_text|>", "<eos>", "<｜end▁of▁sentence｜>"],
 ];
 
 const CLOSING_OF = new Map([...TEMPLATE_TAGS, ...WORD_TAGS]);
