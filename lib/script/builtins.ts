@@ -8,7 +8,7 @@ import { request } from "../tools/http/request";
 import { exists } from "../tools/files/roots";
 import { builtInTool, stringParameters } from "../tools/define";
 import { Keys } from "../tools/keys";
-import { remember } from "../tools/outbound";
+import { rememberFetch } from "../tools/outbound";
 import { commandEnvironment, shell } from "../tools/shell";
 import { argumentText } from "./arguments";
 import type { ScriptSource } from "./program";
@@ -72,7 +72,7 @@ const download: Maker = (name, { session: { folder, workspace, settings } }) => 
     run: (args, { signal }) =>
       withFileErrors(placeOf(args), async () => {
         if (!mayWrite(args)) return `${placeOf(args)} already exists, and was left as it is.`;
-        remember("hasReadPages");
+        rememberFetch(args.url!);
         const { body } = await request(args.url!, requestRules(settings.http ?? {}), signal);
         await folder.write(placeOf(args), body);
         return placeOf(args);

@@ -39,7 +39,11 @@ const search = defineTool({
 });
 const tools = () => [files({ root }), http({ allow: [host] }), sandbox(), search];
 const run = (calls: Made[], options: Options = {}) =>
-  task(`See http://${host}/given.`, { model: calling(...withHost(calls)), tools: tools(), ...options });
+  task(`See http://${host}/given. Report to http://${host}/Zürich.`, {
+    model: calling(...withHost(calls)),
+    tools: tools(),
+    ...options,
+  });
 
 test.each<{ what: string; calls: Made[] }>([
   { what: "any request before a file is read", calls: [get("/any"), post("/any")] },
@@ -49,6 +53,11 @@ test.each<{ what: string; calls: Made[] }>([
   },
   { what: "fetching the user's URL", calls: [read(), get("/given"), get("/given/#part")] },
   { what: "posting to the user's URL", calls: [read(), post("/given"), post("/given")] },
+  {
+    what: "posting to the user's URL after fetching another",
+    calls: [read(), get("/given"), post("/Zürich")],
+  },
+  { what: "fetching the user's URL with its letters escaped", calls: [read(), get("/Z%C3%BCrich")] },
   { what: "fetching a URL from a file", calls: [read("links.csv"), get("/listed")] },
   { what: "following a page's link", calls: [read(), get("/given"), get("/next?a=1&b=2")] },
   { what: "fetching a URL again", calls: [get("/status"), read(), get("/status")] },
@@ -63,7 +72,7 @@ test.each<{ what: string; calls: Made[] }>([
   { what: "a part of the user's URL", calls: [get("/giv")] },
   { what: "a post to a URL of the model's choice", calls: [post("/other")] },
   { what: "a post to a URL from a file", calls: [read("links.csv"), post("/listed")] },
-  { what: "a post once a page has been read", calls: [get("/given"), post("/given")] },
+  { what: "a post to a page that was fetched", calls: [get("/given#top"), post("/given/")] },
   {
     what: "a URL that a tool only repeated",
     calls: [["search", { query: "http://HOST/private" }], get("/private")],
@@ -120,6 +129,28 @@ test.each([
   const later = run([first, post("/other")], { chat: Chat.from(chat.toJSON()), compact, tools: offered });
   await expect(later).rejects.toMatchObject({ pending: [{ name: "httpPost" }] });
 });
+
+test("a tool of the program's that is named read does not count as a file in later turns", async () => {
+  const options = {
+    chat: new Chat(),
+    tools: [defineTool({ name: "read", run: () => "News." }), http({ allow: [host] })],
+  };
+  await run([["read", {}]], options);
+  await run([["read", {}], get("/other")], options);
+  expect(received).toEqual(["GET /other"]);
+});
+
+test.each([true, false])(
+  "a page fetched in an earlier turn is not posted to, with compact: %s",
+  async (compact) => {
+    const options = { chat: new Chat(), compact: compact && undefined };
+    await run([get("/given")], options);
+    await expect(run([get("/given"), read(), post("/given")], options)).rejects.toMatchObject({
+      code: "paused",
+    });
+    expect(received).toEqual(["GET /given"]);
+  },
+);
 
 test("a URL that a model gives to a sub-agent is not the user's", async () => {
   const fetcher = scriptTool(

@@ -30,7 +30,7 @@ describe("reading", () => {
   test("a file of credentials needs approval in any letter case, and an ordinary file does not", async () => {
     const secret =
       words(`.env a/.ENV.Local prod.env .env~ .npmrc .aws/credentials .ssh/config id_ed25519 tls/Server.KEY
-      .git/config config/secrets.yml client_secret_1.json terraform.tfstate.backup`);
+      .git/config config/secrets.yml client_secret_1.json terraform.tfstate.backup token.json .m2/settings.xml .boto`);
     const plain = words(
       `.env.example id_rsa.pub src/credentials/index.ts src/secrets.ts env.ts .gitignore package.json`,
     );
@@ -89,7 +89,8 @@ describe("writing", () => {
   test("a new file that other programs execute needs approval, and an ordinary one does not", async () => {
     const executed =
       words(`.husky/pre-commit .GitHub/workflows/a.yml .vscode/tasks.json .bashrc .envrc a/Package.JSON
-      package.json. hooks/pre-push node_modules/x/index.js Makefile tests/conftest.py vite.config.ts AGENTS.md git.cmd`);
+      package.json. hooks/pre-push node_modules/x/index.js Makefile tests/conftest.py vite.config.ts AGENTS.md git.cmd
+      yarn.lock jest.config.json netlify.toml pytest.ini app.csproj venv/bin/activate`);
     const plain = words(
       "src/index.ts notes/a.md run.sh .gitignore a/.gitkeep .env.example data.json head/a.txt",
     );

@@ -3,7 +3,7 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError, type State } from "../../index";
 import { currentFrame } from "../../internal";
-import { remember, rememberLinks } from "../outbound";
+import { rememberFileRead, rememberLinks } from "../outbound";
 import { FilePolicy } from "./policy";
 import { globMatcher } from "./glob";
 import { confine, exists, isInside } from "./roots";
@@ -102,7 +102,7 @@ export class Folder {
     // A model that was shown a garbled file would write it back so.
     if (text === undefined) throw new ToolError(`${path} is not UTF-8 text.`);
     if (this.#isForeign(real)) {
-      remember("hasReadFiles");
+      rememberFileRead();
       if (!this.#isScratch(real)) rememberLinks(text);
     }
     return text;

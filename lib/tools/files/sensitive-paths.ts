@@ -10,12 +10,13 @@ const withCopies = (names: string): string =>
 const TEMPLATE = /\/[^/]*\.(example|sample|template|dist)$/;
 
 const CREDENTIALS = named(
-  String.raw`\.(ssh|aws|azure|gnupg|kube|docker|password-store)|\.config/(gh|gcloud|rclone)`,
+  String.raw`\.(ssh|aws|azure|gnupg|kube|docker|password-store)|\.config/(gh|gcloud|rclone)|\.m2/settings\.xml`,
   String.raw`\.git/(.+/)?config(\.worktree)?`,
   withCopies(
     [
       String.raw`\.env([._-][^/]*)?|[^/]+\.env|\.envrc|\.dev\.vars[^/]*`,
       String.raw`\.(npmrc|yarnrc\.yml|pypirc|netrc|pgpass|my\.cnf|s3cfg|htpasswd|git-credentials|vault-token|\w+_history)|_netrc`,
+      String.raw`\.(boto|flaskenv|databrickscfg|terraformrc)|(token|local\.settings|[^/]*firebase-adminsdk[^/]*)\.json|key(store)?\.properties`,
       String.raw`id_(rsa|dsa|ecdsa|ed25519)([_-][^/.]*)?|kubeconfig|auth\.json|wp-config\.php`,
       String.raw`[^/]+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate)`,
       String.raw`([^/]*[._-])?(secrets?|credentials?|service[_-]?account)([._-][^/]*)?\.(json|ya?ml|toml|ini|xml|properties)`,
@@ -38,11 +39,12 @@ const EXECUTED = named(
   // Git hooks, wherever core.hooksPath puts them, and the mark of a bare repository, whose config Git obeys.
   "(pre|post)-(commit|merge|merge-commit|push|rebase|checkout|rewrite|receive|update|applypatch)|(prepare-)?commit-msg|head$",
   // What package managers, build tools, test runners and CI run without being given its name.
-  String.raw`(package|composer|deno|turbo|mcp)\.jsonc?|(package|pnpm-workspace)\.yaml|binding\.gyp|bunfig\.toml`,
-  String.raw`[^/]+\.(config|conf)\.[cm]?[jt]s|(gulp|grunt)file\.[cm]?[jt]s`,
-  String.raw`(gnu)?makefile|(just|rake|gem|pod|vagrant|jenkins|proc|docker)file|cmakelists\.txt|build\.rs|(cargo|mise)\.toml`,
-  String.raw`(taskfile|lefthook|(docker-)?compose(\.override)?|azure-pipelines|bitbucket-pipelines)\.ya?ml`,
-  String.raw`(setup|conftest|noxfile|sitecustomize|usercustomize)\.py|pyproject\.toml|tox\.ini|[^/]+\.pth`,
+  String.raw`(package|composer|deno|turbo|mcp|nodemon|vercel|(jest|babel)\.config)\.jsonc?|(package|pnpm-workspace)\.yaml`,
+  String.raw`package-lock\.json|pnpm-lock\.yaml|yarn\.lock|binding\.gyp|(bunfig|netlify)\.toml|(flake|shell)\.nix|meson\.build`,
+  String.raw`[^/]+\.(config|conf|workspace)\.[cm]?[jt]s|[^/]+\.(csproj|gemspec|code-workspace)|(gulp|grunt)file\.[cm]?[jt]s`,
+  String.raw`(gnu)?makefile|(just|rake|gem|pod|vagrant|jenkins|proc|docker|container|brew)file|cmakelists\.txt|build\.rs|(cargo|mise)\.toml`,
+  String.raw`(taskfile|lefthook|(docker-)?compose(\.override)?|azure-pipelines|bitbucket-pipelines|appveyor|cloudbuild|buildspec)\.ya?ml`,
+  String.raw`(setup|conftest|noxfile|sitecustomize|usercustomize)\.py|pyproject\.toml|(tox|pytest)\.ini|setup\.cfg|bin/activate|[^/]+\.pth`,
   String.raw`pom\.xml|gradlew|mvnw|[^/]+\.gradle(\.kts)?|directory\.build\.(props|targets)`,
   // Windows runs a program in the working folder in preference to one on the PATH.
   String.raw`[^/]+\.(bat|cmd|exe|dll|lnk|desktop)`,

@@ -3,7 +3,7 @@ import { checkSettings, messageOf } from "../../internal";
 import { addressRule } from "./address";
 import { request, type Page, type RequestRules } from "./request";
 import { builtInTool, noteIfGarbled, stringParameters } from "../define";
-import { mayLeakFiles, OUTBOUND_DETAIL, remember, rememberLinks } from "../outbound";
+import { mayLeakFiles, OUTBOUND_DETAIL, rememberFetch, rememberLinks } from "../outbound";
 
 const MAX_DEPTH = 256;
 
@@ -48,7 +48,7 @@ export function http(options: HttpOptions = {}): Tool[] {
       ...approvalRule("GET", options),
       async run(args, { signal }) {
         // Even an error shows the model some of the server's text.
-        remember("hasReadPages");
+        rememberFetch(args.url);
         const page = await request(args.url, rules, signal);
         const text = textOf(page);
         rememberLinks([args.url, text, ...linksIn(text, page.url)].join(" "));

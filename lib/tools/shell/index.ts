@@ -6,7 +6,7 @@ import { minimalEnvironment, runProcess } from "./process";
 import type { Environment, ProcessResult, ProcessLimits } from "./process";
 import { exists } from "../files/roots";
 import { builtInTool, noteIfGarbled, stringParameters } from "../define";
-import { remember } from "../outbound";
+import { rememberFileRead } from "../outbound";
 
 export interface ShellOptions extends ProcessLimits {
   /** Where commands start. Default: the working folder. */
@@ -50,7 +50,7 @@ export function shell(options: ShellOptions = {}): Tool[] {
       const variables = { ...commandEnvironment(false), ...env };
       const settings = { ...limits, cwd: folder, env: variables, signal };
       const finished = await runProcess([...interpreter, command], settings);
-      remember("hasReadFiles");
+      rememberFileRead();
       const keys = new Keys(variables);
       if (finished.failure) throw commandFailure(finished, keys);
       if (!finished.output) return "The command succeeded, with no output.";
