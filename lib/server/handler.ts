@@ -1,5 +1,13 @@
 import { withOptions, type Options, type Store } from "../index";
-import { checkCounts, checkOptions, checkSettings, configured, memoryStore, refuse } from "../internal";
+import {
+  checkCounts,
+  checkOptions,
+  checkSettings,
+  configured,
+  memoryStore,
+  OPTIONS,
+  refuse,
+} from "../internal";
 import { ChatRequest, type ServerProcess, type Streamed } from "./chat-request";
 import { chatMethod } from "./method";
 import { agUi } from "./protocols/ag-ui";
@@ -63,6 +71,13 @@ function userOf(session: MaybeSession): string {
   return String(user);
 }
 
+/** An option beside `user` passes the type check. Ignoring an `apiKey` there would bill the operator. */
+function optionsIn(session: Session): Session["options"] {
+  const misplaced = Object.keys(session).find((key) => Object.hasOwn(OPTIONS, key));
+  if (misplaced) refuse("chatHandler", `a session's "${misplaced}" belongs in its "options".`);
+  return session.options;
+}
+
 /** Serves an `@llm` method as a chat. The server keeps each chat, under its user and its id. */
 export function chatHandler<T extends object>(
   instance: T,
@@ -94,7 +109,7 @@ export function chatHandler<T extends object>(
   async function serve(request: Request): Promise<Response> {
     const session = await options.session(request);
     const user = userOf(session);
-    const given = session!.options;
+    const given = optionsIn(session!);
     const target = given ? withOptions(instance, given) : instance;
     const store = [...configured(), ...layers, options, given].findLast((layer) => layer?.store)?.store;
     const body = request.method === "POST" ? await readBody(request, limits.maxBodyBytes) : undefined;

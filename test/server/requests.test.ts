@@ -24,6 +24,12 @@ test.each([
   { what: "no chat id", body: { messages: [] }, status: 400, says: '"id" must be a string' },
   { what: "a body that is no object", body: null, status: 400, says: '"id" must be a string' },
   { what: "no message", body: { id: "c1", messages: [null] }, status: 400, says: "The last message must be" },
+  {
+    what: "a message without parts",
+    body: { id: "c1", messages: [{ role: "user", content: "Hi" }] },
+    status: 400,
+    says: 'needs "parts"',
+  },
   { what: "an empty message", body: message(text(" ")), status: 400, says: "is empty" },
   { what: "text that is no string", body: message(text({})), status: 400, says: "must be a string" },
   {
@@ -197,4 +203,14 @@ test.each([
   },
 ])("a wrong set-up is refused at once: $says", ({ make, says }) => {
   expect(make).toThrow(says);
+});
+
+test("a session with an option outside its options is refused before the model is asked", async () => {
+  const [model, onError] = [scripted(["Hello."]), jest.fn()];
+  const session = () => ({ user: "ann", apiKey: "sk-ann" });
+  const handler = chatHandler(withOptions(new Shop(), { model }), "reply", { session, onError });
+  const body = JSON.stringify(message(text("Hi")));
+  const response = await handler(new Request(API, { method: "POST", headers, body }));
+  expect([response.status, model.requests]).toEqual([500, []]);
+  expect(onError.mock.calls[0][0].message).toContain('"apiKey" belongs in its "options"');
 });

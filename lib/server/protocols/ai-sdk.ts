@@ -29,6 +29,7 @@ function read(body: Fields): Command {
   const parts = listOf(message.parts);
   const answers = new Map<string, Answer>();
   if (message.role === "user") {
+    if (!message.parts) badRequest('A message needs "parts", such as [{ "type": "text", "text": "Hello" }].');
     const texts = parts.filter(({ type }) => type === "text").map(({ text }) => text);
     const files = parts
       .filter(({ type }) => type === "file")
