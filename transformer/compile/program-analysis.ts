@@ -53,14 +53,7 @@ export function analyseInBackground(sources: Sources): () => Analysed {
   if (availableParallelism() < 2) return () => analyseWithCache(sources);
   const { port1, port2: port } = new MessageChannel();
   const done = new Int32Array(new SharedArrayBuffer(4));
-  // The analyser makes many short-lived objects, so a larger nursery spares it most of its garbage collections.
-  const resourceLimits = { maxYoungGenerationSizeMb: 192 };
-  new Worker(__filename, {
-    workerData: { sources, port, done },
-    transferList: [port],
-    execArgv: [],
-    resourceLimits,
-  })
+  new Worker(__filename, { workerData: { sources, port, done }, transferList: [port], execArgv: [] })
     // The main thread repeats an analysis that failed, and so throws its error.
     .on("error", () => {})
     .unref();
