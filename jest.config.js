@@ -21,6 +21,7 @@ module.exports = {
     ...["Array", "Boolean", "JSON", "Map", "Math", "Number", "Object", "Reflect", "Set", "String", "Symbol"],
     ...["WeakMap", "Float32Array", "Float64Array", "Int32Array", "Uint8Array"],
   ],
-  maxWorkers: 2,
+  // One more than a small machine has cores, since tests also wait for timers and child processes.
+  maxWorkers: 3,
   testTimeout: suite ? 300_000 : 30_000,
 };
