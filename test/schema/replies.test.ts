@@ -225,6 +225,14 @@ describe("a reply that is not an answer", () => {
     await issuesOf(read(method, reply));
   });
 
+  test("a template with zeros for its numbers is refused, and an ellipsis beside a zero is not", async () => {
+    class Census {
+      @llm() async person(): Promise<{ name: string; age: number }> {}
+    }
+    await issuesOf(replying(new Census(), '{"name":"<name>","age":0}').person());
+    expect(await replying(new Census(), '{"name":"...","age":0}').person()).toEqual({ name: "...", age: 0 });
+  });
+
   const name = fc.string({ unit: fc.constantFrom(...'ab]}[{,:"\\ '), maxLength: 3 });
   const lists = fc.uniqueArray(fc.record({ name, n: fc.nat(9) }), {
     minLength: 2,

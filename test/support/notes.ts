@@ -2,7 +2,7 @@
 export function askUnlessOff(
   bot: { ask(question: string): Promise<string> } | false,
 ): Promise<string> | undefined {
-  return bot === false ? undefined : bot.ask("?");
+  return bot === false || !Reflect.has(bot, "ask") ? undefined : bot.ask("?");
 }
 
 export const notes = new WeakMap<object, string>();

@@ -82,6 +82,8 @@ function isKey(value: ts.Node, checker: ts.TypeChecker): boolean {
   const callee = parent.expression;
   if (NEEDS_A_REAL_OBJECT.test(callee.getText())) return true;
   if (!ts.isPropertyAccessExpression(callee) || parent.arguments[0] !== value) return false;
+  // These read or write a property, and keep nothing.
+  if (/^(Reflect|_)$/.test(callee.expression.getText())) return false;
   return callee.name.text === "add" ? isSet(callee.expression, checker) : BY_IDENTITY.test(callee.name.text);
 }
 
