@@ -108,6 +108,11 @@ describe("a tool call written as text", () => {
     expect(await joined(replying(new Harbour(), { text: [...reply] }).story())).toBe(reply);
   });
 
+  test("is asked for again when it follows a lead-in on the same line", async () => {
+    const { view } = watched(new Harbour(), ['Let me look: master(port="Brest")', "Odile."]);
+    expect(await view.text()).toBe("Odile.");
+  });
+
   test("is the answer when the type asks for one", async () => {
     expect(await replying(new Harbour(), call).plan()).toEqual(JSON.parse(call));
   });
@@ -128,6 +133,7 @@ describe("reasoning", () => {
     '<THINKING>{"total":1}</THINKING>',
     '<reasoning>{"total":1}</reasoning>\n',
     '[THINK]{"total":1}[/THINK]',
+    '<|think|>{"total":1}<|/think|>',
     '◁think▷{"total":1}◁/think▷',
     '<|inner_prefix|>{"total":1}<|inner_suffix|>',
     '<thought_process>{"total":1}</thought_process>',
@@ -185,6 +191,10 @@ describe("a reply that is not an answer", () => {
     { method: "text", reply: "<think>At six.</think>" },
     { method: "text", reply: "<reasoning>At six" },
     { method: "text", reply: "At six.At six." },
+    { method: "text", reply: "</s>" },
+    { method: "text", reply: "```text\n```\n" },
+    { method: "home", reply: '{"town":"string","street":"string"}' },
+    { method: "total", reply: 'Assuming a usual receipt: {"total": 12.5}' },
     { method: "text", reply: "<｜end▁of▁sentence｜>" },
     { method: "rows", reply: 'Part 1 of 3:\n[{"name":"a","n":1}]' },
     { method: "total", reply: 'There is no receipt. A typical one: {"total": 12.5}' },

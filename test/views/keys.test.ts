@@ -178,3 +178,19 @@ test("a handler that was subscribed through a view can be unsubscribed", () => {
   watcher.stop();
   expect(handlers.size).toBe(0);
 });
+
+test("a `this` that was pushed to a list through a view is found there", () => {
+  const open: object[] = [];
+  class Session {
+    @tool()
+    start(): void {
+      open.push(this);
+    }
+    position() {
+      return open.indexOf(this);
+    }
+  }
+  const session = tenant(new Session());
+  session.start();
+  expect(session.position()).toBe(0);
+});

@@ -7,6 +7,8 @@ import { isFromUnrelatedPackage } from "./uses";
 
 /** Methods that keep or compare their arguments, which must therefore be the instance's own, and not a view's. */
 const BY_IDENTITY = /^(get|set|has|delete|add|includes|indexOf|lastIndexOf)$/;
+/** A list that is searched for the instance must hold the instance. */
+const SEARCHES_FOR_THIS = /\.(indexOf|lastIndexOf|includes)\(this\)|[=!]== this\b(?!\.)/;
 const LISTENING = /^(on|once|off|(add|remove|prepend)(Event)?Listener)$/;
 const NEEDS_A_REAL_OBJECT =
   /^(structuredClone|(Object|Reflect)\.(is|define\w+|\w+Metadata\w*|freeze|seal|preventExtensions))$/;
@@ -52,6 +54,7 @@ export function needsIdentity(self: ts.Node, checker: ts.TypeChecker): boolean {
   // A queue has `add` too, and the job that it is given must keep its view.
   if (isMember && callee.name.text === "add") return isSet(callee.expression, checker);
   const { text } = callee.name;
+  if (!isMember && /^(push|unshift)$/.test(text)) return SEARCHES_FOR_THIS.test(value.getSourceFile().text);
   return BY_IDENTITY.test(text) || LISTENING.test(text) || isTakenBack(value, text);
 }
 

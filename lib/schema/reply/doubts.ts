@@ -9,7 +9,7 @@ const words = (...patterns: string[]): RegExp => new RegExp(`\\b(?:${patterns.jo
 
 const EXAMPLE = words(
   String.raw`examples?|e\.g|for instance|such as|like|samples?|templates?|placeholders?|dummy|hypothetical(?:ly)?`,
-  String.raw`suppose|imagine|typical|normally|maybe|perhaps|if|once|otherwise|would look|should look|should be (?:shaped|formatted|structured)|analysis>|draft`,
+  String.raw`suppose|assuming|imagine|typical|normally|maybe|perhaps|if|once|otherwise|would look|should look|should be (?:shaped|formatted|structured)|analysis>|draft`,
   String.raw`(?:expected|required|this|following|output|response|reply) (?:json )?(?:format|form|shape|structure|schema)(?= is| should| must)`,
   String.raw`(?:use|follow|(?:reply|respond|answer|return|send|provide)(?: \w+)? (?:in|with|as|using)) (?:this|the)(?: \w+)? (?:format|form|shape|structure|schema)`,
   String.raw`(?<=^\W*(?:the |my )?)(?:format|schema)|will (?:reply|respond|answer)`,

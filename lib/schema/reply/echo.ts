@@ -4,7 +4,7 @@ import { isObject, type Fields } from "../json";
 export const ECHO = "this repeats the schema or a template; give a value that fits it";
 
 /**
- * Whether the JSON is the result's own schema, or a template of it such as `{"a":"...","b":"<b>"}`.
+ * Whether the JSON is the result's own schema, or a template of it such as `{"a":"...","b":"<b>","c":"string"}`.
  * Another schema is a fair answer to a method that asks for one.
  */
 export function isEcho(json: unknown, shape: Shape, wrapperKey: string | undefined): boolean {
@@ -26,7 +26,7 @@ function isTemplate(json: Fields): boolean {
   for (const key in json) {
     const value = json[key];
     if (value === 0) hasZero = true;
-    else if (value === `<${key}>`) hasNamedBlank = true;
+    else if (value === `<${key}>` || (value === "string" && !/type|kind/i.test(key))) hasNamedBlank = true;
     else if (value !== "..." && value !== "…") return false;
     count++;
   }

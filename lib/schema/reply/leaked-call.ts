@@ -14,10 +14,10 @@ const MARKER = new RegExp(
   "gi",
 );
 
-/** The start of a line that calls a name: `[get(a=1)]`, `get{"a":1}`, `<get>`, or ReAct's `Action: get`. */
+/** A call of a name, at the start of a line or after a colon: `[get(a=1)]`, `get{"a":1}`, `<get>`, or ReAct's `Action: get`. */
 const CALL_LINE = new RegExp(
   [
-    String.raw`^[ \t]*\[?(?:print\(|>>>|call:|(?:tool call|calling(?: tool)?):? )?([\w.-]+)(?::\d+)?(?:\(\s*(?:\w+ ?[=:]|["'{)\d])|\s?\{\s*["'}]|\[ARGS\]|\s?<arg_key>)`,
+    String.raw`(?:^[ \t]*|: )\[?(?:print\(|>>>|call:|(?:tool call|calling(?: tool)?):? )?([\w.-]+)(?::\d+)?(?:\(\s*(?:\w+ ?[=:]|["'{)\d])|\s?\{\s*["'}]|\[ARGS\]|\s?<arg_key>)`,
     String.raw`^[ \t]*<([\w.-]+)(?:>\s*[<{]|\s\w+=|\s?/>)`,
     String.raw`^Action: ?([\w.-]+)\s+(?=Action Input:)`,
   ].join("|"),

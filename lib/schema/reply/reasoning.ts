@@ -8,6 +8,7 @@ const xml = (name: string): TagPair => [`<${name}>`, `</${name}>`];
 const TEMPLATE_TAGS: TagPair[] = [
   ...["think", "thinking", "seed:think", "mm:think", "longcat_think"].map(xml),
   ["[think]", "[/think]"],
+  ["<|think|>", "<|/think|>"],
   ["◁think▷", "◁/think▷"],
   ["<|begin_of_thought|>", "<|end_of_thought|>"],
   ["<|start_thinking|>", "<|end_thinking|>"],

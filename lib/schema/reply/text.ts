@@ -7,6 +7,9 @@ import { scanReply } from "./scan";
 
 export const EMPTY = "the reply is empty; give the answer";
 
+/** An empty code fence, or an end token that is also an HTML tag, and so is not removed from a longer text. */
+const ONLY_MARKUP = /^\s*(?:```\w*\s*```|<\/s>)\s*$/;
+
 /** Whether a plain text reply, without its reasoning, is a tool call. */
 function isCall(text: string, tools: readonly string[]): boolean {
   if (hasCallSyntax(text, tools) || startsCallJson(text, tools)) return true;
@@ -32,7 +35,7 @@ function isDoubled(reply: string): boolean {
 export function textProblem(text: string, tools: readonly string[], isVoid: boolean): string | undefined {
   if (isCall(text, tools)) return LEAKED_CALL;
   if (isVoid) return undefined;
-  if (!/[^\s\u200b]/.test(text)) return EMPTY;
+  if (!/[^\s\u200b]/.test(text) || ONLY_MARKUP.test(text)) return EMPTY;
   return isDoubled(text) ? "the reply holds the same text twice; give it once" : undefined;
 }
 
