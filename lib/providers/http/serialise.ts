@@ -18,7 +18,7 @@ interface Reusable {
 }
 
 /** A part at least this long is kept as UTF-8, since copying bytes costs far less than encoding them again. */
-const MIN_ENCODED_CHARS = 1024;
+const MIN_ENCODED_CHARS = 512;
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
