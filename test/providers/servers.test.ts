@@ -131,3 +131,11 @@ describe("llama-server", () => {
     expect((await ask(llama("responses", String).model)).finish).toBe("length");
   });
 });
+
+test("MiniMax's status field fails a reply only if its code is not 0", async () => {
+  const model = server().model("chat", { maxRetries: 0 });
+  playWith({ base_resp: { status_code: 0, status_msg: "" } });
+  expect((await ask(model)).message.content).toBe("Hi.");
+  playWith({ base_resp: { status_code: 1008, status_msg: "insufficient balance" } });
+  expect((await failure(ask(model))).message).toContain("no credit");
+});

@@ -158,6 +158,7 @@ function unwrap(body: unknown, details: FailureDetails & { codes: string[] }, de
   // Some servers put only a title in `error`, such as "Bad Request".
   if (typeof body.error === "string" && body.message) details.codes.unshift(body.error);
   else if (body.error && body.error !== true) return inner(body.error);
+  if (isObject(body.base_resp) && body.base_resp.status_code) return inner(body.base_resp.status_msg);
   const said = body.message ?? body.detail ?? body.errors ?? body;
   if (typeof said === "string") return inner(said);
   return body.error === "" ? "" : JSON.stringify(said);
@@ -184,6 +185,8 @@ function kindOf(failure: Failure): FailureKind {
 /** Whether a response body or a stream's event is an error, in any server's layout. */
 export function isErrorBody(body: Record<string, unknown>): boolean {
   if (body.error || body.type === "error" || body.object === "error") return true;
+  // MiniMax puts this in every response, with the code 0 for a success.
+  if (isObject(body.base_resp) && body.base_resp.status_code) return true;
   const isReply = body.type ?? body.choices ?? body.output ?? body.content;
   return !isReply && Boolean(body.message ?? body.detail ?? body.errors);
 }
