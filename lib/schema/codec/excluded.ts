@@ -46,9 +46,9 @@ function bundledStorages(): Storage[] {
   const isBundle = typeof module === "undefined" || !module.filename;
   return (bundled ??= (isBundle ? [commonJs, es5, es2015] : []).flatMap((load) => {
     try {
-      return (load() as StorageModule).defaultMetadataStorage ?? [];
+      return (load() as StorageModule | undefined)?.defaultMetadataStorage ?? [];
     } catch {
-      // The program does not have class-transformer.
+      // The esbuild plugin has left these modules out, since the program does not have class-transformer.
       return [];
     }
   }));
