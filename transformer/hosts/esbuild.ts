@@ -4,10 +4,8 @@ import { dirname } from "node:path";
 import { withInlineMap } from "../compile/transform";
 import { isFile } from "../files";
 import { transformForBundler, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
-import { programOf, type ProgramBuild } from "./esbuild-program";
 import { LOCAL_ENGINE, withoutLocalEngine } from "./local-engine";
 import { CLIENT_LOADER, withoutResources } from "./openai-client";
-import { OPTIONAL_MODULE, withoutUnusedPart } from "./optional-parts";
 
 /** The part of the plugin interface that both have. It is spelt out, so that our declarations need neither. */
 interface PluginBuild {
@@ -24,7 +22,6 @@ interface EsbuildOptions {
 
 interface EsbuildBuild extends PluginBuild {
   initialOptions: EsbuildOptions;
-  onStart(callback: () => void): void;
   onResolve(
     options: { filter: RegExp },
     resolve: (args: { path: string; kind: string; resolveDir: string }) => unknown,
@@ -46,25 +43,8 @@ const COMMONJS_GLOBALS =
 const loaderOf = (file: string): string => (file.endsWith("x") ? "tsx" : "ts");
 
 /** It takes only files on disk that use llmethod's decorators, and leaves all others to the plugins after it. */
-export function esbuildPlugin({
-  tsconfig,
-  trim = true,
-}: BundlerOptions & { trim?: boolean } = {}): EsbuildPlugin {
-  const setup = (build: object): void => {
-    setUpEsbuild(build as EsbuildBuild, tsconfig);
-    if (trim) leaveOutUnusedParts(build as EsbuildBuild & ProgramBuild, tsconfig);
-  };
-  return { name: "llmethod", setup };
-}
-
-function leaveOutUnusedParts(build: EsbuildBuild & ProgramBuild, tsconfig: string | undefined): void {
-  let reading: ReturnType<typeof programOf> | undefined;
-  build.onStart(() => void (reading = undefined));
-  build.onLoad({ filter: OPTIONAL_MODULE, namespace: "file" }, async ({ path }) => {
-    const program = await (reading ??= programOf(build, tsconfig));
-    const contents = program && withoutUnusedPart(path, program);
-    return contents === undefined ? undefined : { contents };
-  });
+export function esbuildPlugin({ tsconfig }: BundlerOptions = {}): EsbuildPlugin {
+  return { name: "llmethod", setup: (build) => setUpEsbuild(build as EsbuildBuild, tsconfig) };
 }
 
 function setUpEsbuild(build: EsbuildBuild, tsconfig: string | undefined): void {

@@ -44,14 +44,9 @@ let bundled: Storage[] | undefined;
 
 function bundledStorages(): Storage[] {
   const isBundle = typeof module === "undefined" || !module.filename;
-  return (bundled ??= (isBundle ? [commonJs, es5, es2015] : []).flatMap((load) => {
-    try {
-      return (load() as StorageModule | undefined)?.defaultMetadataStorage ?? [];
-    } catch {
-      // The esbuild plugin has left these modules out, since the program does not have class-transformer.
-      return [];
-    }
-  }));
+  return (bundled ??= (isBundle ? [commonJs, es5, es2015] : []).flatMap(
+    (load) => (load() as StorageModule | undefined)?.defaultMetadataStorage ?? [],
+  ));
 }
 
 function testOf(type: object): KeyTest | undefined {

@@ -1,2 +1,2 @@
-// The only import of this package, so that a bundle which has no use for it can leave it out.
+// What we use of this package, which loads on first use.
 export { dereference, format, Validator } from "@cfworker/json-schema";

@@ -41,8 +41,8 @@ fs.unlinkSync(at("node_modules/llmethod"));
 for (const part of ["package.json", "dist/lib"])
   fs.cpSync(path.join(repository, part), at(`node_modules/llmethod/${part}`), { recursive: true });
 
-async function bundle(entry: string, options?: { trim: boolean }): Promise<string> {
-  const outfile = `${entry}${options ? "-whole" : ""}.cjs`;
+async function bundle(entry: string): Promise<string> {
+  const outfile = `${entry}.cjs`;
   await build({
     absWorkingDir: at("."),
     entryPoints: [`${entry}.ts`],
@@ -52,22 +52,18 @@ async function bundle(entry: string, options?: { trim: boolean }): Promise<strin
     nodePaths: [path.join(repository, "node_modules")],
     external: ["@anthropic-ai/sdk"],
     logLevel: "silent",
-    plugins: [llmethod.esbuild(options)],
+    plugins: [llmethod.esbuild()],
   });
   return outfile;
 }
 
-test("a bundle lacks the parts that its program does not name, and says so if one is needed after all", async () => {
+test("a bundle lacks OpenAI's unused resources, and takes an option that is known only at run time", async () => {
   const file = await bundle("plain");
-  expect(read(file)).not.toMatch(
-    /node_modules\/(?:@cfworker|class-validator|class-transformer|openai\/resources\/chat)/,
-  );
-  expect(node(file).stdout).toBe("[1]\n");
-  expect(node(file, '{"split":"text"}').stdout).toContain("llmethod.esbuild({ trim: false })");
-  expect(node(await bundle("plain", { trim: false }), '{"split":"text"}').stdout).toBe("[1]\n");
+  expect(read(file)).not.toContain("node_modules/openai/resources/chat");
+  expect(node(file, '{"split":"text"}').stdout).toBe("[1]\n");
 });
 
-test("a bundle keeps the parts that a signature or another file names", async () => {
+test("a bundle has the parts that load on first use", async () => {
   expect(node(await bundle("full")).stdout).toBe("[0].to,[0].quote\n");
 });
 
