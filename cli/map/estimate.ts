@@ -5,6 +5,7 @@ import { messageOf, noUsage } from "../../lib/errors";
 import { priceFor, type CostOptions } from "../../lib/middleware/cost";
 import { costOf } from "../../lib/models/prices";
 import { isRemote } from "../../lib/queue/marks";
+import { withOptions } from "../../lib/options/with-options";
 import type { Middleware, Request } from "../../lib/run/middleware";
 import type { Shape } from "../../lib/schema/codec/shape";
 import { memoryStore } from "../../lib/store";
@@ -70,10 +71,10 @@ export async function estimate(
   const dry = {
     model: options.model,
     use: [measure],
-    store: memoryStore({ maxKeys: 1000 }),
     progress: false,
   };
-  for await (const { index, error } of map(instance as never, method as never, rows, dry)) {
+  const view = withOptions(instance, { store: memoryStore({ maxKeys: 1000 }) });
+  for await (const { index, error } of map(view as never, method as never, rows, dry)) {
     total.rows++;
     if (error && error !== notSent && invalid++ < 3) problems.push(`  row ${index + 1}: ${messageOf(error)}`);
   }

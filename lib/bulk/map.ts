@@ -43,6 +43,9 @@ export interface MapResults<Args, Value> extends AsyncIterableIterator<MapResult
 type Inputs<Input> = Iterable<Input> | AsyncIterable<Input>;
 
 const CONCURRENCY = { live: 100, remote: 1000, batch: 20_000 };
+const NO_ID =
+  'llmethod: map has a "store" but no "id", so a second start will pay for every row again. Add an id, such as "reviews". ' +
+  "To save only each row's run, pass withOptions(instance, { store }) as the instance.";
 
 /**
  * Calls an `@llm` method once for each input: a list of arguments, or a row whose columns are named like the
@@ -91,6 +94,8 @@ async function* results(
   if (id !== undefined && (typeof id !== "string" || id === "")) refuse("map", '"id" must be a text.');
   if (id !== undefined && !store)
     refuse("map", 'an "id" needs a "store" to save the progress in, such as fileStore(dir).');
+  // Such a store may be meant only for the rows' runs, so it is not refused.
+  if (id === undefined && rest.store) console.warn(NO_ID);
   if (batch && remote)
     refuse(
       "map",

@@ -260,6 +260,22 @@ describe("with a store and an id", () => {
   });
 });
 
+test("a store without an id draws a warning only if it is passed to map itself", async () => {
+  const [{ model }, store] = [doubler(), memoryStore()];
+  const warnings: string[] = [];
+  const { warn } = console;
+  console.warn = (message) => warnings.push(message);
+  try {
+    await gather(map(withOptions(new Numbers(), { store }), "double", upTo(2), { model }));
+    await doubled(upTo(2), { model, store, id: "job" });
+    expect(warnings).toEqual([]);
+    expect((await doubled(upTo(2), { model, store })).map(({ value }) => value)).toEqual([0, 2]);
+    expect(warnings).toEqual([expect.stringContaining('a "store" but no "id"')]);
+  } finally {
+    console.warn = warn;
+  }
+});
+
 test.each([
   { mistake: "an id with no store", options: { id: "job" }, says: 'needs a "store"' },
   { mistake: "a shared chat", options: { chat: new Chat() }, says: "cannot share" },
