@@ -573,6 +573,38 @@ describe("a person's answers", () => {
     expect(model.requests[2].messages[2].content).toBe("sesame-42");
   });
 
+  test("a sensitive one that a remote sub-agent quotes stays out of its parent's events, after a pause too", async () => {
+    class Agent {
+      @tool()
+      @llm()
+      async inquire(): Promise<string> {
+        return llm.body();
+      }
+    }
+    const own = {
+      model: scripted([call("pin"), "It is sesame-42."]),
+      tools: [shop],
+      prompt: () => "sesame-42",
+    };
+    workers.push(work(withOptions(new Agent(), own), { connection: redis.url, queue }));
+    const far = remote(new Agent(), { connection: redis.url, queue });
+    const model = scripted([call("inquire"), call("refund", { order: 7 }), "done"]);
+    const events: unknown[] = [];
+    const near = withOptions(shop, {
+      model,
+      tools: ["refund", far],
+      onEvent: (event) => void events.push(event),
+    });
+    const { state, pending } = await failure<PausedError>(near.help("?"));
+    const beforePause = JSON.stringify(events.splice(0));
+    expect(await resume(near, JSON.parse(JSON.stringify(state)), { [pending[0].id]: true })).toBe("done");
+    expect(model.requests[2].messages[2].content).toBe("It is sesame-42.");
+    for (const shown of [beforePause, JSON.stringify(events)]) {
+      expect(shown).toContain("It is [hidden].");
+      expect(shown).not.toContain("sesame");
+    }
+  });
+
   test("a sensitive one that a worker's tool asks for does not reach Redis", async () => {
     worker([call("signIn"), "done"], {}, { prompt: () => "sesame-42" });
     await view().help("?");
