@@ -8,6 +8,7 @@ import { Log } from "../../store/log";
 import { defaultStore } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
 import { effectsOf, standingEffects } from "./effects";
+import { History } from "./history";
 import { importTurns, type ImportedMessage } from "./import";
 import { CHAT_VERSION, type ChatChange, type StoredChat, type StoredTurn } from "./stored";
 import { entriesOf, type TranscriptEntry } from "./transcript";
@@ -23,6 +24,8 @@ export interface ChatOptions {
 /** One call's exclusive use of a chat. */
 export interface OpenChat {
   readonly turns: readonly StoredTurn[];
+  /** What the turns add up to. With the id of a turn that the chat has, only those before it. */
+  history(before?: string): History;
   /** Adds a turn, or replaces the one with its id. */
   put(turn: StoredTurn): Promise<void>;
   remove(id: string): Promise<void>;
@@ -46,6 +49,8 @@ export class Chat {
   readonly #turns: StoredTurn[] = [];
   /** Every id that a turn has had, so that a new turn needs no search. */
   readonly #ids = new Set<string | undefined>();
+  /** It is begun again after any change but the addition of a turn. */
+  #history: History | undefined;
   #home: { store: Store; claim: string; log: Log<ChatChange> } | undefined;
   readonly #lock = new Lock();
 
@@ -152,6 +157,11 @@ export class Chat {
     return {
       turns,
       close,
+      history: (before) => {
+        const at = this.#indexOf(before);
+        if (at >= 0) return new History().extend(turns.slice(0, at));
+        return (this.#history ??= new History()).extend(turns);
+      },
       put: (turn) => write({ put: turn }),
       remove: (id) => write({ remove: id }),
       async updateResumed(store = home?.store) {
@@ -178,18 +188,21 @@ export class Chat {
     }
   }
 
+  #indexOf(id: string | undefined): number {
+    return id === undefined || !this.#ids.has(id) ? -1 : this.#turns.findLastIndex((turn) => turn.id === id);
+  }
+
   #apply({ keep, add = [], put, remove, data }: ChatChange): void {
     const turns = this.#turns;
-    const indexOf = (id: string | undefined): number =>
-      id === undefined || !this.#ids.has(id) ? -1 : turns.findLastIndex((turn) => turn.id === id);
+    if (keep !== undefined || remove !== undefined || this.#indexOf(put?.id) >= 0) this.#history = undefined;
     if (keep !== undefined) turns.splice(keep);
     for (const turn of add) turns.push(turn);
     if (put) {
-      const at = indexOf(put.id);
+      const at = this.#indexOf(put.id);
       turns[at < 0 ? turns.length : at] = put;
     }
     for (const turn of [...add, put]) this.#ids.add(turn?.id);
-    if (indexOf(remove) >= 0) turns.splice(indexOf(remove), 1);
+    if (this.#indexOf(remove) >= 0) turns.splice(this.#indexOf(remove), 1);
     if (data !== undefined) this.data = data;
   }
 }

@@ -12,7 +12,7 @@ import { rememberSecrets, secretsIn } from "../secrets";
 import { isOverflow } from "../size";
 import { beginAfter, keepInReach } from "../timeline";
 import type { Chat, OpenChat, StoredTurn } from "./chat";
-import { carriedMemory, memoryChanges, messagesOf, newestTurns } from "./history";
+import { newestTurns } from "./history";
 import { readOnlyCalls } from "./effects";
 import { INTERRUPTED } from "./stored";
 import { asText, isAnswer, keptMessages, roundsOf } from "./unfinished";
@@ -34,8 +34,8 @@ const DEFAULT_MAX_CHARS = 400_000;
 const MIN_SUMMARISED_CHARS = 4_000;
 const NESTED_AFTER_MS = 2_000;
 
-/** The turns that a run's conversation begins with, until its first request. */
-const earlierTurns = new WeakMap<object, { turns: StoredTurn[]; all: boolean }>();
+/** How many turns came before a run, and their `History.prefix` if the run begins with them all. */
+const earlierTurns = new WeakMap<object, { count: number; prefix?: string }>();
 
 /** Makes a call a turn of its `chat`: it waits for earlier turns, begins with their messages, and adds its own. */
 export const chatTurns: Middleware<ChatOption & CompactOptions> = {
@@ -71,8 +71,8 @@ export const chatTurns: Middleware<ChatOption & CompactOptions> = {
     if (earlier && memory.basis === undefined) {
       const examples = request.messages.slice(0, start - run.conversation.earlier.length);
       const prefix = digest(JSON.stringify([request.system, request.tools, examples]));
-      const intact = earlier.all && earlier.turns.every(({ basis }, index) => basis === `${prefix}:${index}`);
-      memory.basis = intact ? `${prefix}:${earlier.turns.length}` : "";
+      const intact = earlier.count === 0 || earlier.prefix === prefix;
+      memory.basis = intact ? `${prefix}:${earlier.count}` : "";
     }
     if (memory.basis) return next(request);
     return next({
@@ -115,34 +115,34 @@ async function openChat(run: Run): Promise<OpenChat> {
 async function begin(run: Run, open: OpenChat): Promise<void> {
   const { liveState: state, options } = run;
   if (state.messages.length === 0) await open.updateResumed(options.store);
-  for (const { secrets, secretTools } of open.turns)
-    if (secrets) rememberSecrets(run, { texts: secrets, tools: secretTools });
-  const conversation = messagesOf(sendable(open.turns));
-  keepInReach(state, conversation);
+  const history = open.history();
+  const { turns, messages, secrets, secretTools, prefix } = history;
+  if (secrets.size + secretTools.size > 0)
+    rememberSecrets(run, { texts: [...secrets], tools: [...secretTools] });
+  keepInReach(state, messages);
   if (state.messages.length > 0) return;
-  for (const turn of open.turns)
-    if (turn.status === "paused") await open.put({ ...turn, status: "interrupted" });
+  for (const turn of history.paused) await open.put({ ...turn, status: "interrupted" });
 
-  const turns = sendable(open.turns);
   const maxChars = Math.min(options.chat!.maxChars ?? DEFAULT_MAX_CHARS, Number.MAX_SAFE_INTEGER);
-  Object.assign(state.memory, carriedMemory(turns, summarises(run)));
+  Object.assign(state.memory, history.carriedMemory(summarises(run)));
   if (summarises(run)) {
     const skipped = summarisedCount(marksOf(state));
-    beginAfter(run, conversation.slice(skipped), { skipped, maxChars });
-    earlierTurns.set(state, { turns, all: true });
+    beginAfter(run, messages.slice(skipped), { skipped, maxChars });
+    earlierTurns.set(state, { count: turns.length, prefix });
     return;
   }
   const sent = newestTurns(turns, maxChars);
-  beginAfter(run, messagesOf(sent), { skipped: 0 });
-  earlierTurns.set(state, { turns: sent, all: sent.length === turns.length });
+  beginAfter(
+    run,
+    sent.flatMap((turn) => turn.messages),
+    { skipped: 0 },
+  );
+  earlierTurns.set(state, { count: turns.length, prefix: sent.length === turns.length ? prefix : undefined });
   if (sent.length < turns.length && sent.length <= newestTurns(turns.slice(0, -1), maxChars).length) {
     const message = `the chat is past its maxChars, so ${turns.length - sent.length} of its ${turns.length} earlier turns are not sent.`;
     await run.emit({ type: "warning", message });
   }
 }
-
-const sendable = (turns: readonly StoredTurn[]): StoredTurn[] =>
-  turns.filter(({ status }) => status !== "intercepted");
 
 function summarises({ options: { chat, compact } }: Run): boolean {
   return compact !== false && (chat!.maxChars ?? DEFAULT_MAX_CHARS) >= MIN_SUMMARISED_CHARS;
@@ -151,9 +151,7 @@ function summarises({ options: { chat, compact } }: Run): boolean {
 /** Adds what the run's middleware has learned, such as a summary, for the turns after this one. */
 function withMemory(turn: StoredTurn, run: Run, open: OpenChat): StoredTurn {
   if (turn.status === "intercepted") return turn;
-  const turns = sendable(open.turns);
-  const own = turns.findLastIndex(({ id }) => id === turn.id);
-  const memory = memoryChanges(own < 0 ? turns : turns.slice(0, own), run.liveState, summarises(run));
+  const memory = open.history(turn.id).memoryChanges(run.liveState, summarises(run));
   return memory ? { ...turn, memory } : turn;
 }
 
@@ -163,7 +161,7 @@ function withMemory(turn: StoredTurn, run: Run, open: OpenChat): StoredTurn {
  */
 async function keepMemory(run: Run, open: OpenChat): Promise<void> {
   const { liveState: state } = run;
-  const last = sendable(open.turns).at(-1);
+  const last = open.history().turns.at(-1);
   if (run.resumed || last?.id === undefined || state.messages.length !== state.start + 1) return;
   const turn = withMemory(last, run, open);
   if (JSON.stringify(turn.memory) !== JSON.stringify(last.memory)) await open.put(turn);
