@@ -3,10 +3,10 @@ import { keysOfChat, Log, memo, newId } from "../internal";
 import type { Reply } from "./reply";
 
 const THREAD_VERSION = 1;
-const RECENT_CHATS = 100;
+const RECENT_THREADS = 100;
 
-/** The chats of a store that this process used last, oldest first. Opening one reads only what has been added. */
-const recentChats = memo((_store: Store) => new Map<string, Chat>());
+/** The threads of a store that this process used last, oldest first. Opening one reads only what has been added. */
+const recentThreads = memo((_store: Store) => new Map<string, Thread>());
 
 export interface UserFile {
   mediaType: string;
@@ -37,8 +37,9 @@ interface ThreadChange {
 /** One user's chat as its clients see it. What the model sees is a `Chat` with the id `chatId`, in the same store. */
 export class Thread {
   readonly chatId: string;
-  readonly exchanges: Exchange[] = [];
+  readonly exchanges: Exchange[];
   readonly #log: Log<ThreadChange>;
+  #chat: Chat | undefined;
 
   constructor(
     readonly store: Store,
@@ -46,7 +47,10 @@ export class Thread {
     id: string,
   ) {
     this.chatId = JSON.stringify([user, id]);
-    const { exchanges } = this;
+    const recent = recentThreads(store);
+    // Each request has its own copy, so that no other request changes the exchanges under it.
+    const earlier = recent.get(this.chatId);
+    const exchanges = (this.exchanges = earlier?.exchanges.slice() ?? []);
     this.#log = new Log(store, this.key("exchanges"), {
       what: "chatHandler: the chat",
       version: THREAD_VERSION,
@@ -57,6 +61,13 @@ export class Thread {
         else if (exchanges.length > 0) exchanges.push({ input: exchanges.pop()!.input, reply });
       },
     });
+    if (earlier) {
+      this.#log.continueFrom(earlier.#log);
+      this.#chat = earlier.#chat;
+    }
+    recent.delete(this.chatId);
+    recent.set(this.chatId, this);
+    if (recent.size > RECENT_THREADS) recent.delete(recent.keys().next().value!);
   }
 
   /** Only the newest exchange can be running or paused. */
@@ -89,17 +100,11 @@ export class Thread {
 
   /** Call it under the claim `writer`. */
   async chat(): Promise<Chat> {
-    const { store, chatId } = this;
-    const recent = recentChats(store);
-    const chat = recent.get(chatId) ?? (await Chat.load(store, chatId));
-    recent.delete(chatId);
-    recent.set(chatId, chat);
-    if (recent.size > RECENT_CHATS) recent.delete(recent.keys().next().value!);
-    return chat;
+    return (this.#chat ??= await Chat.load(this.store, this.chatId));
   }
 
   async delete(): Promise<void> {
-    recentChats(this.store).delete(this.chatId);
+    recentThreads(this.store).delete(this.chatId);
     await this.store.delete(keysOfChat(this.chatId).turns);
     await this.store.delete(this.key("exchanges"));
   }

@@ -22,6 +22,12 @@ export class Log<Entry extends object> {
     private readonly format: LogFormat<Entry>,
   ) {}
 
+  /** Carries on from where another reader has got to. The data must be a copy of that reader's. */
+  continueFrom(other: Log<Entry>): void {
+    this.#count = other.#count;
+    this.#last = other.#last;
+  }
+
   /** Applies the entries that others have written since. A log that was deleted or has expired is read afresh. */
   async catchUp(): Promise<void> {
     let lines = await this.store.read(this.key, Math.max(this.#count - 1, 0));

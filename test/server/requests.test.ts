@@ -159,6 +159,38 @@ test("the server's own code can read a chat, and deleting it leaves nothing that
   expect([...lasting]).toEqual([]);
 });
 
+test("a server reads only what is new in a chat, and sees what another server has added or deleted", async () => {
+  const inner = memoryStore();
+  const read: string[] = [];
+  const store: Store = {
+    ...inner,
+    async read(...args) {
+      const entries = await inner.read(...args);
+      read.push(...entries);
+      return entries;
+    },
+  };
+  const app = shopWith(["A", "B", "C", "D", "E"]);
+  const [here, there] = [store, inner].map((store) => fetchAs("ann", app.serve({ store })));
+  const say = async (fetch: typeof here, id: string) => {
+    const body = JSON.stringify({ id: "c1", messages: [{ id, role: "user", parts: [text(id)] }] });
+    await (await fetch(API, { method: "POST", headers, body })).text();
+  };
+  const shown = async () => (await (await here(`${API}/c1/messages`)).text()).match(/(?<="text":")\w+/g);
+
+  await say(here, "first");
+  await say(here, "second");
+  await say(there, "third");
+  read.length = 0;
+  await say(here, "fourth");
+  expect(await shown()).toEqual(["first", "A", "second", "B", "third", "C", "fourth", "D"]);
+  expect(read.join()).not.toContain("first");
+
+  await there(`${API}/c1/messages`, { method: "DELETE" });
+  await say(there, "fifth");
+  expect(await shown()).toEqual(["fifth", "E"]);
+});
+
 test("a store that fails ends the stream with an error", async () => {
   const inner = memoryStore();
   let broken = false;
