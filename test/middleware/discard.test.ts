@@ -28,3 +28,15 @@ test("an outage leaves a reply in the cache, though its tool told the model of a
   expect(await desk.answer()).toBe("Not found.");
   expect(model.requests[2]!.messages.at(-1)!.content).toBe("There is no such order.");
 });
+
+test("the cache tells apart requests that differ only in an early message", async () => {
+  const first = { role: "user" as const, content: "I am Ann." };
+  const context = [first, { role: "assistant" as const, content: "Hello." }];
+  const desk = withOptions(new Desk(), { model: scripted(["Ann", "Bob"]), cache: new Map(), context });
+  const answers = [];
+  for (const name of ["Ann", "Bob", "Ann"]) {
+    first.content = `I am ${name}.`;
+    answers.push(await desk.answer());
+  }
+  expect(answers).toEqual(["Ann", "Bob", "Ann"]);
+});

@@ -3,7 +3,7 @@ import { sha256 } from "../../hash";
 import { parseObject } from "../../models/calls";
 import { identityOf } from "../../models/identity";
 import { memo, memoMessage } from "../../models/memo";
-import type { Reply } from "../../models/model";
+import type { Message, Reply } from "../../models/model";
 import type { Middleware, Request } from "../../run/middleware";
 import type { CacheStore } from "./cache-store";
 
@@ -82,11 +82,24 @@ function isStore(value: unknown): value is CacheStore {
 }
 
 const digestOf = (part: object): string => sha256(JSON.stringify(part));
-const [digest, digestMessage] = [memo(digestOf), memoMessage(digestOf)];
+const digest = memo(digestOf);
+/** A message's own digest, and that of the conversation before it and through it, where it was last seen. */
+const linkOf = memoMessage<{ own: string; before?: string; through?: string }>((message) => ({
+  own: digestOf(message),
+}));
+
+/** The digests form a chain, so a request that adds to an earlier one hashes only what it adds. */
+function digestMessages(messages: readonly Message[]): string {
+  return messages.reduce((before, message) => {
+    const link = linkOf(message);
+    if (link.before !== before) Object.assign(link, { before, through: sha256(before + link.own) });
+    return link.through!;
+  }, "");
+}
 
 function keyOf(request: Request): string {
   const { model, system, messages, tools, result, temperature, maxTokens, providerOptions } = request;
-  const parts = [messages.map(digestMessage), digest(tools), result && digest(result)];
+  const parts = [digestMessages(messages), digest(tools), result && digest(result)];
   const asked = [model.id, model.endpoint, identityOf(model)];
   return sha256(
     JSON.stringify([
