@@ -4,6 +4,7 @@ export { compiled } from "./decorators/compiled";
 export {
   computed,
   jobName,
+  methodNameIn,
   resultOf,
   valueCodecOf,
   type Invocation,
@@ -12,12 +13,12 @@ export {
 export { inputMessage } from "./decorators/prompt";
 export { membersOf, type Declaration, type Member } from "./decorators/store";
 export { collect, resolveTools, toolsOf } from "./decorators/tools";
+export { BATCH_SIZE } from "./embed/batches";
 export { embedForTenant } from "./embed/tenant";
-export { addUsage, checkVersion, detailsOf, messageOf, missingPeer, noUsage, refuse } from "./errors";
+export { addUsage, checkVersion, messageOf, missingPeer, noUsage, refuse } from "./errors";
 export { FEWSHOT_VERSION, type StoredExample } from "./fewshot/example";
 export {
   checkArgumentCount,
-  memberOf,
   positional,
   type ArgsOf,
   type MethodName,
@@ -26,8 +27,8 @@ export {
 export { examplesIn, observed } from "./fewshot/record";
 export { dot, unitEmbedder } from "./fewshot/similar";
 export { digest, newId, sha256 } from "./hash";
-export { Lock } from "./lock";
-export type { AdmissionOptions } from "./middleware/admission";
+export { KeyedLock, Lock } from "./lock";
+export { rateLimitOf, type AdmissionOptions } from "./middleware/admission";
 export { LoadEstimator } from "./middleware/admission/load";
 export { ask, awaitHuman } from "./middleware/approval/human";
 export { keysOfChat } from "./middleware/chat/chat";
@@ -35,8 +36,9 @@ export { INTERRUPTED } from "./middleware/chat/stored";
 export { denied } from "./middleware/chat/unfinished";
 export { recallText } from "./middleware/compact/recall";
 export { priceFor, type CostOptions } from "./middleware/cost";
+export { addSteps } from "./middleware/limits";
 export { spend } from "./middleware/reporting";
-export { hide, hideIn, rememberSecrets, Secrets, secretsIn, secretsOf } from "./middleware/secrets";
+export { HIDDEN, hide, hideIn, rememberSecrets, Secrets, secretsIn, secretsOf } from "./middleware/secrets";
 export { parseObject } from "./models/calls";
 export { identityOf, objectId, withIdentity } from "./models/identity";
 export { hasOwnKey, resolveModel } from "./models";
@@ -56,8 +58,10 @@ export { readLimited } from "./providers/http/read-limited";
 export { repeatedMethod, type RepeatedMethod } from "./repeated-method";
 export { resumeRun, revivers } from "./resume";
 export { callTool } from "./run/calls";
-export { aborted } from "./run/cancel";
+export { aborted, LONGEST_TIMER_MS } from "./run/cancel";
 export { ActiveRun, Pause } from "./run/context";
+export { withRunId } from "./run/state";
+export { followPointer } from "./schema/json-schema/references";
 export type { StreamSink } from "./stream/sink";
 export { runLoop } from "./run/loop";
 export type { ArgumentsCodec, Codec, PartialReader, ReadOptions, ResultCodec } from "./schema/codec/codec";
@@ -70,7 +74,6 @@ export {
   valueCodec,
   withoutValues,
 } from "./schema";
-export { pointerSteps } from "./schema/json-schema/references";
 export { mapSubschemas } from "./schema/json-schema/subschemas";
 export { docComment, memberName, TypeScriptWriter } from "./schema/json-schema/typescript";
 export { asJson, canonical, copyJson, isObject, isPlainData, type Fields } from "./schema/json";

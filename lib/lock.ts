@@ -19,3 +19,17 @@ export class Lock {
     }
   }
 }
+
+/** A lock for each key, such as a file's path. Work on a key that is free begins at once. */
+export class KeyedLock {
+  /** The newest work on each key that is in use. */
+  readonly #latest = new Map<string, Promise<unknown>>();
+
+  hold<T>(key: string, work: () => Promise<T>): Promise<T> {
+    const result = this.#latest.get(key)?.then(work, work) ?? work();
+    const forget = (): unknown => this.#latest.get(key) === result && this.#latest.delete(key);
+    this.#latest.set(key, result);
+    result.then(forget, forget);
+    return result;
+  }
+}

@@ -13,7 +13,7 @@ import { reviveTask } from "./task";
 import { failedJob, place, type Job, type Placed } from "./place";
 
 /** Makes the job of a saved run again. `target` and `layers` are the caller's. */
-export type Reviver = (target: object | string | null, state: State, layers: readonly Layer[]) => Job;
+type Reviver = (target: object | string | null, state: State, layers: readonly Layer[]) => Job;
 
 /** By `State.kind`. A leaf adds its own kind as it loads. */
 export const revivers = new Map<string, Reviver>([

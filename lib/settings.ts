@@ -1,13 +1,16 @@
 import { LlmethodError, refuse } from "./errors";
 
-/** A misspelt or senseless limit must not pass unnoticed in plain JavaScript. */
+export function refuseOption(place: string, key: string, known: readonly string[]): never {
+  refuse(place, `there is no option "${key}". The options are ${known.join(", ")}.`);
+}
+
+/** Checks the settings of a function such as `files()`. A misspelt or senseless limit must not pass unnoticed. */
 export function checkSettings(place: string, settings: object, known: readonly string[]): void {
   if (typeof settings !== "object" || settings === null) {
     throw new LlmethodError("setup", `${place} takes an object with any of ${known.join(", ")}.`);
   }
   for (const [key, value] of Object.entries(settings)) {
-    if (!known.includes(key))
-      refuse(place, `there is no option "${key}". The options are ${known.join(", ")}.`);
+    if (!known.includes(key)) refuseOption(place, key, known);
     const isLimit = key === "timeoutMs" || key === "maxBytes";
     if (isLimit && value !== undefined && !(typeof value === "number" && value > 0 && value < 2 ** 31)) {
       refuse(place, `"${key}" must be a number above 0 and below 2 ** 31.`);

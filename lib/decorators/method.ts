@@ -41,6 +41,11 @@ export function jobName({ signature, name }: Declaration): string {
   return `${signature.className}.${name}`;
 }
 
+/** `refund`, for the job `Shop.refund`. */
+export function methodNameIn(job: string): string {
+  return job.slice(job.indexOf(".") + 1);
+}
+
 function encodeArguments({ signature }: Declaration, args: unknown[]): Encoded {
   return accepted(compiled(signature).callArguments.encode(args), "the arguments");
 }
@@ -210,7 +215,7 @@ export function invoke(self: unknown, declaration: Declaration, args: unknown[])
 /** The job of a saved call. Its stored arguments are checked against the method's types as they are today. */
 export function reviveMethod(target: object | string | null, state: State, layers: readonly Layer[]): Job {
   const instance = typeof target === "string" ? null : target;
-  const member = instance && membersOf(instance).get(state.method.slice(state.method.indexOf(".") + 1));
+  const member = instance && membersOf(instance).get(methodNameIn(state.method));
   const declaration =
     member &&
     [member, ...member.inherited].find((each) => jobName(each) === state.method && (each.llm || each.human));

@@ -1,7 +1,7 @@
 import { LlmethodError } from "../errors";
 import type { ModelRequest } from "../models/model";
 
-/** Within the limit of the common embedding APIs. */
+/** The most texts in one request. It is within the limit of the common embedding APIs. */
 export const BATCH_SIZE = 96;
 
 /** Sends the texts to a server a batch at a time, and checks that each text gets one vector. */

@@ -1,5 +1,5 @@
 import type { Json } from "../index";
-import { refuse, type Encoded } from "../internal";
+import { isObject, refuse, type Encoded } from "../internal";
 import { openRows, type RowSettings } from "./rows";
 import { shown, type Subject } from "./subject";
 
@@ -40,10 +40,9 @@ export async function prepareCases(
     const { items, caseOf } = await openRows(subject, cases, settings);
     for await (const item of items) {
       const place = `${caller}: ${noun} ${prepared.length + 1}`;
-      if (typeof item !== "object" || item === null || Array.isArray(item))
-        refuse(place, "write it as { args: [...], expected }.");
-      const isRow = !Array.isArray((item as Case).args);
-      const given = isRow ? await caseOf(item as CaseRow, place) : (item as Case);
+      if (!isObject(item)) refuse(place, "write it as { args: [...], expected }.");
+      const isRow = !Array.isArray(item.args);
+      const given = isRow ? await caseOf(item as CaseRow, place) : (item as object as Case);
       const fitted = subject.fitArguments(given.args, place);
       if (!hasMetric && !("expected" in given)) {
         const fix = isRow ? 'Name its column in the option "expected"' : "Add that";

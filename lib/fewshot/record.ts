@@ -1,3 +1,4 @@
+import { methodNameIn } from "../decorators/method";
 import { membersOf } from "../decorators/store";
 import { unwrap, withOptions } from "../options/with-options";
 import type { Message } from "../models/model";
@@ -32,7 +33,7 @@ function isStep(event: RunEvent): event is Extract<RunEvent, { type: "modelStart
 function exampleOf(target: object, run: RunEvent[]): StoredExample | undefined {
   const [start, end] = [run[0]!, run.at(-1)!];
   const first = run.find(isStep);
-  const method = start.method.slice(start.method.indexOf(".") + 1);
+  const method = methodNameIn(start.method);
   if (start.type !== "runStart" || start.resumed || end.type !== "runEnd" || end.error || !first)
     return undefined;
   if (!membersOf(unwrap(target).instance).get(method)?.llm) return undefined;

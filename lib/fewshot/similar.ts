@@ -1,5 +1,7 @@
+import { BATCH_SIZE } from "../embed/batches";
 import { embedForTenant, type Embed } from "../embed/tenant";
 import { LlmethodError } from "../errors";
+import { Lock } from "../lock";
 import type { Model } from "../models/model";
 
 export type { Embed };
@@ -9,9 +11,6 @@ export interface SimilarityIndex {
   add(text: string): void;
   scores(query: string, tenantModel?: Model): Float64Array | Promise<Float64Array>;
 }
-
-/** Within the batch limit of the common embedding APIs. */
-const BATCH = 96;
 
 /** Checks what a user's `embed` gives, and scales each vector to length 1. `place` names the caller in an error. */
 export function unitEmbedder(
@@ -42,7 +41,7 @@ export function unitEmbedder(
 export function embeddingIndex(embed: Embed): SimilarityIndex {
   const texts: string[] = [];
   const vectors: Float32Array[] = [];
-  let filling = Promise.resolve();
+  const filling = new Lock();
   const unitVectors = unitEmbedder(embed, "FewShot.nearest");
   return {
     add: (text) => void texts.push(text),
@@ -50,11 +49,11 @@ export function embeddingIndex(embed: Embed): SimilarityIndex {
       const fill = async (): Promise<void> => {
         while (vectors.length < texts.length)
           vectors.push(
-            ...(await unitVectors(texts.slice(vectors.length, vectors.length + BATCH), tenantModel)),
+            ...(await unitVectors(texts.slice(vectors.length, vectors.length + BATCH_SIZE), tenantModel)),
           );
       };
       // One filling at a time, so that concurrent calls share it. After a failure, the next one carries on.
-      await (filling = filling.then(fill, fill));
+      await filling.hold(fill);
       const [wanted] = await unitVectors([query], tenantModel);
       return Float64Array.from(vectors, (vector) => dot(vector, wanted!));
     },

@@ -20,7 +20,7 @@ export interface Labelled extends Input {
   label: number;
 }
 
-export interface Guess {
+interface Guess {
   label: number;
   /** How far the label leads the others. It has no unit: calibration gives it a meaning. */
   confidence: number;

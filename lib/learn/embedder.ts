@@ -1,5 +1,6 @@
 import type { Embed, MiddlewareRequest, RunContext } from "../index";
 import {
+  BATCH_SIZE,
   dot,
   embedForTenant,
   hasOwnKey,
@@ -11,8 +12,6 @@ import {
 import { argumentsIn } from "./features";
 import type { Entry } from "./journal";
 
-/** Within the batch limit of the common embedding APIs. */
-const BATCH = 96;
 /** A hosted model does not give exactly the same vector twice. */
 const SAME_COSINE = 0.99;
 
@@ -34,13 +33,13 @@ export class Embedder {
     const texts = messages.map((message) => textOf(argumentsIn(message)));
     const vectors: Float32Array[] = [];
     while (vectors.length < texts.length)
-      vectors.push(...(await this.#embed(texts.slice(vectors.length, vectors.length + BATCH))));
+      vectors.push(...(await this.#embed(texts.slice(vectors.length, vectors.length + BATCH_SIZE))));
     return vectors;
   }
 
   /** The stored vectors, unless another embedding model made them. Embedding a few entries again shows that. */
   async restore(entries: Entry[]): Promise<Float32Array[]> {
-    const probes = entries.filter((_, at) => at % BATCH === 0 || at === entries.length - 1);
+    const probes = entries.filter((_, at) => at % BATCH_SIZE === 0 || at === entries.length - 1);
     const fresh = await this.embed(probes.map(({ text }) => text));
     const areOwn =
       entries.every(({ vector }) => vector?.length === fresh[0]!.length) &&

@@ -8,7 +8,7 @@ import {
   type Reply,
   type State,
 } from "../index";
-import { checkSettings, FEWSHOT_VERSION, messageOf, noUsage, refuse } from "../internal";
+import { checkSettings, FEWSHOT_VERSION, messageOf, methodNameIn, noUsage, refuse } from "../internal";
 import { embedderFor } from "./embedder";
 import { argumentsIn, featuresOf, type Input } from "./features";
 import { countValues } from "./labels";
@@ -210,7 +210,7 @@ interface ExampleSource {
 
 function examplesOf(source: ExampleSource | undefined): FewShot<object> {
   if (!source?.instance) return new FewShot({});
-  const method = source.method.slice(source.method.indexOf(".") + 1);
+  const method = methodNameIn(source.method);
   const examples = source.learner.examples.map(({ text, answer }) => ({
     method,
     args: argumentsIn(text),

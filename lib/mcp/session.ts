@@ -1,10 +1,9 @@
 import type * as Sdk from "@modelcontextprotocol/client";
-import type { JsonObject } from "../internal";
+import { LONGEST_TIMER_MS, type JsonObject } from "../internal";
 import type { Connector } from "./address";
 import { mendCallResult, mendList } from "./mend-result";
 import { loadClient } from "./peers";
 
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
 const MAX_PAGES = 1000;
 const TERMINATE_TIMEOUT_MS = 2000;
 /** The JSON-RPC code of the error that we put in place of a response whose stream broke. No server sends it. */
@@ -60,7 +59,8 @@ export class Session {
     options: Pick<Sdk.RequestOptions, "signal" | "onprogress">,
   ): Promise<Sdk.CallToolResult> {
     const { readOnlyHint, idempotentHint } = tool.annotations ?? {};
-    const settings = { ...options, timeout: NO_TIMEOUT_MS, toolDefinition: tool };
+    // The tool's own `timeoutMs` applies, through the signal.
+    const settings = { ...options, timeout: LONGEST_TIMER_MS, toolDefinition: tool };
     this.#calls++;
     try {
       return await retryIfStreamBroke(Boolean(readOnlyHint || idempotentHint), () =>

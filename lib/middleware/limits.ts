@@ -56,9 +56,14 @@ function countRequest(run: Run): void {
   }
   if (run.step >= DEFAULT_MAX_STEPS && lineage.every(({ options }) => options.maxSteps === undefined))
     exceed(run, "maxSteps", `${DEFAULT_MAX_STEPS} model requests`, run);
-  for (const { liveState } of lineage) {
-    liveState.steps++;
-    if (liveState !== run.liveState) liveState.nestedSteps++;
+  addSteps(run, 1);
+}
+
+/** Adds to the count of a run's requests, and to that of each run that it is nested in. */
+export function addSteps(run: RunContext, count: number): void {
+  for (const { liveState } of run.lineage) {
+    liveState.steps += count;
+    if (liveState !== run.liveState) liveState.nestedSteps += count;
   }
 }
 

@@ -6,7 +6,7 @@ import type { Middleware, RunContext } from "../run/middleware";
 import type { State } from "../run/state";
 import type { Json } from "../schema/types";
 
-const HIDDEN = "[hidden]";
+export const HIDDEN = "[hidden]";
 const MEMORY = "llmethod.secrets";
 /** A message may quote only the start of a long secret. This much of one is enough to be hidden. */
 const TELLING_CHARS = 16;

@@ -8,7 +8,7 @@ import type { State } from "../run/state";
 const MEMORY = "llmethod.timeline";
 
 /** How a run that carries on a conversation is joined to it. */
-export type Timeline = {
+type Timeline = {
   /** How many of the state's messages, directly before the run's own, are of earlier turns. */
   earlier: number;
   /** How many still earlier messages a summary stands for, which are not in the state. */
@@ -41,10 +41,13 @@ export function keepInReach(state: State, conversation: readonly Message[]): voi
   wholeConversations.set(state, conversation);
 }
 
+function skippedMessages(state: State): Message[] {
+  return wholeConversations.get(state)?.slice(0, timelineOf(state).skipped) ?? [];
+}
+
 /** The messages of all earlier turns, those that a summary stands for included. */
 export function wholeEarlier({ liveState, conversation }: RunContext): readonly Message[] {
-  const skipped = wholeConversations.get(liveState)?.slice(0, timelineOf(liveState).skipped) ?? [];
-  return [...skipped, ...conversation.earlier];
+  return [...skippedMessages(liveState), ...conversation.earlier];
 }
 
 /** The position of each message of the state. A refused answer and its repair lie half way between their neighbours. */
@@ -58,9 +61,8 @@ export function positionsOf(state: State): number[] {
 /** Every message of the conversation that is within reach, with its position, oldest first. */
 export function everyMessage(state: State): { message: Message; position: number }[] {
   const positions = positionsOf(state);
-  const skipped = wholeConversations.get(state)?.slice(0, timelineOf(state).skipped) ?? [];
   return [
-    ...skipped.map((message, position) => ({ message, position })),
+    ...skippedMessages(state).map((message, position) => ({ message, position })),
     ...state.messages.map((message, index) => ({ message, position: positions[index]! })),
   ].sort((a, b) => a.position - b.position);
 }

@@ -1,22 +1,8 @@
-import { canonical } from "../schema/json";
+import { canonical, isPlainData } from "../schema/json";
 import type { StandardSchema } from "../schema/types";
 import type { Merged } from "./options";
+import { pick } from "./table";
 
-/** These decide whether, when and at what cost an answer comes, but not what it is. Any other option may. */
-const INCIDENTAL = new Set([
-  ...["apiKey", "baseURL", "cache", "store", "rateLimit", "price", "signal", "timeoutMs", "detached", "env"],
-  ...[
-    "maxSteps",
-    "maxTokens",
-    "maxTotalTokens",
-    "maxCost",
-    "maxRepairs",
-    "confirm",
-    "prompt",
-    "onEvent",
-    "debug",
-  ],
-]);
 const MAX_DEPTH = 32;
 
 /** A value as data. Code stands for itself by its source, and an object with behaviour by its class and name. */
@@ -30,16 +16,14 @@ function described(value: unknown, outer: unknown[]): unknown {
   if (typeof value === "function") return String(value);
   if (typeof object.toJSON === "function") return inner(object.toJSON());
   if (Array.isArray(value)) return value.map(inner);
-  const isPlain =
-    Object.getPrototypeOf(Object.getPrototypeOf(value) ?? {}) === null || !Object.getPrototypeOf(value);
-  if (!isPlain) return [object.constructor.name, inner(object.name)];
+  if (!isPlainData(object)) return [object.constructor.name, inner(object.name)];
   return Object.fromEntries(Object.entries(object).map(([key, part]) => [key, inner(part)]));
 }
 
 /** Text that is the same for two sets of options only if an answer under one will do for the other. */
 export function answerKey({ model, use = [], ...options }: Merged): string {
-  const deciding = Object.entries(options).filter(([key]) => !INCIDENTAL.has(key));
+  const deciding = pick(options, ({ incidental }) => !incidental);
   const modelId = typeof model === "object" ? ("id" in model ? model.id : model.modelId) : model;
   const middleware = use.flatMap(({ name }) => name ?? []);
-  return canonical([modelId, middleware, described(Object.fromEntries(deciding), [])]);
+  return canonical([modelId, middleware, described(deciding, [])]);
 }

@@ -11,14 +11,13 @@ import { configured } from "./configure";
 import type { Layer, Merged, Options } from "./options";
 import { mergeOptions, namesModel, OPTIONS, pick, storedValue } from "./table";
 
-/** Options that describe a task. Any other belongs to its caller, as those of a view do. */
-const DESCRIPTIVE = ["tools", "returns", "canDecline"];
-
 /** Whether the caller gave options of its own, which could be a tenant's. */
 export function hasView({ owner, layers }: Job<Layer>): boolean {
   if (owner) return layers.length > 0;
   return layers.some((layer) =>
-    Object.entries(layer).some(([key, value]) => value !== undefined && !DESCRIPTIVE.includes(key)),
+    Object.entries(layer).some(
+      ([key, value]) => value !== undefined && !OPTIONS[key as keyof Options].describesTask,
+    ),
   );
 }
 

@@ -4,10 +4,11 @@ import { isCompactOption } from "../middleware/compact/options";
 import type { ModelChoice } from "../models";
 import type { ProviderOptions } from "../models/model";
 import { isPrice } from "../models/prices";
+import { refuseOption } from "../settings";
 import type { Layer, Merged, Options } from "./options";
 
 /** All that we know of one option. */
-export interface OptionRule {
+interface OptionRule {
   expected: string;
   test(value: unknown): boolean;
   /** How it meets the value of a weaker layer. By default it replaces that. */
@@ -25,6 +26,10 @@ export interface OptionRule {
   remote?: "stays" | { sends(value: unknown): boolean; instead?: string };
   /** In `configure` it describes the process, so each worker has its own. */
   ofProcess?: true;
+  /** It decides whether, when and at what cost an answer comes, but not what that is. See `answerKey`. */
+  incidental?: true;
+  /** It describes a `task`, and so is no sign of a tenant. Any other option is the caller's, as those of a view are. */
+  describesTask?: true;
 }
 
 type Test = Pick<OptionRule, "expected" | "test">;
@@ -65,7 +70,7 @@ function mergeByVendor(weaker: ProviderOptions | undefined, stronger: ProviderOp
 
 const sent = { remote: { sends: () => true } };
 const setting = { ...sent, resume: "stored" } as const;
-const limit = { ...setting, isLimit: true } as const;
+const limit = { ...setting, isLimit: true, incidental: true } as const;
 const sentIf = (instead: string, sends: (value: unknown) => boolean): Pick<OptionRule, "remote"> => ({
   remote: { sends, instead },
 });
@@ -79,8 +84,8 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     ...sentIf("Give the model's name", isText),
     ofProcess: true,
   },
-  apiKey: { ...ofType("a string", "string"), ofProcess: true },
-  baseURL: { ...ofType("a string", "string"), ofProcess: true },
+  apiKey: { ...ofType("a string", "string"), ofProcess: true, incidental: true },
+  baseURL: { ...ofType("a string", "string"), ofProcess: true, incidental: true },
   temperature: { ...atLeast(0), ...setting },
   maxTokens: { ...atLeast(1), ...limit },
   reasoning: { ...oneOf("none", "low", "medium", "high"), ...setting },
@@ -99,6 +104,7 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     ...ofType("a boolean, settings or a store", "boolean", "object"),
     ...sentIf("Give true or false", flag.test),
     ofProcess: true,
+    incidental: true,
   },
   use: {
     expected: `a list of middleware: objects with any of the functions ${HOOKS.join(", ")}`,
@@ -110,6 +116,7 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     ...having("a store from llmethod/store", "claim"),
     resume: "needed",
     remote: "stays",
+    incidental: true,
   },
   system: { ...ofType("a string", "string", "function"), merge: join, ...sentIf("Give a string", allText) },
   instructions: { ...ofType("a string", "string"), nested: "outermost", ...sent },
@@ -126,6 +133,7 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     ...ofType("a list", "object", "function"),
     ...sentIf("List the names of the instance's own tools", allText),
     ofProcess: true,
+    describesTask: true,
   },
   inject: {
     expected: "anything",
@@ -140,11 +148,12 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     resume: "needed",
     ...sentIf("Give JSON Schema", (schema) => typeof schema === "object" && !("~standard" in schema!)),
     ofProcess: true,
+    describesTask: true,
   },
   check: { ...ofType("a function", "function"), merge: join, resume: "needed", ofProcess: true },
   maxRepairs: { ...atLeast(0), ...limit },
-  canDecline: { ...flag, ...setting },
-  signal: { ...having("an AbortSignal", "aborted"), remote: "stays" },
+  canDecline: { ...flag, ...setting, describesTask: true },
+  signal: { ...having("an AbortSignal", "aborted"), remote: "stays", incidental: true },
   timeoutMs: { ...atLeast(0), ...limit },
   maxSteps: { ...atLeast(1), ...limit, nested: "outermost" },
   maxTotalTokens: { ...atLeast(0), ...limit },
@@ -154,12 +163,14 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
       "{ input, output, cacheRead?, cacheWrite? } in dollars for a million tokens, or such prices by model id",
     test: (value) => isPrice(value) || (typeof value === "object" && Object.values(value!).every(isPrice)),
     ...setting,
+    incidental: true,
   },
   rateLimit: {
     expected:
       "{ requests, tokens, perMs }, with perMs and one or both of the others as whole numbers above 0",
     test: isRateLimit,
     ...sent,
+    incidental: true,
   },
   maxToolResultChars: { ...atLeast(1), ...setting },
   compact: {
@@ -173,28 +184,30 @@ export const OPTIONS: Record<keyof Options, OptionRule> = {
     ...ofType("a function that answers each call", "function"),
     nested: "inherited",
     remote: "stays",
+    incidental: true,
   },
   prompt: {
     ...ofType("a function that answers each question", "function"),
     nested: "inherited",
     remote: "stays",
+    incidental: true,
   },
   onEvent: {
     expected: "a function or a list of them",
     test: (value) => [value].flat().every((each) => typeof each === "function"),
     merge: join,
     remote: "stays",
+    incidental: true,
   },
-  debug: { ...flag, nested: "outermost", remote: "stays" },
-  detached: { ...flag, remote: "stays" },
-  env: { ...ofType("an object", "object"), resume: "neededIfGiven", ofProcess: true },
+  debug: { ...flag, nested: "outermost", remote: "stays", incidental: true },
+  detached: { ...flag, remote: "stays", incidental: true },
+  env: { ...ofType("an object", "object"), resume: "neededIfGiven", ofProcess: true, incidental: true },
 };
 
 /** A checked copy. A misspelt limit or handler must not pass unnoticed in plain JavaScript. */
 export function checkOptions<T extends object>(options: T, place: string): T {
   for (const [key, value] of Object.entries(options)) {
-    if (!Object.hasOwn(OPTIONS, key))
-      refuse(place, `there is no option "${key}". The options are ${Object.keys(OPTIONS).join(", ")}.`);
+    if (!Object.hasOwn(OPTIONS, key)) refuseOption(place, key, Object.keys(OPTIONS));
     const { expected, test } = OPTIONS[key as keyof Options];
     if (value !== undefined && ((value === null && key !== "inject") || !test(value)))
       refuse(place, `the option "${key}" must be ${expected}.`);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { LlmethodError, type Pending, type State, type Usage } from "../index";
 import {
   accepted,
+  addSteps,
   answerKey,
   asJson,
   awaitHuman,
@@ -11,11 +12,12 @@ import {
   mergeOptions,
   newId,
   Pause,
-  spend,
   progressOf,
   rememberSecrets,
   restoredError,
   secretsIn,
+  spend,
+  withRunId,
   type ActiveRun,
   type Declaration,
   type Merged,
@@ -47,11 +49,6 @@ interface JobOutcome {
   by: string;
   /** The job had not ended when this call began to wait for it. */
   witnessed: boolean;
-}
-
-/** The ids of a run's calls, questions and sub-agents all begin with its own. */
-function renamed<T>(value: T, from: string, to: string): T {
-  return from === to ? value : (JSON.parse(JSON.stringify(value).replaceAll(from, to)) as T);
 }
 
 /**
@@ -96,7 +93,7 @@ export class Dispatch {
       this.#position.job = `run-${digest(this.#position.job + by)}`;
       if ("failure" in ending && this.#isOurs(ending.failure, outcome)) throw restoredError(ending.failure);
       if ("pending" in ending && (await run.race(link.redis.status(this.#position.job))) === "missing") {
-        await this.#consult(renamed(ending.pending, this.#position.run, run.id));
+        await this.#consult(withRunId(ending.pending, this.#position.run, run.id));
       }
     }
   }
@@ -135,7 +132,7 @@ export class Dispatch {
       version: QUEUE_VERSION,
       by: this.#by,
       options,
-      ...renamed(own, state.id, idOnWorkers),
+      ...withRunId(own, state.id, idOnWorkers),
     };
     cancel.check();
     const joined = link.redis.queue
@@ -199,12 +196,9 @@ export class Dispatch {
     for (const key of Object.keys(spent) as (keyof Usage)[])
       if (key !== "incomplete") spent[key] = spent[key]! - (usage[key] ?? 0);
     spend(run, spent);
-    for (const outer of run.lineage.slice(1)) {
-      outer.liveState.steps += theirs.steps - steps;
-      outer.liveState.nestedSteps += theirs.steps - steps;
-    }
+    addSteps(run, theirs.steps - steps);
     const data: Position = { job: this.#position.job, run: theirs.id };
-    const adopted = renamed(theirs, theirs.id, state.id);
+    const adopted = withRunId(theirs, theirs.id, state.id);
     for (const key of ["enforce", "unconstrained", "offered", "inbox"] as const) delete state[key];
     Object.assign(state, adopted, { usage, data });
     // A sub-agent's result may quote its secrets, so its parent must still hide them after a pause.

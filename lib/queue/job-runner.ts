@@ -3,6 +3,7 @@ import { LlmethodError, PausedError, type Middleware, type State } from "../inde
 import {
   accepted,
   Journal,
+  Lock,
   messageOf,
   progressOf,
   resumeRun,
@@ -39,7 +40,7 @@ export class JobRunner {
   #journal = new Journal();
   readonly #stop = new AbortController();
   #state: State | undefined;
-  #saving: Promise<void> = Promise.resolve();
+  readonly #saving = new Lock();
   /** The run was stopped for another worker to carry on. */
   #left = false;
 
@@ -121,8 +122,7 @@ export class JobRunner {
 
   /** Saves follow one another, so that lines arrive in order. */
   #save(progress: Progress): Promise<void> {
-    const write = (): Promise<void> => this.#write(progress);
-    return (this.#saving = this.#saving.then(write, write));
+    return this.#saving.hold(() => this.#write(progress));
   }
 
   async #write(progress: Progress): Promise<void> {

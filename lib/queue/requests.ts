@@ -7,7 +7,7 @@ import {
   type Reply,
   type RunContext,
 } from "../index";
-import type { AdmissionOptions } from "../internal";
+import { addSteps, rateLimitOf, type AdmissionOptions } from "../internal";
 import type { QueueRedis } from "./redis";
 import { SharedLimit } from "./shared-limit";
 
@@ -47,7 +47,8 @@ export class WorkerRequests {
             const passing = error instanceof LlmethodError && error.code === "model" && error.transient;
             const leftMs = (deadline ??= Date.now() + outageMs) - Date.now();
             if (!passing || leftMs <= 0) throw error;
-            uncount(run);
+            // A request that met an outage does not count towards `maxSteps`.
+            addSteps(run, -1);
             await pause(Math.min(waitMs * (1 - Math.random() / 4), leftMs), run.signal, closing);
             // A nested run cannot be handed over by itself, and must not keep the worker from closing.
             if (closing.aborted && run.parent) handOver();
@@ -58,7 +59,6 @@ export class WorkerRequests {
   }
 
   #withinLimits(request: Request, run: Run, send: () => Promise<Reply>): Promise<Reply> {
-    const ofCall = run.lineage.find(({ options }) => options.rateLimit)?.options.rateLimit;
     const within = (
       scope: string,
       limit: RateLimit | undefined,
@@ -69,15 +69,7 @@ export class WorkerRequests {
       if (!this.#limits.has(name)) this.#limits.set(name, new SharedLimit(this.redis, name, limit));
       return this.#limits.get(name)!.send(request, run.signal, inner);
     };
-    return within(request.model.id, ofCall, () => within("all", this.policy.rateLimit, send));
-  }
-}
-
-/** A request that met an outage does not count towards `maxSteps`. */
-function uncount(run: Run): void {
-  for (const { liveState } of run.lineage) {
-    liveState.steps--;
-    if (liveState !== run.liveState) liveState.nestedSteps--;
+    return within(request.model.id, rateLimitOf(run), () => within("all", this.policy.rateLimit, send));
   }
 }
 

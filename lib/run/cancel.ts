@@ -2,7 +2,8 @@ import { LlmethodError } from "../errors";
 
 type OnStop = (reason: unknown) => void;
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** A timer that is set for longer fires at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs that share a caller's signal share one listener on it, or Node would warn of a leak. */
 const bySignal = new WeakMap<AbortSignal, { watchers: Set<OnStop>; listener: () => void }>();

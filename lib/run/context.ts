@@ -100,7 +100,7 @@ export class Pause extends PausedError {
 }
 
 /** Where a run stands among the others. */
-export interface Place extends Surroundings {
+interface Place extends Surroundings {
   frame?: Frame;
   controls?: Controls;
   /** The caller's call through a view that this run stems from, if a method started it. */

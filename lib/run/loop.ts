@@ -9,7 +9,7 @@ import { requestReply } from "./request";
 import { openResults, slotKey } from "./state";
 
 /** The parts of a conversation that are code, and so are made afresh when a run resumes. */
-export interface Plan extends Expected {
+interface Plan extends Expected {
   /** A function is asked again before every request. */
   system: string | (() => Promise<string>);
   /** Examples, and the message that sets the job. A resumed run has both in its state. */

@@ -67,6 +67,11 @@ export interface CallRecord extends HumanRecord {
   result?: ToolMessage;
 }
 
+/** JSON data of the run `from`, as the run `to` would have it. The ids of all its parts begin with the run's own. */
+export function withRunId<T>(data: T, from: string, to: string): T {
+  return from === to ? data : (JSON.parse(JSON.stringify(data).replaceAll(from, to)) as T);
+}
+
 /** The key in `slots` of a call in the newest message. */
 export function slotKey(state: State, index: number): string {
   return `${state.messages.length}-${index}`;

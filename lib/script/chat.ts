@@ -1,5 +1,14 @@
 import type { Chat, Json, State } from "../index";
-import { copyJson, loadState, memo, Pause, secretsOf, type ActiveRun, type JsonObject } from "../internal";
+import {
+  copyJson,
+  loadState,
+  memo,
+  Pause,
+  secretsOf,
+  withRunId,
+  type ActiveRun,
+  type JsonObject,
+} from "../internal";
 import { argumentText } from "./arguments";
 import { isTurn } from "./conversation";
 import { memoryOf, type Credential, type ScriptMemory } from "./session";
@@ -73,8 +82,7 @@ export async function takeTurn(
 function resumeOpenTurn(run: ActiveRun, open: OpenTurn, input: string): void {
   const { liveState: state, shared } = run;
   const saved = { ...open, state: loadState(open.state) };
-  // Every id begins with that of the run, and this is another run.
-  const moved = JSON.parse(JSON.stringify(saved).replaceAll(saved.state.id, state.id)) as OpenTurn;
+  const moved = withRunId(saved, saved.state.id, state.id);
   const { messages, start, slots, tools, system, offered, rejected, data, memory, args } = moved.state;
   Object.assign(state, { messages, start, slots, tools, system, offered, rejected, data, memory });
   // The turn keeps the input that began it, under the settings of this run.

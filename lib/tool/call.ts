@@ -1,7 +1,7 @@
 // The steps of a tool call that need no run: checking what goes in, and wording what comes out.
 import { accepted } from "../accepted";
 import { detailsOf, LlmethodError, messageOf, ToolError } from "../errors";
-import { formatIssues } from "../schema";
+import { formatIssues, Media } from "../schema";
 import type { Encoded, JsonObject } from "../schema/types";
 import { encodeAnything, type Tool } from "./tool";
 
@@ -52,7 +52,7 @@ export function encodeHookValue(value: unknown, own: Encoded | undefined): Encod
   if (own && own.json === (value ?? null)) return own;
   const encoded = accepted(encodeAnything(value), "the value of a middleware's tool hook");
   const mentioned = own?.media?.every((_, index) =>
-    JSON.stringify(encoded.json).includes(`[attachment ${index + 1}]`),
+    JSON.stringify(encoded.json).includes(Media.mention(index)),
   );
   return mentioned && !encoded.media ? { ...encoded, media: own!.media } : encoded;
 }

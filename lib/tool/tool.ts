@@ -101,15 +101,14 @@ export class Tool {
   }
 }
 
-/** A tool's result as the model reads it. Never empty, which providers reject. */
-export function resultContent({ json, media }: Encoded): Pick<ToolMessage, "content" | "media"> {
+/** What a tool returned, as the model reads it. Never empty, which providers reject. */
+export function toolContent(
+  value: unknown,
+  { json, media }: Encoded,
+): Pick<ToolMessage, "content" | "media"> {
+  if (value === undefined && json === null) return { content: "Done." };
   const content = typeof json === "string" && json.trim() !== "" ? json : JSON.stringify(json);
   return media?.length ? { content, media } : { content };
-}
-
-/** The same for what a tool returned, which may be nothing. */
-export function toolContent(value: unknown, encoded: Encoded): Pick<ToolMessage, "content" | "media"> {
-  return value === undefined && encoded.json === null ? { content: "Done." } : resultContent(encoded);
 }
 
 export interface ToolSpec<Args, D> extends ToolOptions<[args: Args, context: ToolContext<D>]> {

@@ -1,8 +1,7 @@
-import { configured, currentFrame, optionsOf, type Secrets } from "../internal";
+import { configured, currentFrame, HIDDEN, optionsOf, type Secrets } from "../internal";
 import { replaceEncoded } from "./encodings";
 import type { Environment } from "./shell/process";
 
-const HIDDEN = "[hidden]";
 const MIN_KEY_CHARS = 8;
 
 /** The names of variables that hold a secret, such as `OPENAI_API_KEY`, `GITHUB_TOKEN` and `PGPASSWORD`. */

@@ -1,5 +1,6 @@
 import { LlmethodError } from "../../errors";
 import type { Attempt, AttemptOutcome, Turn } from "../../models/model";
+import { LONGEST_TIMER_MS } from "../../run/cancel";
 import { Line, type Ticket } from "./line";
 import { LoadEstimator } from "./load";
 import { LearnedPace } from "./pace";
@@ -11,7 +12,6 @@ import { spanOf, StatedLimit, type RateLimit } from "./stated";
 const FIRST_IN_FLIGHT = 64;
 const DOUBLING_MS = 500;
 const IDLE_MS = 5 * 60_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * Decides when the requests for one endpoint, key and model are sent. Each waits for the limit that the user has
@@ -65,7 +65,7 @@ export class Gate {
       const waits = heads.map(({ attempt }) => this.#waitMs(attempt, now));
       const next = heads[waits.findIndex((wait) => wait <= 0)];
       if (!next) {
-        this.#timer = setTimeout(() => this.#advance(), Math.ceil(Math.min(...waits, MAX_TIMER_MS)));
+        this.#timer = setTimeout(() => this.#advance(), Math.ceil(Math.min(...waits, LONGEST_TIMER_MS)));
         return;
       }
       next.settle!(this.#send(next.attempt, next.ticket, now));

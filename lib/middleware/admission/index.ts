@@ -2,7 +2,7 @@ import { digest } from "../../hash";
 import type { Attempt, Model, Reply } from "../../models/model";
 import { partsOf } from "../../models/wrapper";
 import { configOf } from "../../providers/http/hosted";
-import type { Middleware, Request } from "../../run/middleware";
+import type { Middleware, Request, RunContext } from "../../run/middleware";
 import { Gate } from "./gate";
 import type { Ticket } from "./line";
 import { charsOf } from "../../models/size";
@@ -36,11 +36,15 @@ function gateFor(
 
 const isHosted = (model: Model): boolean => partsOf(model).every((part) => configOf(part) !== undefined);
 
+/** A limit is about the provider, so it holds for nested runs too. */
+export function rateLimitOf(run: RunContext<AdmissionOptions>): RateLimit | undefined {
+  return run.lineage.find(({ options }) => options.rateLimit)?.options.rateLimit;
+}
+
 /** Has each request wait its turn at the gate of its endpoint, key and model. */
 export const admission: Middleware<AdmissionOptions> = {
   request(request, next, run) {
-    // A limit is about the provider, so it holds for nested runs too.
-    const limit = run.lineage.find(({ options }) => options.rateLimit)?.options.rateLimit;
+    const limit = rateLimitOf(run);
     const ticket: Ticket = { underWay: run.step > 1 || run.parent !== undefined };
     const paced = (stated?: RateLimit): Request => ({
       ...request,

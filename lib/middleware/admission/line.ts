@@ -11,7 +11,7 @@ export interface Ticket {
   refused?: { count: number; since: number };
 }
 
-export interface Waiter {
+interface Waiter {
   attempt: Attempt;
   ticket: Ticket;
   /** Ends the wait. Undefined once it has left the line. */

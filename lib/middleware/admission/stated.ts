@@ -18,7 +18,7 @@ export function isRateLimit(value: unknown): boolean {
 /** Requests reach the server after varying delays, so each counts for a little longer than `perMs`. */
 export const spanOf = ({ perMs }: RateLimit): number => perMs + Math.min(perMs * 0.05, 1000);
 
-export interface Booking {
+interface Booking {
   until: number;
   tokens: number;
 }

@@ -1,7 +1,7 @@
 import { compilePattern, mergeConstraints } from "../json-schema/merge";
 import type { Classes, Json, LookUp, Schema, Type } from "../types";
 
-export type Kind =
+type Kind =
   | "unknown"
   | "never"
   | "undefined"

@@ -4,7 +4,7 @@ import { coerce } from "./scalars";
 import type { Shape } from "./shape";
 
 /** A union's branches, sorted so that most values need to try only one. */
-export interface UnionPlan {
+interface UnionPlan {
   /** Those that convert nothing come first, so `string | Date` leaves a string alone. */
   scalars: Shape[];
   arrays: Shape[];

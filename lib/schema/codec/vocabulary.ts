@@ -1,7 +1,7 @@
 import type { Shape } from "./shape";
 
 /** The names that a type uses, at any depth. */
-export interface Vocabulary {
+interface Vocabulary {
   keys: Set<string>;
   /** Its string literals, in lower case. */
   labels: Set<string>;

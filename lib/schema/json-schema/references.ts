@@ -29,6 +29,11 @@ export function pointerSteps(pointer: string): string[] {
     .map((step) => percentDecoded(step).replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
+/** What a reference such as `#/a/b` leads to, or undefined if `root` has nothing there. */
+export function followPointer(root: Schema, pointer: string): unknown {
+  return pointerSteps(pointer).reduce<unknown>((at, step) => (at as Schema | undefined)?.[step], root);
+}
+
 /** Whether the schema has references, and also names some part of itself, which changes what they mean. */
 function refersByName(root: Schema): boolean {
   const parts = new Set([root]);
@@ -41,9 +46,7 @@ function refersByName(root: Schema): boolean {
 export function referencesOf(source: Schema): References {
   if (!refersByName(source)) {
     const follow = ({ $ref }: Schema): unknown =>
-      /^#(?:\/|$)/.test($ref!)
-        ? pointerSteps($ref!).reduce<unknown>((at, step) => (at as Schema | undefined)?.[step], source)
-        : undefined;
+      /^#(?:\/|$)/.test($ref!) ? followPointer(source, $ref!) : undefined;
     return { root: source, follow };
   }
   const { dereference } = require("./library") as typeof import("./library");

@@ -45,7 +45,7 @@ function closeObjects(schema: Schema): Schema {
   return copy.properties ? { ...copy, additionalProperties: copy.additionalProperties ?? false } : copy;
 }
 
-export interface UserTypeOptions {
+interface UserTypeOptions {
   /** The type of a root that names none. */
   type?: JsonType;
   /** The declared type that it narrows, which may have properties and definitions of its own. */

@@ -4,6 +4,7 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import writeFileAtomic from "write-file-atomic";
 import { checkVersion, LlmethodError, messageOf, refuse } from "../../errors";
+import { KeyedLock } from "../../internal";
 import { endOf, expiryOf, isForever } from "../arguments";
 import type { Store } from "../store";
 import { claim, holderOf } from "./claim";
@@ -28,8 +29,8 @@ export function fileStore(dir: string): Store {
   const root = path.resolve(dir);
   const keys = path.join(root, "llmethod-keys");
   const lockOwner = randomUUID();
-  /** The last operation on each key that is in use. Operations on a key happen in the order of the calls. */
-  const latest = new Map<string, Promise<unknown>>();
+  /** Operations on a key happen in the order of the calls. */
+  const order = new KeyedLock();
   let versionChecked = false;
   let unswept: string[] = [];
 
@@ -59,11 +60,7 @@ export function fileStore(dir: string): Store {
         throw new LlmethodError("setup", `the store in ${root} failed: ${messageOf(cause)}`, { cause });
       }
     };
-    const result = latest.get(name)?.then(perform, perform) ?? perform();
-    const forget = (): unknown => latest.get(name) === result && latest.delete(name);
-    latest.set(name, result);
-    result.then(forget, forget);
-    return result;
+    return order.hold(name, perform);
   }
 
   /** Undefined if another process has the lock. */

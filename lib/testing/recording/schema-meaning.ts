@@ -1,5 +1,5 @@
 import type { Schema } from "../../index";
-import { canonical, digest, mapSubschemas, memo, pointerSteps } from "../../internal";
+import { canonical, digest, followPointer, mapSubschemas, memo } from "../../internal";
 import { isOurNote } from "./wording";
 
 /** A recursive type is unrolled this far, so that it does not matter where its references stand. */
@@ -23,7 +23,7 @@ export const meaningOf = memo((root: Schema): Meaning => {
     if (open.includes(schema)) return [];
     for (const line of schema.description?.split("\n") ?? []) if (line && !isOurNote(line)) notes.add(line);
     const { $ref, anyOf, oneOf, ...own } = schema as Schema & { oneOf?: Schema[] };
-    const parts = $ref === undefined ? (anyOf ?? oneOf) : [target(root, $ref)];
+    const parts = $ref === undefined ? (anyOf ?? oneOf) : [Object(followPointer(root, $ref)) as Schema];
     if (parts) {
       const inner = parts.flatMap((part) => members(part, [...open, schema]));
       return inner.map((member) => ({ ...member, ...own }));
@@ -56,8 +56,4 @@ export const meaningOf = memo((root: Schema): Meaning => {
 function saysNothing(keyword: string, value: unknown): boolean {
   if (keyword === "required" || keyword === "properties") return Object.keys(value ?? {}).length === 0;
   return LAYOUT_KEYWORDS.includes(keyword) || (keyword === "additionalProperties" && value === false);
-}
-
-function target(root: Schema, reference: string): Schema {
-  return pointerSteps(reference).reduce((schema, key) => Object(schema[key]) as Schema, root);
 }

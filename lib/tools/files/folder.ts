@@ -2,7 +2,7 @@ import { appendFile, lstat, mkdir, readdir, stat, unlink } from "node:fs/promise
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError, type State } from "../../index";
-import { currentFrame } from "../../internal";
+import { currentFrame, KeyedLock } from "../../internal";
 import { rememberFileRead, rememberLinks } from "../outbound";
 import { FilePolicy } from "./policy";
 import { globMatcher } from "./glob";
@@ -32,17 +32,8 @@ function createdByRun(): State["slots"] {
   return currentFrame()?.run.root.liveState.slots ?? {};
 }
 
-/** The newest change that is under way, by the real path of its file. */
-const changing = new Map<string, Promise<string>>();
-
-/** Makes the changes to one file in order. The calls of one reply run together, and one could overtake another. */
-function inOrder(real: string, change: () => Promise<string>): Promise<string> {
-  const turn = (changing.get(real)?.then(change, change) ?? change()).finally(() => {
-    if (changing.get(real) === turn) changing.delete(real);
-  });
-  changing.set(real, turn);
-  return turn;
-}
+/** By real path. The calls of one reply run together, and one change to a file could overtake another. */
+const fileLocks = new KeyedLock();
 
 /** What a model may do with files. Every path is as the model wrote it. */
 export class Folder {
@@ -126,7 +117,7 @@ export class Folder {
   /** A reader sees the old content or the new, never a part. */
   write(path: string, content: string | Buffer): Promise<string> {
     const writeAtomically = require("write-file-atomic") as typeof import("write-file-atomic");
-    return inOrder(this.realPath(path), () => this.#change(path, content, writeAtomically));
+    return fileLocks.hold(this.realPath(path), () => this.#change(path, content, writeAtomically));
   }
 
   append(path: string, content: string): Promise<string> {
@@ -135,7 +126,7 @@ export class Folder {
         throw new ToolError(`${path} is not UTF-8 text, and adding to it would corrupt it.`);
       await appendFile(real, content);
     };
-    return inOrder(this.realPath(path), () => this.#change(path, content, appendToText));
+    return fileLocks.hold(this.realPath(path), () => this.#change(path, content, appendToText));
   }
 
   async #change<T extends string | Buffer>(
@@ -164,7 +155,7 @@ export class Folder {
 
   remove(path: string): Promise<string> {
     const entry = this.#entry(path);
-    return inOrder(entry, async () => {
+    return fileLocks.hold(entry, async () => {
       this.#checkApproval(path, this.removeNeedsApproval(path));
       if ((await lstat(entry)).isDirectory())
         throw new ToolError(`${path} is a folder. Only files can be removed.`);

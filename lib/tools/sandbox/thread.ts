@@ -15,7 +15,7 @@ interface SandboxJob extends Limits {
   signal: AbortSignal;
 }
 
-export interface Execution {
+interface Execution {
   output: string;
   value?: string;
   error?: string;
