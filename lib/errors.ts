@@ -31,7 +31,7 @@ export interface ErrorDetails {
 }
 
 /** Non-enumerable, so that logging an error prints none of the conversation. */
-function hide(error: Error, details: object): void {
+function defineHidden(error: Error, details: object): void {
   for (const [key, value] of Object.entries(details)) {
     Object.defineProperty(error, key, { value, writable: true, configurable: true });
   }
@@ -61,7 +61,7 @@ export class LlmethodError extends Error {
   constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
     super(message, cause === undefined ? undefined : { cause });
     this.code = code;
-    hide(this, { name: "LlmethodError", usage: noUsage(), messages: [], ...details });
+    defineHidden(this, { name: "LlmethodError", usage: noUsage(), messages: [], ...details });
   }
 }
 
@@ -72,7 +72,7 @@ export class PausedError extends LlmethodError {
 
   constructor(message: string, pending: Pending[], details: ErrorDetails = {}) {
     super("paused", message, details);
-    hide(this, { name: "PausedError", pending });
+    defineHidden(this, { name: "PausedError", pending });
   }
 }
 

@@ -11,7 +11,7 @@ export {
   type MethodJob,
 } from "./decorators/method";
 export { inputMessage } from "./decorators/prompt";
-export { membersOf, type Declaration, type Member } from "./decorators/store";
+export { membersOf, type Declaration, type Member } from "./decorators/members";
 export { collect, resolveTools, toolsOf } from "./decorators/tools";
 export { BATCH_SIZE } from "./embed/batches";
 export { embedForTenant } from "./embed/tenant";
@@ -52,7 +52,7 @@ export type { Layer, Merged, ToolSource } from "./options/options";
 export { adoptOptions, optionsOf, tenantModelOf } from "./options/resolve";
 export { checkOptions, mergeOptions, namesModel, OPTIONS, storedValue } from "./options/table";
 export { unwrap } from "./options/with-options";
-export { printable, spelt } from "./printable";
+export { printable, escapeInvisible } from "./printable";
 export { hostedParts } from "./providers/http/hosted";
 export { readLimited } from "./providers/http/read-limited";
 export { repeatedMethod, type RepeatedMethod } from "./repeated-method";
@@ -95,4 +95,4 @@ export { Tool, type ToolOptions, type ToolParts, type ToolSpec } from "./tool/to
 export { ToolSet } from "./tool/toolset";
 export { outside } from "./views/ambient";
 export { withLayers } from "./views/view";
-export { textOf } from "./word-index";
+export { valuesAsText } from "./word-index";

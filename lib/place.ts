@@ -17,6 +17,7 @@ export interface Placed {
   frame?: Frame;
   /** The run that cannot go on before this one ends, if it is not the parent. */
   waiter?: object;
+  /** See `Surroundings` and `Place` in lib/run. */
   seemsInside?: Frame;
   origin?: object;
 }
@@ -98,8 +99,8 @@ const hasCallersModel = (frame: OpenFrame | undefined): boolean =>
   frame !== undefined && resolvedOf((frame as Frame).run).modelFromView;
 
 /**
- * The same where the async context cannot show what surrounds the call. It may have come from anywhere in the
- * process, so it is refused only if it would use the process's key in place of a caller's.
+ * As `lossInContext`, where the async context cannot show what surrounds the call. It may have come from anywhere in
+ * the process, so it is refused only if it would use the process's key in place of a caller's.
  */
 function untrackedLoss(job: Job): string | undefined {
   const frame = untracked.frames.find(hasCallersModel) as Frame | undefined;

@@ -4,7 +4,7 @@ export function printable(text: string): string {
   return stripVTControlCharacters(text).replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, "");
 }
 
-/** Invisible characters are spelt out and not dropped: a person must see all that they approve. */
-export function spelt(text: string): string {
+/** Invisible characters become `\u{…}` and are not dropped: a person must see all that they approve. */
+export function escapeInvisible(text: string): string {
   return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (char) => `\\u{${char.codePointAt(0)!.toString(16)}}`);
 }

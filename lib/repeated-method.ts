@@ -1,5 +1,5 @@
 import { collect } from "./decorators/tools";
-import type { Member } from "./decorators/store";
+import type { Member } from "./decorators/members";
 import { refuse } from "./errors";
 import { memberOf } from "./fewshot/methods";
 import { configured } from "./options/configure";

@@ -36,7 +36,7 @@ export function resume<T = unknown>(
   return resumeRun(instance, saved, answers, given, true);
 }
 
-/** Whatever is wrong with the state or the answers is the run's failure. See `Resumption` for `claims`. */
+/** `resume` with checked options. A fault in the state or the answers fails the run. See `Resumption` for `claims`. */
 export function resumeRun<T>(
   target: object | string | null,
   saved: unknown,

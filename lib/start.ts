@@ -18,7 +18,10 @@ export interface Resumption {
   claims: boolean;
 }
 
-/** A tool's body runs again after a resume, and the runs that it starts then get the ids that they had. */
+/**
+ * A new run's id. A tool's body runs again after a resume, and the runs that it starts then get the ids that they
+ * had.
+ */
 function idFor({ name, args }: Job, frame: Frame | undefined, subAgent: boolean): string {
   if (!frame?.call) return newId();
   if (subAgent) return `${frame.call.id}-r`;

@@ -8,9 +8,9 @@ interface Index {
 }
 
 /** The values in a call's arguments. Their names are the same in every call, and so say nothing. */
-export function textOf(json: unknown): string {
+export function valuesAsText(json: unknown): string {
   if (json === null || json === undefined) return "";
-  return typeof json === "object" ? Object.values(json).map(textOf).join("\n") : String(json);
+  return typeof json === "object" ? Object.values(json).map(valuesAsText).join("\n") : String(json);
 }
 
 /** The places of the `k` highest scores that `usable` admits, highest first. The earlier of equals wins. */
@@ -63,8 +63,8 @@ export function scoresOf(texts: readonly ReadonlySet<string>[], query: ReadonlyS
 }
 
 /**
- * A search library builds an object for every text that shares a word with the query, and a whole sentence shares
- * one with most texts: MiniSearch takes tens of milliseconds over 10,000.
+ * A BM25 index. It is our own because a search library builds an object for every text that shares a word with the
+ * query, and a whole sentence shares one with most texts: MiniSearch takes tens of milliseconds over 10,000.
  */
 export function wordIndex(): Index {
   const textsWith = new Map<string, number[]>();

@@ -1,4 +1,4 @@
-import { membersOf } from "../../lib/decorators/store";
+import { membersOf } from "../../lib/decorators/members";
 import { unwrap } from "../../lib/options/with-options";
 import { exportsOf, isClass, loadFile } from "../load";
 

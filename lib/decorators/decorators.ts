@@ -8,7 +8,7 @@ import { checkSettings } from "../settings";
 import { modelBodies } from "../views/classes";
 import { installHelpers } from "../views/helpers";
 import { invoke } from "./method";
-import { declare, type Declaration } from "./store";
+import { declare, type Declaration } from "./members";
 
 /** One signature for standard and experimental decorators, so that TypeScript infers the method from either. */
 type Decorator<This, Args extends unknown[], Result> = (

@@ -16,12 +16,12 @@ import { iterate } from "../stream/iterate";
 import type { ToolSet } from "../tool/toolset";
 import { failedJob, place, type Job } from "../place";
 import { capture } from "../views/helpers";
-import { isObject } from "../views/hidden-field";
+import { isObjectOrFunction } from "../views/hidden-field";
 import { nest } from "../views/view";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";
 import { ownArguments, referencesFor, referencesOf } from "./referring";
-import { membersOf, type Declaration } from "./store";
+import { membersOf, type Declaration } from "./members";
 import { subclassDocs } from "./subclass-docs";
 import { defaultTools, resolveTools } from "./tools";
 
@@ -194,7 +194,7 @@ function askPerson(run: ActiveRun, { declaration, encoded }: Invocation): Promis
 /** What an `@llm` or `@human` method does in place of its body. */
 export function invoke(self: unknown, declaration: Declaration, args: unknown[]): unknown {
   const { delivery } = declaration.signature;
-  const receiver = isObject(self) ? unwrap(capture(self, declaration.name) as object) : undefined;
+  const receiver = isObjectOrFunction(self) ? unwrap(capture(self, declaration.name) as object) : undefined;
   let job: Job;
   try {
     if (!receiver)

@@ -11,11 +11,11 @@ import { compiled } from "./compiled";
 const MEMORY = "llmethod.references";
 const ARGUMENTS = "arguments";
 
-type Call = Pick<ReferringCall, "signature" | "args" | "encoded">;
+type MethodCall = Pick<ReferringCall, "signature" | "args" | "encoded">;
 
 /** The handles and quotations of a call, if its result or one of its tools has a type parameter, `Ref` or `Quote`. */
 export function referencesFor(
-  call: Call,
+  call: MethodCall,
   tools: readonly Tool[],
   messages: ReferringCall["messages"],
   run?: ActiveRun,
@@ -47,10 +47,10 @@ export function ownArguments(state: State, signature: Signature): unknown[] | un
     : undefined;
 }
 
-/** The same for a run, with its tools as they are to be offered. */
+/** `referencesFor` a run, and the run's tools as they are to be offered. */
 export function referencesOf(
   run: ActiveRun,
-  call: Call,
+  call: MethodCall,
   tools: ToolSet,
 ): { references?: References; tools: ToolSet } {
   const references = referencesFor(

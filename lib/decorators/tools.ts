@@ -6,10 +6,10 @@ import { unwrap } from "../options/with-options";
 import { Tool, type ToolContext, type ToolParts } from "../tool/tool";
 import { NO_TOOLS, ToolSet } from "../tool/toolset";
 import type { Signature } from "../schema/signature";
-import { isObject } from "../views/hidden-field";
+import { isObjectOrFunction } from "../views/hidden-field";
 import { compiled } from "./compiled";
 import { toolDescription } from "./prompt";
-import { membersOf, type Member } from "./store";
+import { membersOf, type Member } from "./members";
 
 /** The method whose tools are being chosen. */
 interface Caller {
@@ -151,19 +151,19 @@ function expand(source: ToolSource, caller: Caller | undefined): Tool[] {
     }
     return tool === own.get(caller!.name) ? [] : [tool];
   }
-  const methods = isObject(source) ? toolsOf(source) : new Map<string, Tool>();
+  const methods = isObjectOrFunction(source) ? toolsOf(source) : new Map<string, Tool>();
   if (methods.size > 0) {
     const itself = caller?.instance === unwrap(source).instance ? methods.get(caller.name) : undefined;
     return [...methods.values()].filter((tool) => tool !== itself);
   }
-  if (isObject(source) && Symbol.iterator in source) {
+  if (isObjectOrFunction(source) && Symbol.iterator in source) {
     return [...(source as Iterable<ToolSource>)].flatMap((each) => expand(each, caller));
   }
   if (source === caller?.instance) return [];
   const what =
     typeof source === "function"
       ? `the function or class ${source.name}`
-      : isObject(source)
+      : isObjectOrFunction(source)
         ? `a ${source.constructor?.name}`
         : String(source);
   throw new LlmethodError(

@@ -1,7 +1,7 @@
 import { LlmethodError, type Json, type RunEvent, type Usage } from "../index";
 import { addUsage, checkVersion, costText, messageOf, noUsage, printable } from "../internal";
 
-export const REPORT_VERSION = 1;
+const REPORT_VERSION = 1;
 
 export const Z_95 = 1.96;
 

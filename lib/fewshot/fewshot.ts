@@ -21,7 +21,7 @@ import {
 } from "./methods";
 import { examplesIn, observed } from "./record";
 import { runTool } from "./run-tool";
-import { highest, textOf, wordIndex } from "../word-index";
+import { highest, valuesAsText, wordIndex } from "../word-index";
 import { embeddingIndex, type Embed, type SimilarityIndex } from "./similar";
 import { readStored } from "./stored";
 
@@ -179,7 +179,7 @@ export class FewShot<T extends object> implements ContextSource {
     this.#sort();
     const { examples = [], index } = this.#byMethod.get(name) ?? {};
     if (!index) return examples.flatMap((example) => example.messagesFor(result));
-    const scores = await index.scores(textOf(JSON.parse(input.content) as Json), tenantModel);
+    const scores = await index.scores(valuesAsText(JSON.parse(input.content) as Json), tenantModel);
     const messagesAt = (at: number): readonly Message[] => examples[at]!.messagesFor(result);
     return highest(scores, this.#nearest!.k, (at) => messagesAt(at).length > 0)
       .reverse()
@@ -206,7 +206,7 @@ export class FewShot<T extends object> implements ContextSource {
         this.#byMethod.set(method, own);
       }
       own.examples.push(example);
-      own.index?.add(textOf(args));
+      own.index?.add(valuesAsText(args));
     }
     this.#sorted = this.#examples.length;
   }

@@ -1,5 +1,5 @@
 import type { Resolved } from "../decorators/decorators";
-import { membersOf, type Member } from "../decorators/store";
+import { membersOf, type Member } from "../decorators/members";
 import { unwrap } from "../options/with-options";
 import { refuse } from "../errors";
 import type { ToolContext } from "../tool/tool";

@@ -1,5 +1,5 @@
 import { methodNameIn } from "../decorators/method";
-import { membersOf } from "../decorators/store";
+import { membersOf } from "../decorators/members";
 import { unwrap, withOptions } from "../options/with-options";
 import type { Message } from "../models/model";
 import type { RunEvent } from "../events";

@@ -5,7 +5,7 @@ import {
   embedForTenant,
   hasOwnKey,
   tenantModelOf,
-  textOf,
+  valuesAsText,
   unitEmbedder,
   type ActiveRun,
 } from "../internal";
@@ -30,7 +30,7 @@ export class Embedder {
   }
 
   async embed(messages: string[]): Promise<Float32Array[]> {
-    const texts = messages.map((message) => textOf(argumentsIn(message)));
+    const texts = messages.map((message) => valuesAsText(argumentsIn(message)));
     const vectors: Float32Array[] = [];
     while (vectors.length < texts.length)
       vectors.push(...(await this.#embed(texts.slice(vectors.length, vectors.length + BATCH_SIZE))));

@@ -2,7 +2,7 @@ import type { Store } from "../index";
 import { checkVersion } from "../internal";
 import type { Example, Learner } from "./learner";
 
-export const JOURNAL_VERSION = 1;
+const JOURNAL_VERSION = 1;
 
 const SEGMENT_ENTRIES = 1000;
 const SEGMENTS_KEPT = 12;
@@ -33,7 +33,7 @@ function decode(json: string): Entry {
  * A learner's examples in a store. A log cannot be shortened, so they go in numbered logs, of which the oldest
  * is deleted when another begins. `key` holds the number of the newest.
  */
-export class Journal {
+export class ExampleJournal {
   #segment = 0;
   #entries = 0;
 

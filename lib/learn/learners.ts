@@ -1,6 +1,6 @@
 import { messageOf, sha256 } from "../internal";
 import type { Embedder } from "./embedder";
-import { Journal } from "./journal";
+import { ExampleJournal } from "./journal";
 import { Learner } from "./learner";
 import type { LearnRun, Question } from "./question";
 import { restore } from "./restore";
@@ -11,7 +11,7 @@ const MAX_BYTES = 256 * 2 ** 20;
 /** A learner, and where it is stored. */
 export interface KeptLearner {
   learner: Learner;
-  journal?: Journal;
+  journal?: ExampleJournal;
   /** It uses the key of the tenant whose question this is. */
   embedder: Embedder | undefined;
   /** Settles when the stored examples have been learned, with a warning if they could not be. */
@@ -76,7 +76,7 @@ export class Learners {
         "this call's model, context or inject cannot be recognised after a restart, so nothing is stored.";
       return { learner, embedder, restored: Promise.resolve(warning) };
     }
-    const journal = new Journal(store, key);
+    const journal = new ExampleJournal(store, key);
     const restored = restore(learner, journal, embedder).then(
       () => undefined,
       (error: unknown) => `the stored examples could not be read: ${messageOf(error)}`,

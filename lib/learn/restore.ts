@@ -1,6 +1,6 @@
 import type { Embedder } from "./embedder";
 import { featuresOf } from "./features";
-import type { Journal } from "./journal";
+import type { ExampleJournal } from "./journal";
 import type { Learner } from "./learner";
 import { nextTurn } from "./turns";
 
@@ -10,7 +10,7 @@ const CHARS_PER_TURN = 10_000;
 /** Gives a learner the examples that earlier processes stored, and trains it on them. */
 export async function restore(
   learner: Learner,
-  journal: Journal,
+  journal: ExampleJournal,
   embedder: Embedder | undefined,
 ): Promise<void> {
   let chars = 0;

@@ -6,10 +6,19 @@ import type {
 } from "@modelcontextprotocol/server";
 import { LlmethodError } from "../index";
 import type { ConfirmRequest, Json, Options, Question, Run, RunEvent, Schema, ToolMessage } from "../index";
-import { callTool, outside, spelt, startRun, Tool, ToolSet, type JsonObject, type Layer } from "../internal";
+import {
+  callTool,
+  outside,
+  escapeInvisible,
+  startRun,
+  Tool,
+  ToolSet,
+  type JsonObject,
+  type Layer,
+} from "../internal";
 import { contentBlock, withEncoder } from "./content";
 import { formFor } from "./form";
-import { progressOf } from "./progress";
+import { progressNotification } from "./progress";
 
 /** A tool that is served, with the instance and the view that it came from. */
 export interface ServedTool {
@@ -100,7 +109,7 @@ export class ServedCall {
 
   #forwardProgress(event: RunEvent): void {
     if (event.type !== "progress") return;
-    const notification = progressOf(event.data, this.#progress);
+    const notification = progressNotification(event.data, this.#progress);
     this.#progress = notification.progress;
     this.onProgress?.(notification);
   }
@@ -126,7 +135,7 @@ export class ServedCall {
   async #confirm({ name, args, detail }: ConfirmRequest): Promise<boolean> {
     const question = `Allow ${name} with ${JSON.stringify(args)}?${detail ? `\n${detail}` : ""}`;
     const { action } = await this.#show(`"${name}" needs approval`, {
-      message: spelt(question),
+      message: escapeInvisible(question),
       requestedSchema: { type: "object", properties: {} },
     });
     return action === "accept";

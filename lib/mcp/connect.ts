@@ -4,7 +4,7 @@ import { checkSettings, messageOf } from "../internal";
 import { connectorFor, type Connector, type ServerAddress } from "./address";
 import { loadClient } from "./peers";
 import { Session } from "./session";
-import { toolsOf, type CallServer, type ConnectOptions } from "./tools";
+import { toolsOfServer, type CallServer, type ConnectOptions } from "./tools";
 
 /** A server's tools. Put it in the `tools` option, and close it when done. */
 export interface Connection extends Iterable<Tool> {
@@ -30,7 +30,7 @@ export async function connect(address: ServerAddress, options: ConnectOptions = 
         `The tool ${JSON.stringify(name)} of the MCP server ${connector.label} is left out: ${reason}.`,
     );
     const { callServer, close } = keepOpen(connector, session);
-    const tools = toolsOf([...byName.values()], warnings, callServer, options);
+    const tools = toolsOfServer([...byName.values()], warnings, callServer, options);
     const { instructions } = session;
     return { tools, warnings, instructions, close, [Symbol.iterator]: () => tools.values() };
   } catch (error) {

@@ -30,7 +30,7 @@ const NOT_IN_TOOL_NAME = /[^\w-]/g;
 const NOT_IN_PARAMETER_NAME = /[^\w.-]/g;
 
 /** Our tools for those that a server lists. A run that is offered any of them reports the `warnings`. */
-export function toolsOf(
+export function toolsOfServer(
   listed: ListedTool[],
   warnings: readonly string[],
   callServer: CallServer,

@@ -11,7 +11,7 @@ export interface CostOptions {
   maxCost?: number;
 }
 
-type Run = RunContext<CostOptions>;
+type PricedRun = RunContext<CostOptions>;
 
 /** Adds `cost` to the usage of each request whose price is known. The limits middleware holds it to `maxCost`. */
 export const pricing: Middleware<CostOptions> = {
@@ -43,7 +43,7 @@ function hasOtherCharges({ tools, providerOptions }: ModelRequest): boolean {
 }
 
 /** A budget that cannot count what a model spends would never stop it. */
-function requirePrices(model: Model, run: Run): void {
+function requirePrices(model: Model, run: PricedRun): void {
   const unpriced = partsOf(model).find((part) => !priceFor(part, model, run, 0));
   if (!unpriced) return;
   const where = unpriced.endpoint ? ` at ${unpriced.endpoint}` : "";
@@ -55,7 +55,12 @@ function requirePrices(model: Model, run: Run): void {
 }
 
 /** `answered` is the id of the model that a fallback chose. If that leaves two different costs, there is none. */
-function costFor(usage: Usage, model: Model, answered: string | undefined, run: Run): number | undefined {
+function costFor(
+  usage: Usage,
+  model: Model,
+  answered: string | undefined,
+  run: PricedRun,
+): number | undefined {
   const parts = partsOf(model);
   const named = parts.filter(({ id }) => id === answered);
   const [cost, ...others] = (named.length > 0 ? named : parts).map((part) => {
@@ -66,7 +71,7 @@ function costFor(usage: Usage, model: Model, answered: string | undefined, run: 
 }
 
 /** The nearest `price` option that covers this model, or else the list price. `part` is one of `model`'s parts. */
-export function priceFor(part: Model, model: Model, run: Run, inputTokens: number): Price | undefined {
+export function priceFor(part: Model, model: Model, run: PricedRun, inputTokens: number): Price | undefined {
   for (const each of run.lineage) {
     const { price } = each.options;
     if (!price) continue;

@@ -17,11 +17,12 @@ export const discarding: Middleware = {
   run: (args, next, run) =>
     next(args).catch(async (error: unknown) => {
       const replies = error instanceof PausedError ? [] : [...(kept.get(run) ?? [])];
-      const isPassing = isInterruption(error);
+      const wasInterrupted = isInterruption(error);
       for (const [index, reply] of replies) {
         const isAnswer = reply === replies.at(-1)![1] && !reply.message.calls?.length;
         const isWrong = run.liveState.rejected?.includes(index) || hasFailedCall(run.liveState, index, reply);
-        if (isPassing ? isAnswer && run.conversation.answered : isAnswer || isWrong) await reply.discard!();
+        if (wasInterrupted ? isAnswer && run.conversation.answered : isAnswer || isWrong)
+          await reply.discard!();
       }
       throw error;
     }),

@@ -79,7 +79,10 @@ async function handOff(
   return value;
 }
 
-/** Undefined if the model is to go on, as when the call failed or a user's message has come since. */
+/**
+ * The tool's result as a reply. Undefined if the model is to go on, as when the call failed or a user's message
+ * has come since.
+ */
 async function answerWith({ callId, name, result }: Handoff, run: RunContext): Promise<Reply | undefined> {
   const { liveState: state, conversation } = run;
   if (!result || state.messages.at(-1)!.role !== "tool") return void delete state.memory[MEMORY];

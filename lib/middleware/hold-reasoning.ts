@@ -63,7 +63,7 @@ class ReasoningHold {
       this.#isHolding = mayBeReasoning(this.request, this.#held);
     const isMarked = this.metLoneTag || this.#filter.hasOpened;
     if (this.#isHolding === false || isMarked) this.release();
-    // The call lets the run stop the stream.
+    // An empty delta shows nothing, but lets the run stop the stream by throwing.
     else this.request.onDelta!({ type: "text", text: "" });
   }
 
@@ -74,6 +74,7 @@ class ReasoningHold {
   }
 }
 
+/** Holds streamed text back for as long as it may be reasoning. */
 export const holdReasoning: Middleware = {
   request: (request, next) => (request.onDelta ? withHold(request, next) : next(request)),
 };

@@ -19,20 +19,21 @@ import { streaming } from "./streaming";
 import { toolOutput } from "./tool-output";
 import { toolLimit, toolSearch } from "./tool-search";
 
-export type Link = Setup["chain"][number];
+/** One middleware in a run's chain. */
+export type ChainEntry = Setup["chain"][number];
 
 /** All the middleware of one run, outermost first. `claims` is true of a run that `resume` carries on. */
 export function chainFor(
   options: Merged,
-  users: readonly Link[],
+  userEntries: readonly ChainEntry[],
   run: { outermost: boolean; claims: boolean; hooksTools: boolean },
-): Link[] {
-  const chain: Link[] = [];
+): ChainEntry[] {
+  const chain: ChainEntry[] = [];
   const add = (middleware: Middleware<never>): number => chain.push({ middleware: middleware as Middleware });
 
   add(streaming);
   add(discarding);
-  for (const { middleware } of users) if (middleware.outermost) add(middleware);
+  for (const { middleware } of userEntries) if (middleware.outermost) add(middleware);
   add(secrets);
   add(handoff);
   add(limits);
@@ -43,10 +44,12 @@ export function chainFor(
   add(compaction);
   if (options.toolSearch !== false) add(toolSearch);
 
-  for (const link of users) if (!link.middleware.outermost && !link.middleware.innermost) chain.push(link);
-  for (const link of users) if (!link.middleware.outermost && link.middleware.innermost) chain.push(link);
+  for (const entry of userEntries)
+    if (!entry.middleware.outermost && !entry.middleware.innermost) chain.push(entry);
+  for (const entry of userEntries)
+    if (!entry.middleware.outermost && entry.middleware.innermost) chain.push(entry);
 
-  if (options.toolSearch !== false && users.length > 0) add(toolLimit);
+  if (options.toolSearch !== false && userEntries.length > 0) add(toolLimit);
   add(approval);
   if (run.hooksTools) add(toolOutput);
   add(furtherRequestLimits);

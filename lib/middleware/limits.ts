@@ -14,7 +14,7 @@ export interface LimitOptions {
   maxTotalTokens?: number;
 }
 
-type Run = RunContext<LimitOptions & CostOptions>;
+type LimitedRun = RunContext<LimitOptions & CostOptions>;
 
 /** The states of the runs whose step was counted, and has not yet reached a model. */
 const counted = new WeakSet<State>();
@@ -44,7 +44,7 @@ export const furtherRequestLimits: Middleware<LimitOptions & CostOptions> = {
 };
 
 /** Counts a request against every budget above it, or stops the run whose budget is spent. */
-function countRequest(run: Run): void {
+function countRequest(run: LimitedRun): void {
   const { lineage } = run;
   for (const each of lineage) {
     const { maxSteps = Infinity, maxTotalTokens = Infinity, maxCost = Infinity } = each.options;
@@ -67,7 +67,7 @@ export function addSteps(run: RunContext, count: number): void {
   }
 }
 
-function exceed(limited: Run, option: string, spent: string, asking: Run): never {
+function exceed(limited: LimitedRun, option: string, spent: string, asking: LimitedRun): never {
   const repeated = mostRepeated(asking.liveState);
   const advice = repeated
     ? `The model kept repeating itself: it called "${repeated.name}" ${repeated.times} times with the same arguments (see error.value). Say in the doc comment what to do with that tool's result, add an example, or use a stronger model. If it polls on purpose, raise ${option}.`

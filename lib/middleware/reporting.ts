@@ -27,7 +27,7 @@ export const reporting: Middleware = {
         maxTokens: request.maxTokens,
         temperature: request.temperature,
         stream: isStep && request.onDelta ? true : undefined,
-        ...news(request, isStep ? shown.get(run) : undefined),
+        ...additionsOf(request, isStep ? shown.get(run) : undefined),
       });
       if (isStep) shown.set(run, request);
     }
@@ -98,7 +98,10 @@ function postUnheard(run: ActiveRun, { message: { content, calls }, thought }: R
 type ModelStart = Extract<EventBody, { type: "modelStart" }>;
 
 /** What a request has that the one before it did not. */
-function news(request: Request, before: Request | undefined): Omit<ModelStart, "type" | "model" | "step"> {
+function additionsOf(
+  request: Request,
+  before: Request | undefined,
+): Omit<ModelStart, "type" | "model" | "step"> {
   const earlier = before?.messages ?? [];
   const same = (a: Message, b: Message | undefined): boolean =>
     a === b || JSON.stringify(a) === JSON.stringify(b);

@@ -107,7 +107,7 @@ export function hideIn(text: string, secret: string): string {
   return result + text.slice(from);
 }
 
-type Run = Pick<RunContext, "shared" | "liveState">;
+type SecretsRun = Pick<RunContext, "shared" | "liveState">;
 
 /** By `RunContext.shared`. Runs that have met no secret have no entry. */
 const byTree = new WeakMap<object, Secrets>();
@@ -119,7 +119,7 @@ export const secretsIn = ({ memory }: State): StoredSecrets | undefined =>
   memory[MEMORY] as StoredSecrets | undefined;
 
 /** The secrets of a run and of all the runs round it and inside it, those of their saved states included. */
-export function secretsOf(run: Run): Omit<Secrets, "add"> {
+export function secretsOf(run: SecretsRun): Omit<Secrets, "add"> {
   const stored = secretsIn(run.liveState);
   if (stored && !restored.has(stored)) {
     restored.add(stored);
@@ -130,7 +130,7 @@ export function secretsOf(run: Run): Omit<Secrets, "add"> {
 
 /** From now on, hides these texts and the results of these tools. */
 export function hide(
-  { shared }: Pick<Run, "shared">,
+  { shared }: Pick<SecretsRun, "shared">,
   { texts, tools = [] }: { texts: Json; tools?: string[] },
 ): string[] {
   const secrets = byTree.get(shared) ?? new Secrets();
@@ -144,7 +144,7 @@ export function hide(
 
 /** Hides these secrets, and notes in the run's state that its conversation holds them. */
 export function rememberSecrets(
-  run: Run,
+  run: SecretsRun,
   { texts, tools = [] }: { texts: string[]; tools?: string[] },
 ): void {
   const before = secretsIn(run.liveState) ?? { texts: [], tools: [] };
@@ -164,6 +164,7 @@ export function hideAnswer(run: RunContext, answer: Json): void {
   if (run.asTool !== undefined) for (const each of run.lineage) rememberSecrets(each, { texts, tools });
 }
 
+/** Keeps secrets out of the run's events and errors, and tells the model which of them a request holds. */
 export const secrets: Middleware = {
   run: (args, next, run) =>
     next(args).catch((error: unknown) => {

@@ -1,5 +1,5 @@
 import { LlmethodError } from "../errors";
-import { chainFor, type Link } from "../middleware";
+import { chainFor, type ChainEntry } from "../middleware";
 import { debugListener } from "../middleware/debug";
 import { hasOwnKey, resolveModel } from "../models";
 import type { Model } from "../models/model";
@@ -30,10 +30,13 @@ const inheritable = (layer: Layer): Merged => pick(layer, ({ nested }) => nested
 const forNested = (layer: Layer): Merged => pick(layer, ({ nested }) => nested !== "outermost");
 const NONE: Layer = {};
 
-const asUsers = (middleware: Middleware): Link => ({ middleware, user: true });
+const userEntry = (middleware: Middleware): ChainEntry => ({ middleware, user: true });
 
 /** The user's middleware of a nested run: that of the run round it, except the one that nests it, and then its own. */
-function usersWithin({ run, middleware: nesting }: Frame, own: readonly Middleware[] = []): Link[] {
+function nestedUserEntries(
+  { run, middleware: nesting }: Frame,
+  own: readonly Middleware[] = [],
+): ChainEntry[] {
   const outer = run.setup.chain.filter(({ user }) => user).map(({ middleware }) => middleware);
   return [...new Set([...outer, ...own])]
     .filter((middleware) => middleware !== nesting)
@@ -67,28 +70,37 @@ export class ResolvedOptions implements Setup {
     const { frame, subAgent, saved } = place;
     const parent = (this.#parent = frame && resolvedOf(frame.run));
     /** The options of the run round this one, if that is a call on the same instance. */
-    const kin = job.owner !== undefined && job.owner === parent?.job.owner ? parent : undefined;
+    const outerOnInstance = job.owner !== undefined && job.owner === parent?.job.owner ? parent : undefined;
     const declared = job.declared ?? NONE;
     const given = [(saved?.settings ?? NONE) as Layer, ...job.layers, learned];
-    const asked = kin ? kin.#asked.map(inheritable) : [];
+    const asked = outerOnInstance ? outerOnInstance.#asked.map(inheritable) : [];
     const options = (this.options = mergeOptions([
       (saved?.defaults ?? NONE) as Layer,
       ...(parent ? configured().map(forNested) : configured()),
-      parent && (subAgent || kin) ? inheritable(parent.options) : NONE,
+      parent && (subAgent || outerOnInstance) ? inheritable(parent.options) : NONE,
       declared,
       ...asked,
       ...given,
     ]));
     this.#own = [declared, ...given];
-    this.#asked = kin ? [...asked, ...job.layers] : job.layers;
-    const keyed = kin && (kin.#keyed.length > 0 || kin.job.layers.some(({ apiKey }) => apiKey));
-    this.#keyed = keyed ? [...kin.#keyed, ...kin.#own] : [];
+    this.#asked = outerOnInstance ? [...asked, ...job.layers] : job.layers;
+    const keyed =
+      outerOnInstance &&
+      (outerOnInstance.#keyed.length > 0 || outerOnInstance.job.layers.some(({ apiKey }) => apiKey));
+    this.#keyed = keyed ? [...outerOnInstance.#keyed, ...outerOnInstance.#own] : [];
 
-    const users = frame ? usersWithin(frame, mergeOptions(this.#own).use) : (options.use?.map(asUsers) ?? []);
-    const hooksTools = (this.hooksTools = users.some(({ middleware }) => middleware.tool));
-    this.chain = chainFor(options, users, { outermost: !parent, claims: place.claims === true, hooksTools });
+    const userEntries = frame
+      ? nestedUserEntries(frame, mergeOptions(this.#own).use)
+      : (options.use?.map(userEntry) ?? []);
+    const hooksTools = (this.hooksTools = userEntries.some(({ middleware }) => middleware.tool));
+    this.chain = chainFor(options, userEntries, {
+      outermost: !parent,
+      claims: place.claims === true,
+      hooksTools,
+    });
     this.guarded =
-      options.check !== undefined || users.some(({ middleware, inherited }) => middleware.run && !inherited);
+      options.check !== undefined ||
+      userEntries.some(({ middleware, inherited }) => middleware.run && !inherited);
 
     const { onEvent = [], debug = !parent && globalThis.process?.env.LLMETHOD_DEBUG === "1" } = options;
     this.listeners = debug ? [debugListener, ...onEvent] : onEvent;
@@ -125,8 +137,8 @@ export class ResolvedOptions implements Setup {
     }
     if (this.job.layers.some(bringsKey)) needs.push("apiKey");
     const middleware = this.chain
-      .filter((link) => link.user && link.middleware.name !== undefined)
-      .map((link) => link.middleware.name!);
+      .filter((entry) => entry.user && entry.middleware.name !== undefined)
+      .map((entry) => entry.middleware.name!);
     return { settings: settings as JsonObject, defaults: defaults as JsonObject, needs, middleware };
   }
 

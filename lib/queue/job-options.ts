@@ -46,18 +46,18 @@ export async function optionsToSend(
     const { remote, merge, ofProcess } = OPTIONS[key];
     if (remote === "stays" || value === undefined) continue;
     const onWorker = [declared[key], ofProcess && general[key]];
-    let news: unknown = value;
+    let toSend: unknown = value;
     if (merge && Array.isArray(value)) {
-      news = value.filter((entry) => !onWorker.flat().includes(entry));
-      if ((news as unknown[]).length === 0) continue;
+      toSend = value.filter((entry) => !onWorker.flat().includes(entry));
+      if ((toSend as unknown[]).length === 0) continue;
     } else if (onWorker.includes(value) && key !== "chat" && !(key in asked && remote?.sends(value)))
       continue;
-    if (!remote?.sends(news)) {
+    if (!remote?.sends(toSend)) {
       const workers = "on the workers, with withOptions or configure";
       const fix = remote?.instead ? `${remote.instead}, or set it ${workers}` : `Set it ${workers}`;
       throw new LlmethodError("setup", `the option "${key}" cannot travel to a worker. ${fix}.`);
     }
-    sent[key] = storedValue(news);
+    sent[key] = storedValue(toSend);
   }
   const options = sent as Merged;
   if (options.context) options.context = await examples(run, call, options.context);

@@ -10,7 +10,6 @@ import {
   savedError,
   type ActiveRun,
   type Codec,
-  type Declaration,
   type Layer,
 } from "../internal";
 import { checkJobData, type Ending, type JobData, type Progress } from "./format";
@@ -23,7 +22,7 @@ const WATCH_MS = 500;
 /** A method that a worker serves. */
 export interface ServedMethod {
   instance: object;
-  declaration: Declaration;
+
   layers: readonly Layer[];
 }
 

@@ -21,7 +21,7 @@ interface RequestPolicy {
   closing: AbortSignal;
 }
 
-type Run = RunContext<AdmissionOptions>;
+type WorkerRun = RunContext<AdmissionOptions>;
 
 /** How a worker sends model requests: within the shared limits, and again after an outage. */
 export class WorkerRequests {
@@ -58,7 +58,7 @@ export class WorkerRequests {
     };
   }
 
-  #withinLimits(request: Request, run: Run, send: () => Promise<Reply>): Promise<Reply> {
+  #withinLimits(request: Request, run: WorkerRun, send: () => Promise<Reply>): Promise<Reply> {
     const within = (
       scope: string,
       limit: RateLimit | undefined,

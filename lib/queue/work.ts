@@ -59,7 +59,7 @@ function methodsOf(targets: object | readonly object[]): Map<string, ServedMetho
         const name = jobName(declaration);
         if ((methods.get(name)?.instance ?? instance) !== instance)
           refuse("work", `two instances have ${name}. Give each a worker and a "queue" of its own.`);
-        if (!methods.has(name)) methods.set(name, { instance, declaration, layers });
+        if (!methods.has(name)) methods.set(name, { instance, layers });
       }
     }
   }

@@ -37,6 +37,7 @@ export async function judge(
   const { issues, value } = judged;
   const content = `That answer was not accepted:\n${formatIssues(issues)}\nReply with the whole corrected answer, and nothing else.`;
   reject(run, { role: "user", content });
+  // With tools on offer the schema may only have been described. The repair leaves them out, so that it is enforced.
   if (!read.ok && !read.notAnAnswer && (state.unconstrained || state.enforce)) state.enforce = true;
   else delete state.enforce;
 

@@ -32,7 +32,10 @@ export interface Job<O = object> {
   /** The instance whose method this is. */
   readonly owner?: object;
   readonly args: Encoded;
-  /** The arguments as `run` hooks get them, and how to check those that come back. Without it, they get none. */
+  /**
+   * The arguments as `run` hooks get them, and how to check those that come back. Without it, the user's `run`
+   * hooks are skipped.
+   */
   readonly input?: { values: unknown[]; encode(values: unknown[]): Encoded };
   /** The options that the job itself declares, and then those of its caller. Later layers win. */
   readonly declared?: O;
@@ -56,6 +59,7 @@ export interface Setup {
   /** Outermost first. `user` marks an entry of the `use` option, and `inherited` one of an outer run. */
   readonly chain: readonly { middleware: Middleware; user?: boolean; inherited?: boolean }[];
   readonly listeners: readonly Listener[];
+  /** See `RunContext.guarded`. */
   readonly guarded: boolean;
   /** The user has a `tool` hook, which might change a call's arguments in place. */
   readonly hooksTools: boolean;
@@ -63,7 +67,7 @@ export interface Setup {
   model(): Model;
   /** The caller chose a model, so saved state may move to it. */
   readonly modelNamed: boolean;
-  /** It, or a run round it, was called through a view. */
+  /** The run, or one that it is nested in, was called through a view. */
   readonly throughView: boolean;
 }
 

@@ -47,6 +47,7 @@ export async function runLoop(run: ActiveRun, plan: Plan): Promise<unknown> {
       if (typeof plan.system === "function") state.system = await plan.system();
       await requestReply(run, plan.result.schema);
     }
+    // A message from `run.send` that arrived while the answer was being judged keeps the run going.
     if (!done || (last?.role === "assistant" && !last.calls?.length && run.inbox.length > 0)) continue;
     run.cancel.check();
     conversation.answered = true;

@@ -28,7 +28,10 @@ export async function checkCall(tool: Tool, text: string): Promise<CheckedCall> 
   return { tool, args: json as JsonObject, values: read.value };
 }
 
-/** A tool that got `undefined` for, say, the user's id might answer with every user's data. */
+/**
+ * Refuses an `inject` that lacks a property. A tool that got `undefined` for a user's id might give every user's
+ * data.
+ */
 export function checkInject({ name, parts }: Tool, inject: unknown): void {
   const missing =
     inject === undefined ? [] : (parts.injects?.filter((key) => !(key in Object(inject))) ?? []);
@@ -47,7 +50,10 @@ export function encodeResult(tool: Tool, value: unknown): Encoded {
   throw new Error(`its result does not fit the declared type:\n${formatIssues(encoded.issues)}`);
 }
 
-/** What the `tool` hooks resolved to. If they changed the tool's own result, it keeps the attachments that it still mentions. */
+/**
+ * What the `tool` hooks resolved to. If they changed the tool's own result, it keeps the attachments that it
+ * still mentions.
+ */
 export function encodeHookValue(value: unknown, own: Encoded | undefined): Encoded {
   if (own && own.json === (value ?? null)) return own;
   const encoded = accepted(encodeAnything(value), "the value of a middleware's tool hook");
@@ -57,7 +63,10 @@ export function encodeHookValue(value: unknown, own: Encoded | undefined): Encod
   return mentioned && !encoded.media ? { ...encoded, media: own!.media } : encoded;
 }
 
-/** An unexpected error ends the run, since a model that must give a value would make one up. */
+/**
+ * The error for a tool that threw something other than a `ToolError`. It ends the run, since a model that must
+ * give a value would make one up.
+ */
 export function toolFailure({ name, parts }: Tool, error: unknown, inject: unknown): LlmethodError {
   const message = `the tool "${name}" failed: ${messageOf(error)}`;
   if (error instanceof LlmethodError)

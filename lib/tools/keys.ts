@@ -23,7 +23,7 @@ export function isSecretName(name: string): boolean {
 }
 
 /** The secrets in one variable: all of its value, the last word of each header, or the password in a URL. */
-function secretsIn(name: string, value: string): string[] {
+function secretsInVariable(name: string, value: string): string[] {
   if (!value) return [];
   // SORT_KEY=created_at is no secret, and AZURE_OPENAI_KEY is a long one.
   if (isSecretName(name) || (/_KEY$/i.test(name) && value.length >= 20)) return [value];
@@ -57,7 +57,7 @@ export class Keys {
     const variables = [process.env, ...layers.map((layer) => layer.env ?? {}), env].flatMap(Object.entries);
     for (const [name, given] of variables) {
       const value = String(given ?? "").trim();
-      for (const secret of secretsIn(name, value)) {
+      for (const secret of secretsInVariable(name, value)) {
         // In JSON, a quotation mark or a backslash appears escaped.
         if (isDistinctive(secret)) secrets.push(secret, JSON.stringify(secret).slice(1, -1));
         else if (secret === value) this.#assignments.set(`${name}=${secret}`, `${name}=${HIDDEN}`);

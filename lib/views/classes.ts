@@ -1,6 +1,6 @@
 // What can be learned of a user's classes and functions at run time.
 import { memo } from "../models/memo";
-import { isObject } from "./hidden-field";
+import { isObjectOrFunction } from "./hidden-field";
 
 /** What the transformer gives as the name of a function such as `[key] = () => …`. */
 export const COMPUTED_NAME = "[computed]";
@@ -19,7 +19,7 @@ export function mayBeSame(instance: object, other: unknown): boolean {
   if (instance === other) return true;
   return (
     wrappingProxies.has(instance) &&
-    isObject(other) &&
+    isObjectOrFunction(other) &&
     Object.getPrototypeOf(instance) === Object.getPrototypeOf(other)
   );
 }

@@ -17,7 +17,7 @@ export function hiddenField<V>(): {
     #value: V | undefined;
 
     static get(target: unknown): V | undefined {
-      return isObject(target) && #value in target ? target.#value : undefined;
+      return isObjectOrFunction(target) && #value in target ? target.#value : undefined;
     }
 
     /** Only once for each object. */
@@ -27,6 +27,6 @@ export function hiddenField<V>(): {
   };
 }
 
-export function isObject(value: unknown): value is object {
+export function isObjectOrFunction(value: unknown): value is object {
   return typeof value === "function" || (typeof value === "object" && value !== null);
 }

@@ -10,7 +10,7 @@ import {
   wrappingProxies,
 } from "./classes";
 import { explained, handOver, notAdapted, type Method } from "./handover";
-import { hiddenField, isObject } from "./hidden-field";
+import { hiddenField, isObjectOrFunction } from "./hidden-field";
 import { Loan } from "./loan";
 
 /** Whom a call is made on, and with what. */
@@ -74,7 +74,7 @@ export class ViewHandler implements ProxyHandler<object> {
 
   /** A property's value as this view hands it out. */
   member(value: unknown, key: string | symbol): unknown {
-    if (!isObject(value)) return value;
+    if (!isObjectOrFunction(value)) return value;
     if (modelBodies.has(value)) return this.#bind(value as Method, key);
     const { instance, loan } = this;
     const kept = handlers.get(value);
@@ -92,7 +92,9 @@ export class ViewHandler implements ProxyHandler<object> {
       apply: (_, given: unknown, args) => {
         // Inside a method, `this.other.call(object)` means what it says. A caller's view binds its methods.
         const isOther =
-          this.loan && isObject(given) && (handlers.get(given)?.instance ?? given) !== this.instance;
+          this.loan &&
+          isObjectOrFunction(given) &&
+          (handlers.get(given)?.instance ?? given) !== this.instance;
         return this.call(method, args, key, isOther ? given : undefined);
       },
     });

@@ -1,11 +1,11 @@
 // Filling a store through calls would take too long, so this uses the journal itself.
 import { memoryStore } from "llmethod/store";
-import { Journal } from "../../dist/lib/learn/journal";
+import { ExampleJournal } from "../../dist/lib/learn/journal";
 
 test("a store keeps the newest examples in order, across restarts, and deletes the oldest", async () => {
   const store = memoryStore();
   const open = async () => {
-    const [journal, calls] = [new Journal(store, "key"), [] as number[]];
+    const [journal, calls] = [new ExampleJournal(store, "key"), [] as number[]];
     for await (const entries of journal.read()) calls.push(...entries.map(({ progress }) => progress.calls));
     return { journal, calls };
   };

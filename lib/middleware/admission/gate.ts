@@ -4,7 +4,7 @@ import { LONGEST_TIMER_MS } from "../../run/cancel";
 import { Line, type Ticket } from "./line";
 import { LoadEstimator } from "./load";
 import { LearnedPace } from "./pace";
-import { MAX_REFUSALS, PATIENCE_MS, Pause, type Refusal } from "./pause";
+import { MAX_REFUSALS, PATIENCE_MS, RefusalPause, type Refusal } from "./pause";
 import { ReportedLimits } from "./reported";
 import { spanOf, StatedLimit, type RateLimit } from "./stated";
 
@@ -20,7 +20,7 @@ const IDLE_MS = 5 * 60_000;
 export class Gate {
   readonly #line = new Line();
   readonly #estimator = new LoadEstimator();
-  readonly #pause = new Pause();
+  readonly #pause = new RefusalPause();
   readonly #pace = new LearnedPace();
   readonly #reported = new ReportedLimits();
   readonly #stated: StatedLimit | undefined;

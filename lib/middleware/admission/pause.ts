@@ -25,7 +25,7 @@ export interface Refusal {
  * Holds requests back after a refusal. Then one goes first, as a probe, and the others wait for as long as a
  * refusal takes to come back. It also decides when waiting is of no use.
  */
-export class Pause {
+export class RefusalPause {
   until = 0;
   #probeDue = false;
   #refusalTakesMs = 0;

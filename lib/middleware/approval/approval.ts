@@ -2,15 +2,19 @@ import { accepted } from "../../accepted";
 import { LlmethodError, ToolError } from "../../errors";
 import { digest } from "../../hash";
 import type { CheckedCall } from "../../tool/call";
-import type { Middleware, OpenCall, RunContext, ToolCall } from "../../run/middleware";
+import type { Middleware, OpenCall, ToolCall } from "../../run/middleware";
 import type { ConfirmRequest, Decision } from "../../people";
 import { asJson, canonical } from "../../schema/json";
 import type { JsonObject } from "../../schema/types";
 import type { Tool } from "../../tool/tool";
 import { replays } from "../tool-output";
-import { awaitHuman, encodeAnswer, type ApprovalOptions, type ConfirmAnswer } from "./human";
-
-type Run = RunContext<ApprovalOptions>;
+import {
+  awaitHuman,
+  encodeAnswer,
+  type ApprovalOptions,
+  type ApprovalRun,
+  type ConfirmAnswer,
+} from "./human";
 
 /** Asks a person before a tool marked `confirm` runs. One approval covers one execution, of what the person saw. */
 export const approval: Middleware<ApprovalOptions> = {
@@ -37,6 +41,7 @@ export const approval: Middleware<ApprovalOptions> = {
     const approved = edited === undefined ? call : { ...call, args: edited as JsonObject };
     const after = JSON.stringify((await open.check(approved)).args);
     if (after !== JSON.stringify(args)) open.note = `The user changed the arguments to ${after}.`;
+    // This throws if the call is no longer wanted, so that the approval is not recorded as used.
     await open.race(undefined);
     record.begun = true;
     await run.save();
@@ -49,7 +54,7 @@ async function decisionOn(
   call: ToolCall,
   { tool, args }: CheckedCall,
   open: OpenCall,
-  run: Run,
+  run: ApprovalRun,
 ): Promise<Decision> {
   const { record } = open;
   const asked = digest(canonical([tool.name, args]));

@@ -24,10 +24,10 @@ export interface ApprovalOptions {
   prompt?: (question: Question & Withdrawable) => unknown;
 }
 
-type Run = RunContext<ApprovalOptions>;
+export type ApprovalRun = RunContext<ApprovalOptions>;
 
 /** The answer that was given to `resume`, or else the handler's. With neither, the run pauses. */
-export async function awaitHuman(run: Run, pending: Pending, call?: OpenCall): Promise<unknown> {
+export async function awaitHuman(run: ApprovalRun, pending: Pending, call?: OpenCall): Promise<unknown> {
   const { answers } = run.shared;
   if (Object.hasOwn(answers, pending.id)) return answers[pending.id];
   await run.emit(pending.type === "confirm" ? { ...pending, callId: pending.id } : pending);
@@ -65,7 +65,11 @@ export interface Ask {
 }
 
 /** Gets a value from a person, once for each `key` in a run. It may pause the run. */
-export async function ask(run: Run, key: string, { message, answer, sensitive }: Ask): Promise<unknown> {
+export async function ask(
+  run: ApprovalRun,
+  key: string,
+  { message, answer, sensitive }: Ask,
+): Promise<unknown> {
   const record = (run.liveState.slots[key] ??= {});
   const isNew = !record.answer;
   if (!record.answer) {

@@ -3,7 +3,7 @@ import { Lock } from "../../lock";
 import { formatIssues, userArgumentsCodec } from "../../schema";
 import type { Schema } from "../../schema/types";
 import type { ConfirmAnswer, Withdrawable } from "./human";
-import { printable, spelt } from "../../printable";
+import { printable, escapeInvisible } from "../../printable";
 import type { ConfirmRequest, Question } from "../../people";
 
 interface Prompts {
@@ -44,8 +44,8 @@ function confirm({
   return inTurn(async (prompts) => {
     signal?.throwIfAborted();
     const onStderr = { output: process.stderr, signal };
-    process.stderr.write(`${name} ${spelt(JSON.stringify(args, null, 2))}\n`);
-    if (detail) process.stderr.write(`${spelt(detail)}\n`);
+    process.stderr.write(`${name} ${escapeInvisible(JSON.stringify(args, null, 2))}\n`);
+    if (detail) process.stderr.write(`${escapeInvisible(detail)}\n`);
     if (mayHaveRun) process.stderr.write("This call was interrupted, and may have run already.\n");
     if (await prompts.confirm({ message: `Run ${name}?`, default: false }, onStderr)) return true;
     return {

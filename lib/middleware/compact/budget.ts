@@ -5,7 +5,7 @@ import type { ToolSearchOption } from "../tool-search";
 import { marksOf } from "./marks";
 import { settingsOf, type CompactOptions } from "./options";
 
-export type Run = RunContext<CompactOptions & ToolSearchOption>;
+export type CompactRun = RunContext<CompactOptions & ToolSearchOption>;
 
 /** The rest of the window is for the reply, and for the error of our estimate. */
 export const USABLE_SHARE = 0.8;
@@ -20,12 +20,12 @@ export interface Budget {
 }
 
 /** The window of the run's model in the provider's tokens, from the table or from an overflow. */
-export function windowFor({ model, liveState }: Run): number {
+export function windowFor({ model, liveState }: CompactRun): number {
   const learned = marksOf(liveState)?.window;
   return learned?.model === model.id ? learned.tokens : knownWindow(model);
 }
 
-export function budgetOf(run: Run, maxTokens = 0): Budget {
+export function budgetOf(run: CompactRun, maxTokens = 0): Budget {
   const window = windowFor(run);
   const usable = Math.min(window * USABLE_SHARE, Math.max(window / 2, window - maxTokens));
   const { atTokens = Infinity } = settingsOf(run.options);

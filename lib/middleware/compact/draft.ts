@@ -7,7 +7,7 @@ import { freeName } from "../../tool/toolset";
 import { sum, tokensOfMessage, tokensOfText, tokensOfTool } from "../size";
 import { toolsToSend } from "../tool-search";
 import { MAX_TOOLS } from "../tool-search/limits";
-import { budgetOf, type Budget, type Run } from "./budget";
+import { budgetOf, type Budget, type CompactRun } from "./budget";
 import { COMPACT_MEMORY, marksOf, type Marks } from "./marks";
 import { DEFAULT_MAX_RESULT_CHARS } from "./options";
 import { recallToolOf } from "./recall";
@@ -39,7 +39,7 @@ export class Draft {
   constructor(
     readonly whole: Request,
     private readonly next: Next,
-    readonly run: Run,
+    readonly run: CompactRun,
   ) {
     const { liveState: state, options } = run;
     this.marks = marksOf(state) ?? (options.compact === false ? {} : (state.memory[COMPACT_MEMORY] = {}));
@@ -57,7 +57,10 @@ export class Draft {
     return this.marks.scale ?? 1;
   }
 
-  /** Any change comes before the thinking data of the messages so far, and so makes its signatures invalid. */
+  /**
+   * Any change comes before the thinking data of the messages so far, and so makes its signatures invalid. Positions
+   * are whole or half numbers, so a quarter more lies between the last message and any that follows.
+   */
   change(marks: Marks): void {
     Object.assign(this.marks, marks, { changed: this.view.lastPosition + 0.25 });
     this.#scratch.view = undefined;

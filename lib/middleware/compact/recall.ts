@@ -11,7 +11,7 @@ import { Tool } from "../../tool/tool";
 import { secretsOf } from "../secrets";
 import { BYTES_PER_TOKEN } from "../size";
 import { everyMessage } from "../timeline";
-import { budgetOf, clamp, type Run } from "./budget";
+import { budgetOf, clamp, type CompactRun } from "./budget";
 import { safeCut } from "./cut";
 import { marksOf } from "./marks";
 import { handleOf } from "./view";
@@ -47,7 +47,7 @@ let codecs: { arguments: ArgumentsCodec; result: Codec } | undefined;
 const scratchOf = memo((_state: State): { tool?: Tool } => ({}));
 
 /** Call it only once the marks have the tool's name. */
-export function recallToolOf(run: Run): Tool {
+export function recallToolOf(run: CompactRun): Tool {
   const scratch = scratchOf(run.liveState);
   const name = marksOf(run.liveState)!.recall!;
   if (scratch.tool?.name !== name) scratch.tool = recallTool(name, run);
@@ -55,12 +55,12 @@ export function recallToolOf(run: Run): Tool {
 }
 
 /** Worked out at each call, since the model's window may be learned during the run. */
-function pageCharsOf(run: Run): number {
+function pageCharsOf(run: CompactRun): number {
   const fits = (budgetOf(run).tokens / 5) * BYTES_PER_TOKEN;
   return clamp(Math.min(fits, run.options.maxToolResultChars ?? Infinity), PAGE_CHARS);
 }
 
-function recallTool(name: string, run: Run): Tool {
+function recallTool(name: string, run: CompactRun): Tool {
   codecs ??= {
     arguments: userArgumentsCodec(PARAMETERS),
     // What the tool returns is encoded already, so that it can bring a result's attachments back.

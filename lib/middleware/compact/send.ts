@@ -3,7 +3,7 @@ import type { LlmethodError } from "../../errors";
 import type { Reply } from "../../models/model";
 import type { Request } from "../../run/middleware";
 import { isOverflow } from "../size";
-import type { Run } from "./budget";
+import type { CompactRun } from "./budget";
 import { Draft, type Next } from "./draft";
 import { shrink } from "./shrink";
 
@@ -16,7 +16,7 @@ const MAX_OVERFLOWS = 8;
 export async function sendCompacted(
   request: Request,
   next: Next,
-  run: Run,
+  run: CompactRun,
   overflow?: LlmethodError,
 ): Promise<Reply> {
   if (run.options.compact === false && overflow) throw overflow;

@@ -104,6 +104,7 @@ export class View {
 
   #addSummary(): void {
     const { summary } = this.marks;
+    // Positions are whole or half numbers, so this is just before the first message that the summary does not cover.
     this.#add({ message: summaryMessage(summary!), position: summary!.end - 0.25 });
     this.#summaryIsDue = false;
   }

@@ -16,22 +16,23 @@ const load = (): typeof import("./offer") => require("./offer") as typeof import
 
 const isLarge = memo((tools: ToolSet) => isTooMany(tools.definitions));
 
-type Run = RunContext<ToolSearchOption>;
+type ToolSearchRun = RunContext<ToolSearchOption>;
 
-const hasBegun = ({ liveState }: Run): boolean => liveState.memory[CHANGED] !== undefined;
+const hasBegun = ({ liveState }: ToolSearchRun): boolean => liveState.memory[CHANGED] !== undefined;
 
 /** The request's tools count, and not only the run's own, since middleware adds some, such as `recall`. */
-function searches(request: Request, run: Run): boolean {
+function searches(request: Request, run: ToolSearchRun): boolean {
   const { tools } = run.conversation;
   if (tools.names.length === 0) return false;
   return run.options.toolSearch ?? (request.tools.length > MAX_TOOLS || isLarge(tools) || hasBegun(run));
 }
 
 /** The tools that will be left in this request. Compaction comes first, and measures only these. */
-export function toolsToSend(request: Request, run: Run): Request["tools"] {
+export function toolsToSend(request: Request, run: ToolSearchRun): Request["tools"] {
   return searches(request, run) ? load().fewerTools(request, run) : request.tools;
 }
 
+/** Of a large set of tools, sends only those that suit the call, and a tool that finds more. */
 export const toolSearch: Middleware<ToolSearchOption> = {
   request: (request, next, run) =>
     next(searches(request, run) ? load().withFewerTools(request, run) : request),

@@ -9,7 +9,7 @@ import { userArgumentsCodec } from "../../schema";
 import type { ArgumentsCodec } from "../../schema/codec/codec";
 import { Tool } from "../../tool/tool";
 import { freeName } from "../../tool/toolset";
-import { textOf } from "../../word-index";
+import { valuesAsText } from "../../word-index";
 import { settingsOf, type CompactOptions } from "../compact/options";
 import { knownWindow, tokensOfTool } from "../size";
 import { bestMatches } from "./catalogue";
@@ -48,7 +48,7 @@ interface Scratch {
 const scratchOf = memo((_state: State): Scratch => ({}));
 
 /** The tokens that a whole request may take. */
-function budgetOf(run: RunContext<CompactOptions>): number {
+function tokenLimitOf(run: RunContext<CompactOptions>): number {
   return Math.min(knownWindow(run.model), settingsOf(run.options).atTokens ?? Infinity);
 }
 
@@ -69,7 +69,7 @@ function alwaysSent({
 }
 
 function within(tools: ToolDefinition[], { least, most, tokens }: Amount, run: RunContext): string[] {
-  let room = Math.min(tokens, budgetOf(run) / 6);
+  let room = Math.min(tokens, tokenLimitOf(run) / 6);
   return tools
     .filter((tool, index) => (room -= tokensOfTool(tool)) >= 0 || index < least)
     .slice(0, most)
@@ -82,7 +82,7 @@ function firstChoice(request: Request, run: RunContext, always: Set<string>): st
   const usable = (name: string): boolean => !always.has(name) && conversation.tools.get(name) !== undefined;
   const search = (query: string): ToolDefinition[] =>
     bestMatches(conversation.tools.definitions, query, AT_FIRST.most, usable);
-  const matches = search(textOf(state.args.json));
+  const matches = search(valuesAsText(state.args.json));
   const before = (state.memory[MEMORY] as Memory | undefined)?.found.filter(usable);
   if (before && matches.slice(0, MUST_HAVE).every(({ name }) => before.includes(name))) return before;
 
@@ -178,7 +178,7 @@ function findTools(text: string, run: RunContext): string {
       found.flatMap((name) => conversation.tools.get(name)?.definition ?? []);
     // The oldest make room, and can be found again.
     for (const name of before) {
-      if (!isTooMany(definitions(), always.size + SPARE_PLACES, budgetOf(run) * FOUND_SHARE)) break;
+      if (!isTooMany(definitions(), always.size + SPARE_PLACES, tokenLimitOf(run) * FOUND_SHARE)) break;
       if (!names.includes(name)) found.splice(found.indexOf(name), 1);
     }
     setFound(state, found);

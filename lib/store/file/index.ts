@@ -4,7 +4,7 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import writeFileAtomic from "write-file-atomic";
 import { checkVersion, LlmethodError, messageOf, refuse } from "../../errors";
-import { KeyedLock } from "../../internal";
+import { KeyedLock } from "../../lock";
 import { endOf, expiryOf, isForever } from "../arguments";
 import type { Store } from "../store";
 import { claim, holderOf } from "./claim";

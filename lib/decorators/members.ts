@@ -45,11 +45,11 @@ function homeOf(instance: object): object {
 export function membersOf(instance: object): ReadonlyMap<string, Member> {
   const home = homeOf(instance);
   let members = known.get(home);
-  if (!members) known.set(home, (members = collect(home)));
+  if (!members) known.set(home, (members = collectMembers(home)));
   return members;
 }
 
-function collect(home: object): Map<string, Member> {
+function collectMembers(home: object): Map<string, Member> {
   const chain: object[] = [];
   for (let link: object | null = home; link; link = Object.getPrototypeOf(link) as object | null)
     chain.unshift(link);
