@@ -1,4 +1,4 @@
-import { collect } from "./decorators/tools";
+import { wholeResult } from "./decorators/tools";
 import type { Member } from "./decorators/members";
 import { refuse } from "./errors";
 import { memberOf } from "./fewshot/methods";
@@ -34,10 +34,7 @@ export function repeatedMethod(
     options,
     async call(view, args) {
       const result = (view as Record<string, (...args: unknown[]) => unknown>)[member.name]!(...args);
-      const { delivery } = member.signature;
-      return delivery === "text" || delivery === "items"
-        ? collect(result as AsyncIterable<unknown>, delivery)
-        : result;
+      return wholeResult(result, member.signature.delivery);
     },
   };
 }

@@ -1,4 +1,4 @@
-import { memo } from "../models/memo";
+import { memo } from "../memo";
 import { argumentsCodec, resultCodec, resultType, valueCodec } from "../schema";
 import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec/codec";
 import type { Signature } from "../schema/signature";

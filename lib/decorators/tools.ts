@@ -1,5 +1,5 @@
 import { LlmethodError } from "../errors";
-import { memo } from "../models/memo";
+import { memo } from "../memo";
 import type { ToolDefinition } from "../models/model";
 import type { ToolSource } from "../options/options";
 import { unwrap } from "../options/with-options";
@@ -23,10 +23,13 @@ function withContext({ parameters }: Signature, args: unknown[], context: ToolCo
   return filled;
 }
 
-export async function collect(
-  stream: AsyncIterable<unknown>,
-  delivery: Signature["delivery"],
-): Promise<unknown> {
+/** What a method returned, or for a stream the promise of all its text or items. */
+export function wholeResult(returned: unknown, delivery: Signature["delivery"]): unknown {
+  const isStream = delivery === "text" || delivery === "items";
+  return isStream ? collect(returned as AsyncIterable<unknown>, delivery) : returned;
+}
+
+async function collect(stream: AsyncIterable<unknown>, delivery: "text" | "items"): Promise<unknown> {
   const pieces: unknown[] = [];
   for await (const piece of stream) pieces.push(piece);
   return delivery === "text" ? pieces.join("") : pieces;
@@ -77,9 +80,7 @@ function methodTool(target: object, member: Member): Tool {
     // By name, so that overrides and other decorators apply.
     const self = context.nest(target) as Record<string, (...args: unknown[]) => unknown>;
     const value = self[name]!(...withContext(signature, args, context));
-    return delivery === "text" || delivery === "items"
-      ? collect(value as AsyncIterable<unknown>, delivery)
-      : value;
+    return wholeResult(value, delivery);
   }
   return new MethodTool(member, {
     owner: instance,

@@ -1,6 +1,7 @@
 import { refuse } from "../errors";
 import type { Model } from "../models/model";
-import { hasOwnKey, partsOf } from "../models/resolve";
+import { hasOwnKey } from "../models/resolve";
+import { partsOf } from "../models/wrapper";
 import { accessOf, createClient, type ModelConfig, type OwnClient } from "../providers/http/access";
 import { explain } from "../providers/http/explain";
 import { failureOf } from "../providers/http/failure";

@@ -5,7 +5,6 @@ import {
   asJson,
   checkArgumentCount,
   checkOptions,
-  collect,
   compiled,
   isPlainData,
   jobName,
@@ -15,6 +14,7 @@ import {
   repeatedMethod,
   resultType,
   valueCodec,
+  wholeResult,
   type Codec,
   type Encoded,
   type Signature,
@@ -124,6 +124,6 @@ function isJson(value: unknown): boolean {
 /** A function declares no type, so a stream of strings is taken for text. */
 async function whole(result: unknown): Promise<unknown> {
   if (!(Symbol.asyncIterator in Object(result))) return result;
-  const pieces = (await collect(result as AsyncIterable<unknown>, "items")) as unknown[];
+  const pieces = (await wholeResult(result, "items")) as unknown[];
   return pieces.length > 0 && pieces.every((piece) => typeof piece === "string") ? pieces.join("") : pieces;
 }

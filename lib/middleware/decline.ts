@@ -1,6 +1,6 @@
 import { LlmethodError, messageOf, ToolError } from "../errors";
 import { parseObject } from "../models/calls";
-import { memo } from "../models/memo";
+import { memo } from "../memo";
 import type { ToolDefinition } from "../models/model";
 import type { Middleware } from "../run/middleware";
 

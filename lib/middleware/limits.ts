@@ -1,4 +1,5 @@
 import { LlmethodError } from "../errors";
+import { callsOf } from "../models/calls";
 import { costText } from "../models/prices";
 import type { Middleware, RunContext } from "../run/middleware";
 import type { State } from "../run/state";
@@ -86,7 +87,7 @@ function mostRepeated({
   const counts = new Map<string, number>();
   let most: ReturnType<typeof mostRepeated>;
   for (const message of messages.slice(start)) {
-    for (const { name, arguments: args } of (message.role === "assistant" && message.calls) || []) {
+    for (const { name, arguments: args } of callsOf(message)) {
       const key = name + args.replace(/\s/g, "");
       const times = (counts.get(key) ?? 0) + 1;
       counts.set(key, times);

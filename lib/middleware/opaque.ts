@@ -1,4 +1,4 @@
-import { memo } from "../models/memo";
+import { memo } from "../memo";
 import type { AssistantMessage, Message } from "../models/model";
 
 const stripped = memo(({ opaque, ...rest }: AssistantMessage) => rest);

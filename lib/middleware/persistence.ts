@@ -2,7 +2,7 @@ import { accepted } from "../accepted";
 import { LlmethodError, messageOf } from "../errors";
 import type { ActiveRun } from "../run/context";
 import type { Middleware, RunContext } from "../run/middleware";
-import type { State } from "../run/state";
+import { hasCalledTools, type State } from "../run/state";
 import { asJson } from "../schema/json";
 import { holdClaim, type Claim } from "../store/claim";
 import { Journal } from "../store/journal";
@@ -102,9 +102,9 @@ async function checkNotExpired(store: Store, { id, memory }: State): Promise<voi
 }
 
 /** A failed run that has neither called a tool nor asked a person can be begun again at no risk. */
-function isDisposable({ memory, messages, start, slots }: State): boolean {
-  const called = Object.keys(slots).length > 0 || messages.slice(start).some(({ role }) => role === "tool");
-  return memory[BEGAN] !== undefined && !called;
+function isDisposable(state: State): boolean {
+  const called = Object.keys(state.slots).length > 0 || hasCalledTools(state);
+  return state.memory[BEGAN] !== undefined && !called;
 }
 
 function storeFailed(cause: unknown): never {

@@ -1,5 +1,5 @@
 import { detailsOf, LlmethodError } from "../errors";
-import { memoMessage } from "../models/memo";
+import { memoMessage } from "../memo";
 import type { Message, ModelRequest } from "../models/model";
 import type { RunEvent } from "../events";
 import type { Middleware, RunContext } from "../run/middleware";

@@ -1,6 +1,7 @@
 // How large a request is, without a tokenizer.
 import { LlmethodError } from "../errors";
-import { memo, memoMessage } from "../models/memo";
+import { memo, memoMessage } from "../memo";
+import { callsOf } from "../models/calls";
 import type { Message, Model, ToolDefinition } from "../models/model";
 import { windowOf } from "../models/prices";
 import { partsOf } from "../models/wrapper";
@@ -28,7 +29,7 @@ export function tokensOfText(text: string): number {
 
 export const tokensOfMessage: (message: Message) => number = memoMessage((message) => {
   const besides = (charsOfMessage(message) - message.content.length) / BYTES_PER_TOKEN;
-  const calls = message.role === "assistant" ? (message.calls?.length ?? 0) : 0;
+  const calls = callsOf(message).length;
   return tokensOfText(message.content) + besides + TOKENS_PER_MESSAGE * (1 + calls);
 });
 

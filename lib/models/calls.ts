@@ -3,13 +3,16 @@ import { isObject as hasFields } from "../schema/json";
 import type { JsonObject } from "../schema/types";
 import type { Call, Message } from "./model";
 
+/** The tool calls in a message of any role. */
+export function callsOf(message: Message): readonly Call[] {
+  return (message.role === "assistant" && message.calls) || [];
+}
+
 /** Keeps each id that is present and new to the conversation, and replaces the others. */
 export function uniqueCalls(calls: readonly Call[], history: readonly Message[]): Call[] {
   const free = new Set(calls.map(({ id }) => id));
   free.delete("");
-  for (const message of history) {
-    if (message.role === "assistant" && message.calls) for (const { id } of message.calls) free.delete(id);
-  }
+  for (const message of history) for (const { id } of callsOf(message)) free.delete(id);
   return calls.map((call) => ({
     ...call,
     id: free.delete(call.id) ? call.id : `call_${newId().replaceAll("-", "")}`,
@@ -22,7 +25,7 @@ export function portable(text: string, maxLength: number): string {
   return `${text.replace(/[^\w-]/g, "_").slice(0, 20)}_${sha256(text).slice(0, 16)}`;
 }
 
-/** The same test, typed for parsed JSON. */
+/** `isObject` of lib/schema, typed for parsed JSON. */
 export const isObject = hasFields as (value: unknown) => value is JsonObject;
 
 export function parseObject(text: string): JsonObject | undefined {

@@ -1,5 +1,5 @@
 import type { Schema } from "../schema/types";
-import { memo } from "./memo";
+import { memo } from "../memo";
 
 /** Tells a model the shape of its answer. A server that enforces a grammar does not show it the schema. */
 export const describeResult = memo(

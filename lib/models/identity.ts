@@ -1,5 +1,5 @@
 import { newId } from "../hash";
-import { memo } from "./memo";
+import { memo } from "../memo";
 import type { Model } from "./model";
 
 /** A random id for each object. */

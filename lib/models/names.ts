@@ -5,7 +5,7 @@ import { ANTHROPIC } from "../providers/anthropic";
 import { envKey, readEnv, type ModelConfig, type Settings, type Vendor } from "../providers/http/access";
 import { local } from "../providers/local";
 import { OPENAI } from "../providers/openai";
-import { memo } from "./memo";
+import { memo } from "../memo";
 import type { Model } from "./model";
 
 /** A `Model`, an AI SDK model, or `openai:ID`, `anthropic:ID`, `local` or `local:PATH-OR-HUB-URI`. */

@@ -3,7 +3,7 @@ import type { AiSdkModel } from "../providers/ai-sdk/types";
 import { leadingReasoningLength } from "../schema/reply/reasoning";
 import { callOf, parseObject, uniqueCalls } from "./calls";
 import { withResult } from "./describe";
-import { memo, memoMessage } from "./memo";
+import { memo, memoMessage } from "../memo";
 import type { Call, Delta, Message, Model, ToolDefinition } from "./model";
 import { wrapModels } from "./resolve";
 import { beforeCalls, callableTools, CLOSE, OPEN, writeCalls, writeResult } from "./tool-tags";

@@ -6,7 +6,7 @@ import type { Model } from "./model";
 import { reuse, type ModelOrName } from "./names";
 import { makeWrapper, partsOf } from "./wrapper";
 
-export { partsOf, type ModelChoice };
+export type { ModelChoice };
 
 /**
  * The model that these layers of options name, weakest first, with the environment beneath them. A key or base

@@ -1,4 +1,5 @@
-import { memo } from "./memo";
+import { memo } from "../memo";
+import { callsOf } from "./calls";
 import type { ModelRequest, ToolDefinition } from "./model";
 
 const jsonLength = memo((part: readonly ToolDefinition[] | object) => JSON.stringify(part).length);
@@ -8,7 +9,7 @@ export function charsOf({ system, messages, tools, result }: ModelRequest): numb
   let length = system.length + (tools.length > 0 ? jsonLength(tools) : 0) + (result ? jsonLength(result) : 0);
   for (const message of messages) {
     length += message.content.length;
-    if (message.role === "assistant") for (const call of message.calls ?? []) length += call.arguments.length;
+    for (const call of callsOf(message)) length += call.arguments.length;
   }
   return length;
 }

@@ -1,5 +1,5 @@
 // The analyser marks a place with `x-param` (a type parameter), `x-ref` (a `Ref`) or `x-quote` (a `Quote`).
-import { memo } from "../models/memo";
+import { memo } from "../memo";
 import { resolve } from "../schema/codec/shape";
 import { TypeCodec } from "../schema/codec/value";
 import { isObject } from "../schema/json";

@@ -90,6 +90,11 @@ export function openResults(
   });
 }
 
+/** Whether the run's own messages have a tool's result. */
+export function hasCalledTools({ messages, start }: State): boolean {
+  return messages.slice(start).some(({ role }) => role === "tool");
+}
+
 /** The conversation so far, with a result for every call, as providers require. */
 export function history(state: State): Message[] {
   return [...state.messages, ...openResults(state)];

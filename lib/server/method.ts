@@ -1,5 +1,5 @@
 import { Media } from "../index";
-import { collect, membersOf, refuse, unwrap, type Layer } from "../internal";
+import { membersOf, refuse, unwrap, wholeResult, type Layer } from "../internal";
 import { dataUrl, HttpError } from "./request";
 import type { UserInput } from "./thread";
 
@@ -34,8 +34,7 @@ export function chatMethod(target: object, name: string): ChatMethod {
       const media = files.map((file) => Media.fromUrl(dataUrl(file)));
       const args = takesFiles && (media.length > 0 || !second.optional) ? [text, media] : [text];
       const outcome = (view as Record<string, (...args: unknown[]) => unknown>)[name]!(...args);
-      const iterates = delivery === "text" || delivery === "items";
-      return iterates ? collect(outcome as AsyncIterable<unknown>, delivery) : outcome;
+      return wholeResult(outcome, delivery);
     },
   };
 }

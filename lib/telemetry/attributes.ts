@@ -1,4 +1,5 @@
 import type { Message, RunEvent, Usage } from "../index";
+import { callsOf } from "../internal";
 
 export type Attributes = Record<string, string | number | boolean | string[] | undefined>;
 
@@ -63,7 +64,7 @@ function shaped(message: Message): object {
   if (role === "tool") {
     return { role, parts: [{ type: "tool_call_response", id: message.callId, response: content }] };
   }
-  const calls = role === "assistant" ? (message.calls ?? []) : [];
+  const calls = callsOf(message);
   const text = content ? [{ type: "text", content }] : [];
   return { role, parts: [...text, ...calls.map((call) => ({ type: "tool_call", ...call }))] };
 }

@@ -1,7 +1,7 @@
 // Once a model has read a file, it can put the content in a URL or a body, in any encoding. So we do not look for the
 // content. We ask who wrote the request: a URL that the model only copied holds nothing from the file.
-import type { Call, Message } from "../index";
-import { currentFrame, memo, optionsOf, type ActiveRun } from "../internal";
+import type { Message } from "../index";
+import { callsOf, currentFrame, memo, optionsOf, type ActiveRun } from "../internal";
 import { isBuiltIn } from "./define";
 
 export const OUTBOUND_DETAIL = "The run has read local files, and this request could carry their content.";
@@ -87,8 +87,6 @@ function userTexts({
   );
   return [system, parent ? "" : JSON.stringify(args.json), ...said.map(({ content }) => content)];
 }
-
-const callsOf = (message: Message): readonly Call[] => (message.role === "assistant" && message.calls) || [];
 
 function firstMention({ liveState }: ActiveRun, hasUrl: (text: string) => boolean): Message | undefined {
   return liveState.messages.find(

@@ -1,5 +1,5 @@
 // What can be learned of a user's classes and functions at run time.
-import { memo } from "../models/memo";
+import { memo } from "../memo";
 import { isObjectOrFunction } from "./hidden-field";
 
 /** What the transformer gives as the name of a function such as `[key] = () => …`. */

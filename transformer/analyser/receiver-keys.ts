@@ -1,6 +1,6 @@
 // A view is not the same object as its instance, so a WeakMap that is keyed by the instance would not find it. This
 // file finds the places where `this` is used as a key or compared, in its own class and in the functions that get it.
-import { memo } from "../../lib/models/memo";
+import { memo } from "../../lib/memo";
 import { ts } from "../compiler";
 import type { Compilation } from "./program";
 import { isFromUnrelatedPackage } from "./uses";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../internal";
+import { isObject, messageOf } from "../../internal";
 import { cannotRead, findName, linesOf, listed, textOf, type Row } from "./source";
 
 /** Well below the longest string that V8 can hold. */
@@ -14,7 +14,7 @@ function parseExactly(text: string): unknown {
 }
 
 function rowOf(value: unknown, columns: readonly string[], file: string, place: string): Row {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) {
+  if (!isObject(value)) {
     throw cannotRead(file, `${place} is not an object. Write each row as { "column": value }.`);
   }
   const keys = Object.keys(value);
@@ -24,7 +24,7 @@ function rowOf(value: unknown, columns: readonly string[], file: string, place: 
     if (key === undefined) throw cannotRead(file, `${place} has no "${column}". It has ${listed(keys)}.`);
     if (key !== column) renamed.set(key, column);
   }
-  if (renamed.size === 0) return value as Row;
+  if (renamed.size === 0) return value;
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [renamed.get(key) ?? key, field]));
 }
 

@@ -12,7 +12,7 @@ import { Pause, type ActiveRun, type Frame } from "../../run/context";
 import { adoptModel } from "../../run/loop";
 import { check } from "../../run/answer";
 import type { Pending } from "../../people";
-import type { State } from "../../run/state";
+import { hasCalledTools } from "../../run/state";
 import { formatIssues } from "../../schema";
 import type { ResultCodec } from "../../schema/codec/codec";
 import type { Signature } from "../../schema/signature";
@@ -31,7 +31,7 @@ const MAX_AT_ONCE = 8;
 const MIN_PART_CHARS = 500;
 
 /** What `split` needs of the method. */
-export interface Splittable {
+interface Splittable {
   signature: Signature;
   args: unknown[];
   result: ResultCodec;
@@ -44,10 +44,6 @@ export interface Splittable {
 /** By `START-END`, the ranges that were too long and the most characters in each of their parts. */
 type Cuts = Record<string, number>;
 const MEMORY = "llmethod.split";
-
-/** Such a run is never cut, since its parts would call the tools again. */
-const calledTools = ({ messages, start }: State): boolean =>
-  messages.slice(start).some(({ role }) => role === "tool");
 
 export async function askInParts(run: ActiveRun, method: Splittable): Promise<unknown> {
   const { signature, args, result } = method;
@@ -74,8 +70,8 @@ export async function askInParts(run: ActiveRun, method: Splittable): Promise<un
     try {
       return await method.askWhole();
     } catch (error) {
-      // Items that were yielded cannot be taken back.
-      const begun = run.sinks.some((sink) => sink.committed) || calledTools(run.liveState);
+      // Items that were yielded cannot be taken back, and the parts would call the tools again.
+      const begun = run.sinks.some((sink) => sink.committed) || hasCalledTools(run.liveState);
       if (begun || !splitter.cutAfter(error, whole)) throw error;
     }
   }
@@ -211,7 +207,7 @@ class Splitter {
       return (await launch({ job, frame })) as unknown[];
     } catch (error) {
       if (error instanceof PausedError && call.pending) this.#pending.push(...call.pending);
-      else if (!this.#cancel.stopped && !calledTools(call.record.child!) && this.cutAfter(error, range))
+      else if (!this.#cancel.stopped && !hasCalledTools(call.record.child!) && this.cutAfter(error, range))
         delete run.liveState.slots[key];
       else {
         this.#failures.push(this.#describe(error, range));

@@ -2,7 +2,7 @@ import { LlmethodError, messageOf, noUsage } from "../../errors";
 import { sha256 } from "../../hash";
 import { parseObject } from "../../models/calls";
 import { identityOf } from "../../models/identity";
-import { memo, memoMessage } from "../../models/memo";
+import { memo, memoMessage } from "../../memo";
 import type { Message, Reply } from "../../models/model";
 import type { Middleware, Request } from "../../run/middleware";
 import type { CacheStore } from "./cache-store";

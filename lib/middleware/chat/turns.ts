@@ -22,7 +22,7 @@ export interface ChatOption {
   chat?: Chat;
 }
 
-type Run = RunContext<ChatOption & CompactOptions & StoreOption>;
+type ChatRun = RunContext<ChatOption & CompactOptions & StoreOption>;
 
 interface Memory {
   /** See `StoredTurn.basis`. Empty if the thinking data of earlier turns cannot be sent. */
@@ -82,9 +82,9 @@ export const chatTurns: Middleware<ChatOption & CompactOptions> = {
   },
 };
 
-async function openChat(run: Run): Promise<OpenChat> {
+async function openChat(run: ChatRun): Promise<OpenChat> {
   const { chat } = run.options;
-  const inSameChat = (runs: Run[]): boolean => runs.some((outer) => outer.options.chat === chat);
+  const inSameChat = (runs: ChatRun[]): boolean => runs.some((outer) => outer.options.chat === chat);
   const nested = (): LlmethodError =>
     new LlmethodError(
       "setup",
@@ -112,7 +112,7 @@ async function openChat(run: Run): Promise<OpenChat> {
   }
 }
 
-async function begin(run: Run, open: OpenChat): Promise<void> {
+async function begin(run: ChatRun, open: OpenChat): Promise<void> {
   const { liveState: state, options } = run;
   if (state.messages.length === 0) await open.updateResumed(options.store);
   const history = open.history();
@@ -144,12 +144,12 @@ async function begin(run: Run, open: OpenChat): Promise<void> {
   }
 }
 
-function summarises({ options: { chat, compact } }: Run): boolean {
+function summarises({ options: { chat, compact } }: ChatRun): boolean {
   return compact !== false && (chat!.maxChars ?? DEFAULT_MAX_CHARS) >= MIN_SUMMARISED_CHARS;
 }
 
 /** Adds what the run's middleware has learned, such as a summary, for the turns after this one. */
-function withMemory(turn: StoredTurn, run: Run, open: OpenChat): StoredTurn {
+function withMemory(turn: StoredTurn, run: ChatRun, open: OpenChat): StoredTurn {
   if (turn.status === "intercepted") return turn;
   const memory = open.history(turn.id).memoryChanges(run.liveState, summarises(run));
   return memory ? { ...turn, memory } : turn;
@@ -159,7 +159,7 @@ function withMemory(turn: StoredTurn, run: Run, open: OpenChat): StoredTurn {
  * A turn that failed at its first reply is not kept, but a summary that it paid for is, with the turn before it.
  * That is not so for a message that was too long, which has had the history squeezed in vain.
  */
-async function keepMemory(run: Run, open: OpenChat): Promise<void> {
+async function keepMemory(run: ChatRun, open: OpenChat): Promise<void> {
   const { liveState: state } = run;
   const last = open.history().turns.at(-1);
   if (run.resumed || last?.id === undefined || state.messages.length !== state.start + 1) return;
@@ -167,7 +167,7 @@ async function keepMemory(run: Run, open: OpenChat): Promise<void> {
   if (JSON.stringify(turn.memory) !== JSON.stringify(last.memory)) await open.put(turn);
 }
 
-function completed(run: Run, value: unknown): StoredTurn | undefined {
+function completed(run: ChatRun, value: unknown): StoredTurn | undefined {
   const { conversation, liveState } = run;
   const written = run.guarded ? conversation.output?.write?.(value) : undefined;
   const content = written?.ok ? written.value : asText(value);
@@ -186,13 +186,13 @@ function completed(run: Run, value: unknown): StoredTurn | undefined {
 }
 
 /** A turn that did not end in an answer is kept if it called a tool, so that the model will not repeat the effect. */
-function unfinished(run: Run, status: "paused" | "interrupted"): StoredTurn | undefined {
+function unfinished(run: ChatRun, status: "paused" | "interrupted"): StoredTurn | undefined {
   const rounds = roundsOf(run.liveState);
   if (!rounds.some(({ role }) => role === "assistant")) return undefined;
   return turnOf(run, [...rounds, { role: "assistant", content: INTERRUPTED }], status);
 }
 
-function turnOf(run: Run, messages: Message[], status?: StoredTurn["status"]): StoredTurn {
+function turnOf(run: ChatRun, messages: Message[], status?: StoredTurn["status"]): StoredTurn {
   const { messages: record, start } = run.liveState;
   const unchanged =
     messages.length === record.length - start &&

@@ -1,5 +1,5 @@
 import type { LlmethodError } from "../../errors";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { Reply } from "../../models/model";
 import type { Request } from "../../run/middleware";
 import type { State } from "../../run/state";

@@ -1,6 +1,7 @@
 // The tool with which a model reads what a request no longer shows.
 import { ToolError } from "../../errors";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
+import { callsOf } from "../../models/calls";
 import type { Message } from "../../models/model";
 import type { RunContext } from "../../run/middleware";
 import type { State } from "../../run/state";
@@ -115,8 +116,7 @@ export function readable(message: Message, run: RunContext): string {
     return secretsOf(run).wholly.has(message.name)
       ? "[A sensitive answer, which is not repeated.]"
       : message.content;
-  const calls = message.role === "assistant" ? (message.calls ?? []) : [];
-  return [message.content, ...calls.map((call) => `${call.name} ${call.arguments}`)]
+  return [message.content, ...callsOf(message).map((call) => `${call.name} ${call.arguments}`)]
     .filter(Boolean)
     .join("\n");
 }

@@ -1,5 +1,5 @@
 // What a request shows of the record, given the marks.
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { Message } from "../../models/model";
 import type { Request } from "../../run/middleware";
 import type { State } from "../../run/state";

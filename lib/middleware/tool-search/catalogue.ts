@@ -1,4 +1,4 @@
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { ToolDefinition } from "../../models/model";
 import { highest, scoresOf, wordsOf } from "../../word-index";
 

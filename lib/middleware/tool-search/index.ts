@@ -1,5 +1,5 @@
 // This file runs before every request, so it only decides whether the rest of the folder needs to be loaded.
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { Middleware, Request, RunContext } from "../../run/middleware";
 import type { ToolSet } from "../../tool/toolset";
 import { CHANGED, isTooMany, MAX_TOOLS } from "./limits";

@@ -1,6 +1,6 @@
 // Which tools of a large set a request has. The list changes as seldom as it can, since the provider's cache
 // begins with it.
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { ToolDefinition } from "../../models/model";
 import type { Request, RunContext } from "../../run/middleware";
 import { withoutOpaque } from "../opaque";

@@ -1,6 +1,6 @@
 import { LlmethodError } from "../../errors";
 import { objectId, withIdentity } from "../../models/identity";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { Model } from "../../models/model";
 import { credentialsOf, endpointOf } from "./config";
 import type { AiSdkModel } from "./types";

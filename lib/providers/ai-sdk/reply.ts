@@ -2,7 +2,7 @@ import { LlmethodError } from "../../errors";
 import { sha256 } from "../../hash";
 import { withResult } from "../../models/describe";
 import { identityOf } from "../../models/identity";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { Model, ModelRequest, Reply } from "../../models/model";
 import type { Schema } from "../../schema/types";
 import { Failure } from "../http/failure";

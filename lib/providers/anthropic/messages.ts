@@ -1,7 +1,7 @@
 import { LlmethodError } from "../../errors";
 import type { Attachment, Json, Schema } from "../../schema/types";
 import { callOf, parseArguments, portable } from "../../models/calls";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { AssistantMessage, Message, ModelRequest, Reasoning } from "../../models/model";
 import {
   nonBlank,

@@ -1,4 +1,4 @@
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { HostedTool, ToolDefinition } from "../../models/model";
 import type { Target } from "../http/api";
 import { looseParameters } from "../http/loose";

@@ -1,6 +1,6 @@
 import type { Json, JsonObject, Schema } from "../../schema/types";
 import { withResult } from "../../models/describe";
-import { memoMessage } from "../../models/memo";
+import { memoMessage } from "../../memo";
 import type {
   AssistantMessage,
   Call,

@@ -1,5 +1,5 @@
 import type { Readable, Transform } from "node:stream";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import { readLimited } from "./read-limited";
 import { MAX_BODY_BYTES, tooLarge } from "./body";
 

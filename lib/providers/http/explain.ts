@@ -1,4 +1,5 @@
 import { LlmethodError, type ErrorCode } from "../../errors";
+import { callsOf } from "../../models/calls";
 import type { ModelRequest } from "../../models/model";
 import { readEnv, type Access, type ModelConfig } from "./access";
 import { TIMEOUT, type Failure, type FailureKind } from "./failure";
@@ -147,7 +148,7 @@ export function redact(message: string, secrets: (string | undefined)[], request
     .replace(/\p{Cc}+/gu, " ");
   const spoken = (request?.messages ?? []).flatMap((item) => [
     item.content,
-    ...(item.role === "assistant" ? (item.calls ?? []).map((call) => call.arguments) : []),
+    ...callsOf(item).map((call) => call.arguments),
   ]);
   const conversation = [request?.system, ...spoken].join("\0");
   const shown = text.split("");

@@ -1,4 +1,4 @@
-import { memoMessage } from "../../models/memo";
+import { memoMessage } from "../../memo";
 import type { Message, ModelRequest, ToolChoice, ToolMessage } from "../../models/model";
 import type { Target } from "./api";
 import { isCommonMedia, mediaTypeOf } from "./media";

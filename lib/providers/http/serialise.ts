@@ -115,7 +115,7 @@ function stringify(value: unknown): string {
 /** Lays the user's own fields over ours: objects merge, arrays join, and anything else replaces. */
 export function withFields(body: Body, fields: Body | undefined): Body {
   if (!fields) return body;
-  for (const [name, value] of Object.entries(asJson(fields))) {
+  for (const [name, value] of Object.entries(checkedJson(fields))) {
     const ours = body[name];
     if (Array.isArray(ours) && Array.isArray(value)) body[name] = [...ours, ...value];
     else body[name] = isObject(ours) && isObject(value) ? { ...ours, ...value } : value;
@@ -123,7 +123,7 @@ export function withFields(body: Body, fields: Body | undefined): Body {
   return body;
 }
 
-function asJson(fields: Body): Body {
+function checkedJson(fields: Body): Body {
   try {
     return JSON.parse(JSON.stringify(fields)) as Body;
   } catch (error) {

@@ -1,6 +1,6 @@
 import type { Json, JsonType, Schema } from "../../schema/types";
 import { isObject } from "../../models/calls";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 
 /** A schema in a vendor's strict dialect, with the counts that vendors limit. */
 export interface Strict {

@@ -1,4 +1,4 @@
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { ModelRequest } from "../../models/model";
 import type { ApiName, Target } from "./api";
 import type { Failure } from "./failure";

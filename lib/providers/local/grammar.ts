@@ -1,4 +1,4 @@
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 
 /** Inclusive ranges of code points. */
 export type Range = readonly [from: number, to: number];

@@ -1,6 +1,6 @@
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import { spaced } from "../../models/tool-tags";
-import { pointerSteps } from "../../schema/json-schema/references";
+import { followPointer } from "../../schema/json-schema/references";
 import type { Json, JsonType, Schema } from "../../schema/types";
 import { choice, type Item, optional, repeat, type Rule, sequence } from "./grammar";
 import { patternGrammar, stringCharacter } from "./pattern";
@@ -150,8 +150,5 @@ function merge(outer: Schema, inner: Schema): Schema {
 }
 
 function resolve(root: Schema, reference: string): Schema | undefined {
-  return pointerSteps(reference).reduce<Schema | undefined>(
-    (schema, key) => schema?.[key] as Schema | undefined,
-    root,
-  );
+  return followPointer(root, reference) as Schema | undefined;
 }

@@ -2,7 +2,7 @@
 import type { ChatHistoryItem } from "node-llama-cpp" with { "resolution-mode": "import" };
 import { uniqueCalls } from "../../models/calls";
 import { describeResult } from "../../models/describe";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { AssistantMessage, Message, ModelRequest, ToolDefinition } from "../../models/model";
 import * as tags from "../../models/tool-tags";
 import { asWritten, MOST_CALLS, type Form } from "./form";

@@ -1,5 +1,5 @@
 import type { Schema } from "../../schema/types";
-import { memo } from "../../models/memo";
+import { memo } from "../../memo";
 import type { HostedTool, ModelRequest, ToolDefinition } from "../../models/model";
 import { placeResult, type Target } from "../http/api";
 import { looseParameters } from "../http/loose";

@@ -3,6 +3,7 @@
  * instances that it cannot see: those declared `unknown`, as a dictionary, or as an interface or base class.
  */
 
+import { memo } from "../../memo";
 import { commonJs, es2015, es5 } from "./transformer-builds";
 
 /** The part of class-transformer's metadata storage that is read. */
@@ -20,7 +21,6 @@ type KeyTest = (key: string) => boolean;
 
 const CLASS_TO_PLAIN = 1;
 const STORAGE_FILE = /[\\/]class-transformer[\\/](?:cjs[\\/])?storage\.js$/;
-const tests = new WeakMap<object, KeyTest | undefined>();
 
 function loadedModules(): NodeJS.Require["cache"] {
   try {
@@ -49,7 +49,7 @@ function bundledStorages(): Storage[] {
   ));
 }
 
-function testOf(type: object): KeyTest | undefined {
+const testOf = memo((type: object): KeyTest | undefined => {
   const found = [...loadedStorages(), ...bundledStorages()].flatMap((storage): KeyTest[] => {
     const excluded = new Set(storage.getExcludedProperties(type, CLASS_TO_PLAIN));
     const exposed = new Set(storage.getExposedProperties(type, CLASS_TO_PLAIN));
@@ -60,12 +60,11 @@ function testOf(type: object): KeyTest | undefined {
     return excluded.size > 0 ? [(key) => excluded.has(key)] : [];
   });
   return found.length > 0 ? (key) => found.some((test) => test(key)) : undefined;
-}
+});
 
 /** Tells which keys of the value its class excludes. Undefined if it excludes none. */
 export function excludedKeys(value: object): KeyTest | undefined {
   const type = (Object.getPrototypeOf(value) as object | null)?.constructor;
   if (type === Object || typeof type !== "function") return undefined;
-  if (!tests.has(type)) tests.set(type, testOf(type));
-  return tests.get(type);
+  return testOf(type);
 }

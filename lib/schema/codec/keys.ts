@@ -1,3 +1,4 @@
+import { memo } from "../../memo";
 import { IssueTree, showChoices } from "./issues";
 import type { Fields } from "../json";
 import type { Property, Shape } from "./shape";
@@ -7,20 +8,20 @@ function foldKey(key: string): string {
   return key.toLowerCase().replace(/(?<=[^_ -])[_ -](?=[^_ -])/g, "");
 }
 
-const spellings = new WeakMap<Shape, Map<string, Property | undefined>>();
+/** A shape's properties by their folded keys. A key that two of them share leads to neither. */
+const spellingsOf = memo((shape: Shape) => {
+  const folded = new Map<string, Property | undefined>();
+  for (const property of shape.properties.values()) {
+    const spelling = foldKey(property.key);
+    folded.set(spelling, folded.has(spelling) ? undefined : property);
+  }
+  return folded;
+});
 
 /** The one property that `key` names in another case. */
 export function matchKeyLoosely(shape: Shape, key: string): Property | undefined {
-  let folded = spellings.get(shape);
-  if (!folded) {
-    spellings.set(shape, (folded = new Map()));
-    for (const property of shape.properties.values()) {
-      const spelling = foldKey(property.key);
-      folded.set(spelling, folded.has(spelling) ? undefined : property);
-    }
-  }
   // In a dictionary every key is valid as it stands.
-  const property = folded.get(foldKey(key));
+  const property = spellingsOf(shape).get(foldKey(key));
   return property?.required || !shape.schema.additionalProperties ? property : undefined;
 }
 

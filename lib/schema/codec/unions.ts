@@ -1,3 +1,4 @@
+import { memo } from "../../memo";
 import { IssueTree, mismatch, showChoices } from "./issues";
 import { builtinName, canonical, type Fields } from "../json";
 import { coerce } from "./scalars";
@@ -15,21 +16,15 @@ interface UnionPlan {
 }
 
 const CONVERTED = new Set(["date", "bigint", "undefined", "media"]);
-const plans = new WeakMap<Shape, UnionPlan>();
 
-export function planOf(union: Shape): UnionPlan {
-  let plan = plans.get(union);
-  if (!plan) {
-    const ofKind = (kind: string): Shape[] => union.branches.filter((branch) => branch.kind === kind);
-    const objects = ofKind("object");
-    const scalars = union.branches
-      .filter(({ kind }) => kind !== "array" && kind !== "object")
-      .sort((a, b) => Number(CONVERTED.has(a.kind)) - Number(CONVERTED.has(b.kind)));
-    plan = { scalars, arrays: ofKind("array"), objects, unknown: ofKind("unknown")[0], tag: tagOf(objects) };
-    plans.set(union, plan);
-  }
-  return plan;
-}
+export const planOf = memo((union: Shape): UnionPlan => {
+  const ofKind = (kind: string): Shape[] => union.branches.filter((branch) => branch.kind === kind);
+  const objects = ofKind("object");
+  const scalars = union.branches
+    .filter(({ kind }) => kind !== "array" && kind !== "object")
+    .sort((a, b) => Number(CONVERTED.has(a.kind)) - Number(CONVERTED.has(b.kind)));
+  return { scalars, arrays: ofKind("array"), objects, unknown: ofKind("unknown")[0], tag: tagOf(objects) };
+});
 
 function tagOf(objects: Shape[]): UnionPlan["tag"] {
   let best: UnionPlan["tag"];

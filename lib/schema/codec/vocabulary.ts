@@ -1,3 +1,4 @@
+import { memo } from "../../memo";
 import type { Shape } from "./shape";
 
 /** The names that a type uses, at any depth. */
@@ -7,12 +8,8 @@ interface Vocabulary {
   labels: Set<string>;
 }
 
-const vocabularies = new WeakMap<Shape, Vocabulary>();
-
-export function vocabularyOf(root: Shape): Vocabulary {
-  let vocabulary = vocabularies.get(root);
-  if (vocabulary) return vocabulary;
-  vocabularies.set(root, (vocabulary = { keys: new Set(), labels: new Set() }));
+export const vocabularyOf = memo((root: Shape): Vocabulary => {
+  const vocabulary: Vocabulary = { keys: new Set(), labels: new Set() };
   // A set visits what is added while it is iterated, and each member once.
   const shapes = new Set([root]);
   for (const { literals, properties, branches, prefix, rest, patterns } of shapes) {
@@ -26,4 +23,4 @@ export function vocabularyOf(root: Shape): Vocabulary {
     if (rest) shapes.add(rest);
   }
   return vocabulary;
-}
+});

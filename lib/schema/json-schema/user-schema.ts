@@ -1,4 +1,5 @@
 import { messageOf } from "../../errors";
+import { memo } from "../../memo";
 import { joinPath, show, type Key } from "../codec/issues";
 import { isObject } from "../json";
 import { badSchema } from "./bad-schema";
@@ -16,14 +17,12 @@ export interface UserType {
   verify(json: unknown): Promise<Checked>;
 }
 
-/** Standard Schemas are immutable, and converting one is slow. */
-const converted = new WeakMap<object, Schema>();
-
 function isStandard(schema: UserSchema): schema is StandardSchema {
   return (isObject(schema) || typeof schema === "function") && "~standard" in schema;
 }
 
-function jsonSchemaOf(schema: StandardSchema): Schema {
+/** Standard Schemas are immutable, and converting one is slow. */
+const jsonSchemaOf = memo((schema: StandardSchema): Schema => {
   const { jsonSchema } = schema["~standard"];
   if (!jsonSchema) {
     throw badSchema(
@@ -36,7 +35,7 @@ function jsonSchemaOf(schema: StandardSchema): Schema {
   } catch (cause) {
     throw badSchema("", `it cannot be written as JSON Schema (${messageOf(cause)})`, cause);
   }
-}
+});
 
 /** Such libraries silently strip undeclared keys, which would hide a misspelt optional one. */
 function closeObjects(schema: Schema): Schema {
@@ -54,8 +53,7 @@ interface UserTypeOptions {
 
 export function userType(schema: UserSchema, { type, narrows }: UserTypeOptions): UserType {
   const standard = isStandard(schema) ? schema : undefined;
-  if (standard && !converted.has(standard)) converted.set(standard, jsonSchemaOf(standard));
-  const given = standard ? converted.get(standard) : schema === true ? {} : schema;
+  const given = standard ? jsonSchemaOf(standard) : schema === true ? {} : schema;
   if (!isObject(given))
     throw badSchema("", `expected a JSON Schema or a Standard Schema, got ${show(given)}`);
   const { $schema, ...own } = standard && !narrows ? closeObjects(given) : given;

@@ -67,7 +67,7 @@ export function hasCallSyntax(text: string, tools: readonly string[]): boolean {
   return false;
 }
 
-export interface CallClues {
+interface CallClues {
   tools: readonly string[];
   /** Whether the result's type has a property of this name. A planner's answer may well look like a call. */
   isDeclared(key: string): boolean;

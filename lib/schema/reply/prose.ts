@@ -10,6 +10,7 @@ const EMPHASIS = /(?<!\w)(\*\*|`)([^*`]+)\1(?!\w)/g;
 const LEAD_IN =
   /^(?:(?:so|thus|therefore),? )?(?:the |my )?(?:final |correct )?(?:answer|result|label|category|classification|verdict)(?: is:?|:)/i;
 const LEAD_OUT = / is the (?:final |correct )?answer$/i;
+const ANNOUNCES_ANSWER = /\b(?:is|as|answer|result):\W*$/i;
 const HEDGE = /\b(?:no|not|none|never|unlikely|false|maybe|perhaps|possibly|but|or|if)\b|n['’]t\b|\?/i;
 const CORRECTION = /\b(?:wait|actually|correction|on second thought)\b/i;
 /** No label is longer than this with its markup, and patterns are slow on a long line. */
@@ -54,14 +55,13 @@ function statedAnswers(text: string): string[] {
     if (answer && LEAD_IN.test(withoutEmphasis(sentence))) {
       stated.push(answer);
       isCorrectable = !isLast && (index > 0 || CORRECTION.test(text));
-    } else if (isLast && /\b(?:is|as|answer|result):\W*$/i.test(before)) {
+    } else if (isLast && ANNOUNCES_ANSWER.test(before)) {
       stated.push(stripMarkup(sentence.replace(/^\s*[-*] (?=\D)/, "")));
     }
   });
   for (const { index, 1: word } of text.matchAll(FENCED_WORD)) {
     const before = text.slice(Math.max(0, index - LONGEST_LINE), index);
-    if (/\b(?:is|as|answer|result):\W*$/i.test(before) && !introducesExample(before))
-      stated.push(stripMarkup(word!));
+    if (ANNOUNCES_ANSWER.test(before) && !introducesExample(before)) stated.push(stripMarkup(word!));
   }
   const different = [...new Set(stated)];
   return isCorrectable && different.length === 1 ? [] : different;

@@ -1,4 +1,4 @@
-import type { Message } from "./model";
+import type { Message } from "./models/model";
 
 /** Computes once for each object, and forgets the value with the object. */
 export function memo<K extends object, V>(compute: (key: K) => V): (key: K) => V {
