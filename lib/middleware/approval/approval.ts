@@ -7,6 +7,7 @@ import type { ConfirmRequest, Decision } from "../../people";
 import { asJson, canonical } from "../../schema/json";
 import type { JsonObject } from "../../schema/types";
 import type { Tool } from "../../tool/tool";
+import { MAY_HAVE_RUN } from "../chat/stored";
 import { replays } from "../tool-output";
 import {
   awaitHuman,
@@ -82,9 +83,7 @@ async function decisionOn(
   }
   const { decision } = record;
   if (decision.accept || decision.result || !record.mayHaveRun) return decision;
-  throw new ToolError(
-    `This call was interrupted, and may have had its effect. The user chose not to run it again. ${decision.message ?? ""}`.trim(),
-  );
+  throw new ToolError(`${MAY_HAVE_RUN} The user chose not to run it again. ${decision.message ?? ""}`.trim());
 }
 
 async function checkedDecision(tool: Tool, answer: ConfirmAnswer | undefined): Promise<Decision> {

@@ -45,3 +45,6 @@ export interface ChatChange {
   remove?: string;
   data?: Json;
 }
+
+/** Begins the result of a call whose end is unknown. Stored chats are searched for it, so it must not be reworded. */
+export const MAY_HAVE_RUN = "This call was interrupted, and may have had its effect.";

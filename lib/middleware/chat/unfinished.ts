@@ -5,7 +5,7 @@ import { readRun, type SavedRun } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
 import { withoutOpaque } from "../opaque";
 import { secretsIn } from "../secrets";
-import { INTERRUPTED, type StoredTurn } from "./stored";
+import { INTERRUPTED, MAY_HAVE_RUN, type StoredTurn } from "./stored";
 
 /** The run may yet be resumed where the chat does not hear of it, so this must not say that the call did not run. */
 const UNDECIDED =
@@ -36,7 +36,7 @@ function describeUnfinished(record: CallRecord | undefined): string {
       ? `\nIt had called ${message.name}, which gave: ${message.content}`
       : [],
   );
-  return `This call was interrupted, and may have had its effect.${steps.join("")}`;
+  return MAY_HAVE_RUN + steps.join("");
 }
 
 export const asText = (value: unknown): string =>

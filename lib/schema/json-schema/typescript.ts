@@ -1,5 +1,6 @@
 import { isObject } from "../json";
 import type { Schema } from "../types";
+import { followPointer } from "./references";
 
 /** Keywords that a TypeScript type cannot express. They are written as tags in its comment: `@minimum 1`. */
 const TAGS = [
@@ -43,12 +44,7 @@ function commentOf(schema: unknown): string {
 
 /** What a `$ref` such as `#/$defs/Item` points at. */
 function targetOf(ref: string, root: Schema): unknown {
-  if (!/^#(\/|$)/.test(ref)) return undefined;
-  const keys = ref.split("/").slice(1);
-  return keys.reduce<unknown>(
-    (place, key) => (Object(place) as Schema)[key.replaceAll("~1", "/").replaceAll("~0", "~")],
-    root,
-  );
+  return /^#(\/|$)/.test(ref) ? followPointer(root, ref) : undefined;
 }
 
 /** Two references have the same identity if their targets, and all that those refer to, are the same. */
