@@ -26,16 +26,16 @@ function fromPercent(text: string): string[] {
   );
 }
 
-// An unbounded group, or a count such as {8,}, would overflow the stack of the regex engine on a long text.
+// Every repetition has a bound, or a long text would overflow the regex engine's stack. A longer stretch is read in parts.
 const ENCODINGS: Encoding[] = [
-  { pattern: /(?:^[\da-f]{6,8}:? .+$\n?){1,99999}(?<!\n)/gm, decode: fromDump },
-  { pattern: /\b[\da-f]{2}[\da-f\s:]{12}[\da-f\s:]+[\da-f]\b|(?:\\x[\da-f]{2}){8,99999}/gi, decode: fromHex },
+  { pattern: /(?:^[\da-f]{6,8}:? .{1,200}$\n?){1,20000}(?<!\n)/gm, decode: fromDump },
+  { pattern: /\b[\da-f]{2}[\da-f\s:]{13,999999}[\da-f]\b|(?:\\x[\da-f]{2}){8,99999}/gi, decode: fromHex },
   // Base64, in either alphabet. Programs wrap it at 60 to 80 columns.
   {
-    pattern: /(?:[\w+/-]{60,80}\r?\n){1,20000}[\w+/-]+={0,2}|[\w+/-]{10}[\w+/-]+={0,2}/g,
+    pattern: /(?:[\w+/-]{60,80}\r?\n){1,20000}[\w+/-]{1,999999}={0,2}|[\w+/-]{11,999999}={0,2}/g,
     decode: (text) => fromEachOffset(text.replace(/\s/g, ""), "base64"),
   },
-  { pattern: /[\w.~%+*!()/-]+/g, decode: fromPercent },
+  { pattern: /[\w.~%+*!()/-]{1,999999}/g, decode: fromPercent },
 ];
 
 /** Replaces each stretch of base64, hex or URL encoding whose decoded text satisfies `isSecret`. */

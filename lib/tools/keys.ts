@@ -12,8 +12,8 @@ const SECRET_NAME =
 const KEY_SHAPE = new RegExp(
   [
     // The digit tells a key from a placeholder such as sk-your-own-key-goes-here.
-    String.raw`(?<![\w-])(sk-|xai-|pplx-|gsk_|hf_|AIza|gh[pousr]_|github_pat_|[rs]k_live_)(?=[\w-]{0,200}\d)[\w-]{30,}`,
-    String.raw`-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(\s|\\[rn])+[A-Za-z0-9+/=]{40}[A-Za-z0-9+/=\s\\]*`,
+    String.raw`(?<![\w-])(sk-|xai-|pplx-|gsk_|hf_|AIza|gh[pousr]_|github_pat_|[rs]k_live_)(?=[\w-]{0,200}\d)[\w-]{30,9999}`,
+    String.raw`-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(\s|\\[rn]){1,999}[A-Za-z0-9+/=]{40}[A-Za-z0-9+/=\s\\]{0,99999}`,
   ].join("|"),
   "g",
 );

@@ -200,11 +200,11 @@ describe("a command's output", () => {
     expect(await exec(`printf %s '${text}'`)).toBe(text);
   });
 
-  test("can be one word of many megabytes", async () => {
-    const command = "head -c 9000000 /dev/zero | tr '\\0' z";
+  test("can be one word of many megabytes, which begins like a key", async () => {
+    const command = "printf sk-1; head -c 9000000 /dev/zero | tr '\\0' z";
     const tools = shell({ maxBytes: 10_000_000 });
     const [told] = await use(tools, [["exec", { command }]], { confirm: () => true });
-    expect(told).toMatch(/^z{1000}/);
+    expect(told).toMatch(/^\[hidden\]z{1000}/);
   });
 
   test("hides a password that is a plain word only where it is assigned", async () => {
