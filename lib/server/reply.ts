@@ -1,6 +1,6 @@
 // What a client may see of an answer, in no particular protocol. Nothing else of a run leaves the server.
 import type { Json } from "../index";
-import type { JsonObject } from "../internal";
+import { MAY_HAVE_RUN, type JsonObject } from "../internal";
 
 /** A tool call, or a question to the user, which is shown as a call of the tool `question`. */
 export interface ToolPart {
@@ -89,10 +89,7 @@ export function closingChanges({ parts }: Reply, ending: Ending): Change[] {
   return [...closed, ending];
 }
 
-export function failed(
-  part: ToolPart,
-  error = "This call was interrupted, and may have had its effect.",
-): ToolPart {
+export function failed(part: ToolPart, error = MAY_HAVE_RUN): ToolPart {
   return { ...part, state: "failed", error };
 }
 
