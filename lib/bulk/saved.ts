@@ -48,7 +48,6 @@ export function withoutExpiry(store: Store): Store {
     read: (key, from, count) => store.read(key, from, count),
     delete: (key) => store.delete(key),
     claim: (key, owner, ttlMs) => store.claim(key, owner, ttlMs),
-    ...("flush" in store && { flush: async (key: string) => store.flush?.(key) }),
   };
 }
 

@@ -63,9 +63,6 @@ class RunWriter {
       await this.claim.renew();
       await this.store.append(this.#keys.journal, line, ttlMs).catch(storeFailed);
       this.#written++;
-      // If a power cut lost the record that an approved tool has begun, nobody would be told that it may have run.
-      if ("flush" in this.store && line.includes('"begun"'))
-        await this.store.flush?.(this.#keys.journal).catch(storeFailed);
     }));
   }
 

@@ -1,6 +1,7 @@
 /**
  * Keeps what must outlive a process: runs, chats, the progress of bulk jobs and learned examples.
  * A key names a value, a log or a claim, and never two of these. Keys and entries are any text.
+ * A tool may run as soon as a write has resolved, so that write must not be lost afterwards.
  */
 export interface Store {
   /** The value under `key`, or undefined if there is none or it has expired. */
@@ -19,6 +20,4 @@ export interface Store {
    * with a `ttlMs` of 0 to release it.
    */
   claim(key: string, owner: string, ttlMs: number): Promise<boolean>;
-  /** For a store whose writes a power cut can undo: waits until this log is safe. It is called before an approved tool runs. */
-  flush?(key: string): Promise<void>;
 }

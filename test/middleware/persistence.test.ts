@@ -135,14 +135,6 @@ test("a run stops if it cannot be saved, before its approved tool runs", async (
   ]);
 });
 
-test("an approved tool waits until the store has flushed the record that it has begun", async () => {
-  const charges: number[] = [];
-  const store = { ...memoryStore(), flush: () => tick(5).then(() => void charges.push(view.charges)) };
-  const view: Shop = shop({ store, confirm: () => true });
-  await view.go();
-  expect(charges).toEqual([0]);
-});
-
 test("a paused run survives a change of types that keeps its stored values valid", async () => {
   const model = scripted([call("pay", { amount: 5 }), "done"]);
   const before = () => {

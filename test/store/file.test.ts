@@ -84,11 +84,25 @@ test("the files of an expired key are removed, and those of a live one stay", as
   expect(await fileStore(dir).get("live")).toBe("x");
 });
 
-test("flushing a log leaves it as it is, and a missing log needs none", async () => {
+test("a write resolves only once the disk has it, and writes that come together share the wait", async () => {
   const store = fileStore(newFolder());
-  await store.append("log", "a");
-  await Promise.all([store.flush!("log"), store.flush!("missing")]);
-  expect(await store.read("log")).toEqual(["a"]);
+  const fsync = fs.fsync;
+  const order: string[] = [];
+  const spy = jest
+    .spyOn(fs, "fsync")
+    .mockImplementation(((file: number, done: () => void) =>
+      fsync(file, () => (order.push("synced"), done()))) as typeof fs.fsync);
+  try {
+    await store.set("value", "a").then(() => order.push("set"));
+    expect(order.splice(0)).toEqual(["synced", "synced", "set"]);
+    await Promise.all(
+      Array.from({ length: 50 }, (_, n) => store.append("log", String(n)).then(() => order.push("appended"))),
+    );
+  } finally {
+    spy.mockRestore();
+  }
+  expect([order[0], order.at(-1)]).toEqual(["synced", "appended"]);
+  expect(order.filter((step) => step === "synced").length).toBeLessThan(10);
 });
 
 test("a folder of a later layout is refused", async () => {

@@ -8,9 +8,10 @@ import { KeyedLock } from "../../lock";
 import { endOf, expiryOf, isForever } from "../arguments";
 import type { Store } from "../store";
 import { claim, holderOf } from "./claim";
-import { appendEntry, deleteLog, flushLog, hasLog, logExpiry, readEntries } from "./log";
+import { Flusher } from "./flush";
+import { appendEntry, deleteLog, hasLog, LOG_FILES, logExpiry, readEntries } from "./log";
 import { fileNameOf, ifPresent, PRIVATE_FILE, PRIVATE_FOLDER } from "./system";
-import { deleteValue, readValue, valueExpiry, writeValue } from "./value";
+import { deleteValue, readValue, VALUE_FILES, valueExpiry, writeValue } from "./value";
 
 // Files are read and written synchronously: each call takes microseconds, far less than a trip to the thread pool,
 // and a lock is then never held while other code runs.
@@ -23,7 +24,7 @@ const KEY_FILE = /^([0-9a-f]{32})\.(json|new|index|jsonl|claim|lock)$/;
 /** More than a write can add, so that expired keys are removed faster than they appear. */
 const SWEPT_PER_WRITE = 3;
 
-/** A store in a folder, which any number of processes may share. It is whole after a `kill -9` at any moment. */
+/** A store in a folder, which any number of processes may share. A write that has resolved outlasts a `kill -9` or a power cut. */
 export function fileStore(dir: string): Store {
   if (typeof dir !== "string" || dir === "") refuse("fileStore", "give the path of a folder.");
   const root = path.resolve(dir);
@@ -31,6 +32,7 @@ export function fileStore(dir: string): Store {
   const lockOwner = randomUUID();
   /** Operations on a key happen in the order of the calls. */
   const order = new KeyedLock();
+  const flusher = new Flusher();
   let versionChecked = false;
   let unswept: string[] = [];
 
@@ -48,19 +50,19 @@ export function fileStore(dir: string): Store {
     versionChecked = true;
   }
 
+  function failed(cause: unknown): never {
+    if (cause instanceof LlmethodError) throw cause;
+    throw new LlmethodError("setup", `the store in ${root} failed: ${messageOf(cause)}`, { cause });
+  }
+
   /** `action` gets the path of the key's files, without an ending. */
   function onKey<T>(key: string, action: (base: string) => T | Promise<T>): Promise<T> {
     const name = fileNameOf(key);
     const perform = async (): Promise<T> => {
-      try {
-        if (!versionChecked) checkLayout();
-        return await action(path.join(keys, name.slice(0, 2), name));
-      } catch (cause) {
-        if (cause instanceof LlmethodError) throw cause;
-        throw new LlmethodError("setup", `the store in ${root} failed: ${messageOf(cause)}`, { cause });
-      }
+      if (!versionChecked) checkLayout();
+      return action(path.join(keys, name.slice(0, 2), name));
     };
-    return order.hold(name, perform);
+    return order.hold(name, perform).catch(failed);
   }
 
   /** Undefined if another process has the lock. */
@@ -106,25 +108,33 @@ export function fileStore(dir: string): Store {
     }
   }
 
-  function write(key: string, ttlMs: number | undefined, action: (base: string) => void): Promise<void> {
-    return onKey(key, async (base) => {
+  async function write(
+    key: string,
+    ttlMs: number | undefined,
+    endings: string[],
+    action: (base: string) => void,
+  ): Promise<void> {
+    const written = await onKey(key, async (base) => {
       const isNew = !isForever(ttlMs) && !hasLog(base);
       await locked(base, () => action(base));
       if (isNew) sweep();
+      return base;
     });
+    await flusher.flush(written, endings).catch(failed);
   }
 
   return {
     get: (key) => onKey(key, readValue),
-    set: (key, value, ttlMs) => write(key, ttlMs, (base) => writeValue(base, value, expiryOf(ttlMs))),
-    append: (key, entry, ttlMs) => write(key, ttlMs, (base) => appendEntry(base, entry, expiryOf(ttlMs))),
+    set: (key, value, ttlMs) =>
+      write(key, ttlMs, VALUE_FILES, (base) => writeValue(base, value, expiryOf(ttlMs))),
+    append: (key, entry, ttlMs) =>
+      write(key, ttlMs, LOG_FILES, (base) => appendEntry(base, entry, expiryOf(ttlMs))),
     read: (key, from = 0, count) =>
       onKey(key, (base) => {
         const end = endOf(from, count);
         return hasLog(base) ? locked(base, () => readEntries(base, from, end)) : [];
       }),
     delete: (key) => onKey(key, (base) => locked(base, () => remove(base))),
-    flush: (key) => onKey(key, flushLog),
     claim: (key, owner, ttlMs) => onKey(key, (base) => claim(`${base}.claim`, owner, expiryOf(ttlMs))),
   };
 }

@@ -1,10 +1,11 @@
 import fs from "node:fs";
-import path from "node:path";
 import { ifPresent, PRIVATE_FILE } from "./system";
 
 // A log is two files. `.jsonl` has one line for each entry. `.index` has a record of fixed size for each entry: where
 // its line ends, and when the log expires. An entry exists once its record does, so whatever a killed process left
 // after the last whole record is never read, and the next entry is written over it. The caller holds the key's lock.
+
+export const LOG_FILES = [".index", ".jsonl"];
 
 const FIELD_BYTES = 6;
 const RECORD_BYTES = 2 * FIELD_BYTES;
@@ -54,7 +55,7 @@ function cut(file: number, name: string, size: number): void {
 function withLog<T>(base: string, flags: "r" | "a+", action: (log: OpenLog) => T): T {
   const opened: number[] = [];
   try {
-    for (const ending of [".index", ".jsonl"]) opened.push(fs.openSync(base + ending, flags, PRIVATE_FILE));
+    for (const ending of LOG_FILES) opened.push(fs.openSync(base + ending, flags, PRIVATE_FILE));
     return action(new OpenLog(opened[0]!, opened[1]!));
   } finally {
     for (const file of opened) fs.closeSync(file);
@@ -92,18 +93,6 @@ export function readEntries(base: string, from: number, end: number): string[] {
   return ifPresent(() => withLog(base, "r", read)) ?? [];
 }
 
-/** Waits until the log is on the disk. A new file is safe only once its folder is, which Windows sees to by itself. */
-export async function flushLog(base: string): Promise<void> {
-  if (!hasLog(base)) return;
-  await Promise.all([flush(`${base}.jsonl`, "r+"), flush(`${base}.index`, "r+")]);
-  if (process.platform !== "win32") await flush(path.dirname(base), "r");
-}
-
-async function flush(name: string, flags: string): Promise<void> {
-  const file = await fs.promises.open(name, flags);
-  await file.sync().finally(() => file.close());
-}
-
 export const hasLog = (base: string): boolean => fs.existsSync(`${base}.index`);
 
 /** 0 if there is no log. */
@@ -111,5 +100,5 @@ export const logExpiry = (base: string): number =>
   ifPresent(() => withLog(base, "r", (log) => log.expires)) ?? 0;
 
 export function deleteLog(base: string): void {
-  for (const ending of [".index", ".jsonl"]) fs.rmSync(base + ending, { force: true });
+  for (const ending of LOG_FILES) fs.rmSync(base + ending, { force: true });
 }

@@ -3,6 +3,8 @@ import { ifPresent, PRIVATE_FILE } from "./system";
 
 // A value is a `.json` file, replaced whole by a rename. Its expiry comes first, so it can be read without the rest.
 
+export const VALUE_FILES = [".json"];
+
 const HEAD_BYTES = 32;
 
 export function readValue(base: string): string | undefined {
