@@ -81,7 +81,8 @@ export async function score(target: object, ...rest: unknown[]): Promise<Report>
       isFunction
         ? functionSubject(target as () => unknown, run, "score")
         : methodSubject(target, method, run, "score"),
-    scoring,
+    // A function's runs are found through the async context, which a queue hands from one case to the next.
+    isFunction ? { ...scoring, concurrency: scoring.concurrency ?? 1 } : scoring,
   );
   const before = baseline === undefined ? undefined : readBaseline(baseline);
   const prepared = await scorer.prepare(cases);

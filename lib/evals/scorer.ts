@@ -16,7 +16,7 @@ export interface ScorerOptions<Value = unknown, Given = Case> {
   metrics?: Record<string, Metric<Value, Given>>;
   /** For rows of a file, the column that holds the right result. Default `expected`. */
   expected?: string;
-  /** How many cases run at once. Default 4. */
+  /** How many cases run at once. Default 4 for a method, and 1 for a function. */
   concurrency?: number;
   /** Shows a bar on stderr. By default, if that is a terminal. */
   progress?: boolean;

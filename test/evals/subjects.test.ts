@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import PQueue from "p-queue";
 import { FewShot, llm, LlmethodError, tool, withOptions, type ModelRequest } from "llmethod";
 import { readRows } from "llmethod/bulk";
 import { compare, optimize, score } from "llmethod/evals";
@@ -45,6 +46,15 @@ describe("a function", () => {
     expect(report.results.map(({ usage }) => usage.inputTokens)).toEqual([2, 4, 6]);
     const single = await score(view, "total", cases);
     expect(compare(single, report)).toMatchObject({ paired: 3, cost: { a: 1.5, b: 3 } });
+  });
+
+  test("has each run counted under its own case, though its calls share a queue", async () => {
+    const [view, queue] = [withOptions(shop, { model: clerk() }), new PQueue({ concurrency: 1 })];
+    const report = await score(
+      (item: string, count: number) => queue.add(() => view.total(item, count)),
+      cases,
+    );
+    expect(report.results.map(({ usage }) => usage.inputTokens)).toEqual([1, 2, 3]);
   });
 
   test("may stream, and its result may be expected as JSON", async () => {
