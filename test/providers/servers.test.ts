@@ -105,6 +105,30 @@ describe("Ollama", () => {
   });
 });
 
+describe("a server that a gateway hides", () => {
+  async function askCounting(...requests: [sent: number, counted: number][]) {
+    const { model } = modelWith("chat", "http://gateway.test", () => undefined);
+    let reply;
+    for (const [sent, prompt_tokens] of requests) {
+      playWith({ usage: { prompt_tokens, completion_tokens: 1 } });
+      reply = await ask(model, { messages: [words(sent)] });
+    }
+    return reply;
+  }
+
+  test("fails when it has cut a prompt to the size of its context", async () => {
+    expect(await failure(askCounting([9000, 4096]))).toMatchObject({ code: "context", window: 4096 });
+  });
+
+  test("fails when its count, which was right before, shows that it has dropped messages", async () => {
+    expect((await failure(askCounting([100, 130], [9000, 700]))).code).toBe("context");
+  });
+
+  test("is trusted if it gives the same count for every request", async () => {
+    expect((await askCounting([5, 10], [9000, 10]))!.message.content).toBe("Hi.");
+  });
+});
+
 describe("llama-server", () => {
   const HEADERS = { server: "llama.cpp" };
   const withTools: Partial<ModelRequest> = { messages: [QUESTION], tools: [NOW] };

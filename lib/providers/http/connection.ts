@@ -2,6 +2,7 @@ import type { LlmethodError } from "../../errors";
 import { sha256 } from "../../hash";
 import type { ModelRequest, Reply } from "../../models/model";
 import { guardFor } from "../servers";
+import { CountCheck } from "../servers/counts";
 import type { Guard } from "../servers/guard";
 import {
   createClient,
@@ -11,7 +12,7 @@ import {
   type OwnClient,
   type SdkClient,
 } from "./access";
-import { withdrawOpaque, type Answer, type ApiName, type Target, type Written } from "./api";
+import { withdrawOpaque, type ApiName, type Target, type Written } from "./api";
 import { dispatcherOfFetch } from "./dispatch";
 import { explain } from "./explain";
 import { Failure, failureOf } from "./failure";
@@ -21,7 +22,7 @@ import { checkToolChoice } from "./mistakes";
 import { assistantMessageOf, joined, pausedFailure, replyOf, type Outcome } from "./outcome";
 import { DEFAULT_MAX_RETRIES, withRetries, type Exchange, type Sender } from "./retry";
 import { sendWithOwnClient, sendWithUsersClient, type Post, type Send } from "./send";
-import { asText, serialise, withFields, type Body, type Serialised } from "./serialise";
+import { asText, serialise, withFields, type Body } from "./serialise";
 import { Targets } from "./targets";
 
 /** Signed reasoning is bound to an account and to all that came before it, which a chat may have changed. */
@@ -41,6 +42,7 @@ export class Connection {
   readonly #maxRetries: number;
   readonly #config: ModelConfig & { id: string };
   readonly #access: Access;
+  readonly #counts = new CountCheck();
   #sender: Sender | undefined;
   #guard: Guard | undefined;
 
@@ -140,7 +142,15 @@ export class Connection {
         );
         const outcome = this.#read(response, request, target, written);
         const guard = (this.#guard ??= guardFor(this.client as OwnClient, response, exchange.headers));
-        if (guard) await checkReply(guard, outcome, request, target, known ? undefined : body);
+        try {
+          // The first response has shown only now that the server needs a guard.
+          if (guard && !known) await guard.checkRequest(adaptRequest(request, target), target, body);
+          if (guard) await guard.checkAnswer(outcome, request, target);
+          if (!target.official) this.#counts.check(outcome.usage, request);
+        } catch (error) {
+          if (error instanceof Failure) error.details.usage = outcome.usage;
+          throw error;
+        }
         this.#targets.remember(request, target);
         return outcome;
       } catch (error) {
@@ -194,22 +204,5 @@ export class Connection {
 
   #explain(failure: Failure, request: ModelRequest | undefined): LlmethodError {
     return explain(failure, { ...this.#config, access: this.#access, request });
-  }
-}
-
-/** @param unchecked The request's body, if it was sent before a response had shown that the server needs a guard. */
-async function checkReply(
-  guard: Guard,
-  answer: Answer,
-  request: ModelRequest,
-  target: Target,
-  unchecked: Serialised | undefined,
-): Promise<void> {
-  try {
-    if (unchecked) await guard.checkRequest(adaptRequest(request, target), target, unchecked);
-    await guard.checkAnswer(answer, request, target);
-  } catch (error) {
-    if (error instanceof Failure) error.details.usage = answer.usage;
-    throw error;
   }
 }

@@ -5,6 +5,7 @@ import type { Answer, Target } from "../http/api";
 import { Failure } from "../http/failure";
 import type { Serialised } from "../http/serialise";
 import { chat } from "../openai/chat";
+import { wordsIn } from "./counts";
 import type { AskServer, Guard } from "./guard";
 
 /** The smallest context that Ollama has had by default. */
@@ -101,10 +102,4 @@ function nativeMessage({ content, reasoning, tool_calls, ...rest }: ChatMessage)
       function: { name: called.name, arguments: JSON.parse(called.arguments) },
     })),
   };
-}
-
-/** A word takes at least one token. The assistant's are not counted, since templates leave out old reasoning. */
-function wordsIn({ system, messages }: ModelRequest): number {
-  const texts = [system, ...messages.map(({ role, content }) => (role === "assistant" ? "" : content))];
-  return texts.reduce((words, text) => words + (text.match(/\S+/g)?.length ?? 0), 0);
 }
