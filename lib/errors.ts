@@ -123,10 +123,13 @@ export function noUsage(): Usage {
   return { inputTokens: 0, outputTokens: 0, totalTokens: 0, cachedTokens: 0, reasoningTokens: 0 };
 }
 
+const OPTIONAL_COUNTS = ["cacheWriteTokens", "webSearches", "embeddingTokens"] as const;
+
 /** Adds `spent` to `total`, and returns that. */
 export function addUsage(total: Usage, spent: Usage): Usage {
   // A sum of tokens with a price and tokens without one has only a part of its cost.
-  const isUnpriced = ({ totalTokens, cost }: Usage): boolean => totalTokens > 0 && cost === undefined;
+  const isUnpriced = ({ totalTokens, embeddingTokens = 0, cost }: Usage): boolean =>
+    totalTokens + embeddingTokens > 0 && cost === undefined;
   if ((isUnpriced(total) && spent.cost !== undefined) || (isUnpriced(spent) && total.cost !== undefined)) {
     total.incomplete = true;
   }
@@ -135,7 +138,7 @@ export function addUsage(total: Usage, spent: Usage): Usage {
   total.totalTokens += spent.totalTokens;
   total.cachedTokens += spent.cachedTokens;
   total.reasoningTokens += spent.reasoningTokens;
-  if (spent.cacheWriteTokens) total.cacheWriteTokens = (total.cacheWriteTokens ?? 0) + spent.cacheWriteTokens;
+  for (const key of OPTIONAL_COUNTS) if (spent[key]) total[key] = (total[key] ?? 0) + spent[key];
   if (spent.cost !== undefined) total.cost = (total.cost ?? 0) + spent.cost;
   if (spent.incomplete) total.incomplete = true;
   return total;

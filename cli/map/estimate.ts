@@ -56,7 +56,7 @@ export async function estimate(
         inputTokens: inputTokensOf(request),
         outputTokens: Math.min(outputTokensOf(result), maxTokens),
       };
-      const price = priceFor(model, model, run, usage.inputTokens);
+      const price = priceFor(model, request, run, usage.inputTokens);
       total.input += usage.inputTokens;
       total.output += usage.outputTokens;
       total.cost = price && total.cost !== undefined ? total.cost + costOf(usage, price) : undefined;

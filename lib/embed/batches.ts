@@ -1,5 +1,6 @@
-import { LlmethodError } from "../errors";
-import type { ModelRequest } from "../models/model";
+import { LlmethodError, noUsage } from "../errors";
+import type { ModelRequest, Usage } from "../models/model";
+import { priceOf } from "../models/prices";
 
 /** The most texts in one request. It is within the limit of the common embedding APIs. */
 export const BATCH_SIZE = 96;
@@ -26,6 +27,17 @@ export async function embedInBatches(
     vectors.push(...received);
   }
   return vectors;
+}
+
+/** What one request to an embedding model has used. `tokens` is the server's own count, if it gave one. */
+export function embeddingUsage(
+  modelId: string,
+  endpoint: string | undefined,
+  tokens: number | undefined,
+): Usage {
+  if (typeof tokens !== "number") return { ...noUsage(), incomplete: true };
+  const price = priceOf(modelId, endpoint);
+  return { ...noUsage(), embeddingTokens: tokens, cost: price && (tokens * price.input) / 1e6 };
 }
 
 function isVector(value: unknown): value is number[] {

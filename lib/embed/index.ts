@@ -22,11 +22,11 @@ const FORMS = '"openai:ID", openai(id, options), an AI SDK embedding model, "loc
 export function embedder(model: string | Model | AiSdkEmbeddingModel, options: EmbedderOptions = {}): Embed {
   checkSettings("embedder", options, ["apiKey", "baseURL"]);
   const embedAll = choose(model, options);
-  const checked: EmbedForTenant = async (texts, tenantModel) => {
+  const checked: EmbedForTenant = async (texts, tenant) => {
     if (!Array.isArray(texts) || !texts.every((text) => typeof text === "string")) {
       refuse("embedder", "the function takes a list of strings.");
     }
-    return texts.length === 0 ? [] : embedAll(texts, tenantModel);
+    return texts.length === 0 ? [] : embedAll(texts, tenant);
   };
   const embed: Embed = (texts) => checked(texts, undefined);
   embedders.set(embed, checked);
@@ -37,10 +37,14 @@ function choose(model: string | Model | AiSdkEmbeddingModel, options: EmbedderOp
   const name = typeof model === "string" ? model.trim() : "";
   if (/^openai:./i.test(name) || configOf(Object(model) as Model)?.vendor.name === "openai") {
     const namesKey = options.apiKey !== undefined || (name === "" && hasOwnKey(model as Model));
-    return (texts, tenantModel) => {
+    return (texts, tenant) => {
       const { embedWithOpenAI, withTenantKey } = require("./openai") as typeof import("./openai");
       const config = configOf(resolveModel([...configured(), { model: model as Model, ...options }]))!;
-      return embedWithOpenAI(tenantModel ? withTenantKey(config, tenantModel, namesKey) : config, texts);
+      return embedWithOpenAI(
+        tenant?.model ? withTenantKey(config, tenant.model, namesKey) : config,
+        texts,
+        tenant,
+      );
     };
   }
   if (options.apiKey !== undefined || options.baseURL !== undefined) {
@@ -49,8 +53,12 @@ function choose(model: string | Model | AiSdkEmbeddingModel, options: EmbedderOp
   const local = /^local(?::(.+))?$/i.exec(name);
   if (local) return (texts) => (require("./local") as typeof import("./local")).embedLocally(local[1], texts);
   if (typeof (model as AiSdkEmbeddingModel | undefined)?.doEmbed === "function") {
-    return (texts) =>
-      (require("./ai-sdk") as typeof import("./ai-sdk")).embedWithAiSdk(model as AiSdkEmbeddingModel, texts);
+    return (texts, tenant) =>
+      (require("./ai-sdk") as typeof import("./ai-sdk")).embedWithAiSdk(
+        model as AiSdkEmbeddingModel,
+        texts,
+        tenant,
+      );
   }
   return refuse("embedder", `the model must be ${FORMS}.`);
 }

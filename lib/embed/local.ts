@@ -8,10 +8,10 @@ type Onnx = typeof import("onnxruntime-web");
 type Tokenizers = typeof import("@huggingface/tokenizers", { with: { "resolution-mode": "import" } });
 type EmbedOne = (text: string) => Promise<Float32Array>;
 
-/** The length that all-MiniLM-L6-v2 is made for. The rest of a text is ignored. */
+/** The length that all-MiniLM-L6-v2 is made for. A longer text is read in parts of this length. */
 const MAX_TOKENS = 256;
-/** Far more than those tokens can span. It saves tokenising the whole of a long document. */
-const MAX_CHARS = MAX_TOKENS * 64;
+/** Past this many, the mean hardly changes, so the parts that are read are spread evenly over the text. */
+const MAX_PARTS = 32;
 
 /** By folder. A model stays in memory for as long as the process lives. */
 const loaded = new Map<string | undefined, Promise<EmbedOne>>();
@@ -26,11 +26,7 @@ export async function embedLocally(folder: string | undefined, texts: string[]):
   const embedOne = await loaded.get(folder)!;
   const vectors: Float32Array[] = [];
   // One text at a time: in a batch, a quantised model's vector for a text depends on the other texts.
-  for (const text of texts) {
-    vectors.push(await embedOne(text));
-    // The model runs on this thread, so let other work in between texts.
-    await nextTurn();
-  }
+  for (const text of texts) vectors.push(await embedOne(text));
   return vectors;
 }
 
@@ -55,10 +51,7 @@ async function load(given: string | undefined): Promise<EmbedOne> {
       JSON.parse(await readFile(join(folder, file), "utf8")) as object;
     const tokenizer = new Tokenizer(await readJson(FILES.tokenizer), await readJson(FILES.settings));
     const session = await onnx.InferenceSession.create(await readFile(join(folder, FILES.weights)));
-    return async (text) => {
-      const all = tokenizer.encode(text.slice(0, MAX_CHARS)).ids;
-      // The last token marks the end, and stays.
-      const ids = all.length > MAX_TOKENS ? [...all.slice(0, MAX_TOKENS - 1), all.at(-1)!] : all;
+    const read = async (ids: number[]): Promise<Float32Array> => {
       const tensor = (value: (id: number) => bigint): InstanceType<Onnx["Tensor"]> =>
         new onnx.Tensor("int64", BigInt64Array.from(ids, value), [1, ids.length]);
       const outputs = await session.run({
@@ -66,8 +59,9 @@ async function load(given: string | undefined): Promise<EmbedOne> {
         attention_mask: tensor(() => 1n),
         ...(session.inputNames.includes("token_type_ids") && { token_type_ids: tensor(() => 0n) }),
       });
-      return unitMean(outputs[session.outputNames[0]!]!.data as Float32Array, ids.length);
+      return outputs[session.outputNames[0]!]!.data as Float32Array;
     };
+    return (text) => unitMean(partsOf(tokenizer.encode(text).ids), read);
   } catch (cause) {
     throw new LlmethodError(
       "setup",
@@ -78,10 +72,31 @@ async function load(given: string | undefined): Promise<EmbedOne> {
   }
 }
 
-/** The mean of the tokens' vectors, which lie one after another, scaled to length 1. */
-function unitMean(tokenVectors: Float32Array, tokens: number): Float32Array {
-  const sum = new Float32Array(tokenVectors.length / tokens);
-  for (let at = 0; at < tokenVectors.length; at++) sum[at % sum.length]! += tokenVectors[at]!;
+/** The first and the last token mark the ends of a text, so each part gets them. */
+function partsOf(ids: number[]): number[][] {
+  const inner = ids.slice(1, -1);
+  const size = MAX_TOKENS - 2;
+  const all = Math.ceil(inner.length / size) || 1;
+  const length = Math.min(all, MAX_PARTS);
+  return Array.from({ length }, (_, part) => {
+    const start = Math.floor((part * all) / length) * size;
+    return [ids[0]!, ...inner.slice(start, start + size), ids.at(-1)!];
+  });
+}
+
+/** The mean of all the tokens' vectors, scaled to length 1. `read` gives those of one part, one after another. */
+async function unitMean(
+  parts: number[][],
+  read: (ids: number[]) => Promise<Float32Array>,
+): Promise<Float32Array> {
+  let sum = new Float32Array();
+  for (const ids of parts) {
+    const tokenVectors = await read(ids);
+    if (sum.length === 0) sum = new Float32Array(tokenVectors.length / ids.length);
+    for (let at = 0; at < tokenVectors.length; at++) sum[at % sum.length]! += tokenVectors[at]!;
+    // The model runs on this thread, so let other work in.
+    await nextTurn();
+  }
   const length = Math.hypot(...sum);
   return sum.map((value) => value / length);
 }

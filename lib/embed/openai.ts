@@ -6,10 +6,12 @@ import { accessOf, createClient, type ModelConfig, type OwnClient } from "../pro
 import { explain } from "../providers/http/explain";
 import { failureOf } from "../providers/http/failure";
 import { configOf } from "../providers/http/hosted";
-import { BATCH_SIZE, embedInBatches, requestOf } from "./batches";
+import { BATCH_SIZE, embeddingUsage, embedInBatches, requestOf } from "./batches";
+import type { Tenant } from "./tenant";
 
 interface Embeddings {
   data?: { index?: number; embedding: unknown }[];
+  usage?: { prompt_tokens?: number };
 }
 
 /**
@@ -32,14 +34,15 @@ export function withTenantKey(config: ModelConfig, tenantModel: Model, namesKey:
 }
 
 /** Uses `POST /embeddings`, at OpenAI or on a compatible server. */
-export function embedWithOpenAI(config: ModelConfig, texts: string[]): Promise<number[][]> {
+export function embedWithOpenAI(config: ModelConfig, texts: string[], tenant?: Tenant): Promise<number[][]> {
   const { vendor, id, options } = config;
   const access = accessOf(vendor, options);
   const client = (options.client as OwnClient | undefined) ?? createClient(vendor, options, access);
   return embedInBatches(`openai:${id}`, texts, BATCH_SIZE, async (input) => {
     try {
       const response = await client.post("/embeddings", { body: { model: id, input } }).asResponse();
-      const { data } = (await response.json()) as Embeddings;
+      const { data, usage } = (await response.json()) as Embeddings;
+      tenant?.spend(embeddingUsage(`openai:${id}`, access.baseURL, usage?.prompt_tokens));
       return data?.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => embedding);
     } catch (error) {
       throw explain(failureOf(error), { ...config, access, request: requestOf(input) });

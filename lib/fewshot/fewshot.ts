@@ -174,12 +174,12 @@ export class FewShot<T extends object> implements ContextSource {
   }
 
   /** For the run loop: the examples for one call. */
-  async select({ name, input, result, tenantModel }: ContextQuery): Promise<Message[]> {
+  async select({ name, input, result, tenant }: ContextQuery): Promise<Message[]> {
     this.#idle("FewShot as context");
     this.#sort();
     const { examples = [], index } = this.#byMethod.get(name) ?? {};
     if (!index) return examples.flatMap((example) => example.messagesFor(result));
-    const scores = await index.scores(valuesAsText(JSON.parse(input.content) as Json), tenantModel);
+    const scores = await index.scores(valuesAsText(JSON.parse(input.content) as Json), tenant);
     const messagesAt = (at: number): readonly Message[] => examples[at]!.messagesFor(result);
     return highest(scores, this.#nearest!.k, (at) => messagesAt(at).length > 0)
       .reverse()

@@ -1,25 +1,24 @@
 import { BATCH_SIZE } from "../embed/batches";
-import { embedForTenant, type Embed } from "../embed/tenant";
+import { embedForTenant, type Embed, type Tenant } from "../embed/tenant";
 import { LlmethodError } from "../errors";
 import { Lock } from "../lock";
-import type { Model } from "../models/model";
 
 export type { Embed };
 
-/** As the word index, but a call's query is embedded under the key of `tenantModel`, if its caller brought one. */
+/** As the word index, but a call's query is embedded on behalf of its tenant. */
 export interface SimilarityIndex {
   add(text: string): void;
-  scores(query: string, tenantModel?: Model): Float64Array | Promise<Float64Array>;
+  scores(query: string, tenant?: Tenant): Float64Array | Promise<Float64Array>;
 }
 
 /** Checks what a user's `embed` gives, and scales each vector to length 1. `place` names the caller in an error. */
 export function unitEmbedder(
   embed: Embed,
   place: string,
-): (texts: string[], tenantModel?: Model) => Promise<Float32Array[]> {
+): (texts: string[], tenant?: Tenant) => Promise<Float32Array[]> {
   let dimensions: number | undefined;
-  return async (batch, tenantModel) => {
-    const given = await embedForTenant(embed, batch, tenantModel);
+  return async (batch, tenant) => {
+    const given = await embedForTenant(embed, batch, tenant);
     const made = Array.isArray(given) ? given.map((vector) => Float32Array.from(vector ?? [])) : [];
     const size = dimensions ?? made[0]?.length;
     const sound = (vector: Float32Array): boolean => vector.length === size && vector.every(Number.isFinite);
@@ -45,16 +44,16 @@ export function embeddingIndex(embed: Embed): SimilarityIndex {
   const unitVectors = unitEmbedder(embed, "FewShot.nearest");
   return {
     add: (text) => void texts.push(text),
-    async scores(query, tenantModel) {
+    async scores(query, tenant) {
       const fill = async (): Promise<void> => {
         while (vectors.length < texts.length)
           vectors.push(
-            ...(await unitVectors(texts.slice(vectors.length, vectors.length + BATCH_SIZE), tenantModel)),
+            ...(await unitVectors(texts.slice(vectors.length, vectors.length + BATCH_SIZE), tenant)),
           );
       };
       // One filling at a time, so that concurrent calls share it. After a failure, the next one carries on.
       await filling.hold(fill);
-      const [wanted] = await unitVectors([query], tenantModel);
+      const [wanted] = await unitVectors([query], tenant);
       return Float64Array.from(vectors, (vector) => dot(vector, wanted!));
     },
   };

@@ -1,12 +1,11 @@
-import type { Embed, MiddlewareRequest, RunContext } from "../index";
+import type { MiddlewareRequest, RunContext } from "../index";
 import {
   BATCH_SIZE,
   dot,
-  embedForTenant,
   hasOwnKey,
-  tenantModelOf,
+  tenantOf,
   valuesAsText,
-  unitEmbedder,
+  type unitEmbedder,
   type ActiveRun,
 } from "../internal";
 import { argumentsIn } from "./features";
@@ -16,24 +15,25 @@ import type { Entry } from "./journal";
 const SAME_COSINE = 0.99;
 
 /** A key that middleware has put on the request counts as a tenant's, as one from a view does. */
-export function embedderFor(embed: Embed, { model }: MiddlewareRequest, run: RunContext): Embedder {
-  const tenantModel = model !== run.model && hasOwnKey(model) ? model : tenantModelOf(run as ActiveRun);
-  return new Embedder((texts) => embedForTenant(embed, texts, tenantModel));
+export function embedderFor(
+  unitVectors: ReturnType<typeof unitEmbedder>,
+  { model }: MiddlewareRequest,
+  run: RunContext,
+): Embedder {
+  const tenant = tenantOf(run as ActiveRun);
+  if (model !== run.model && hasOwnKey(model)) tenant.model = model;
+  return new Embedder((texts) => unitVectors(texts, tenant));
 }
 
 /** Embeds the arguments in calls' messages. */
 export class Embedder {
-  readonly #embed: (texts: string[]) => Promise<Float32Array[]>;
-
-  constructor(embed: Embed) {
-    this.#embed = unitEmbedder(embed, "learn");
-  }
+  constructor(private readonly unitVectors: (texts: string[]) => Promise<Float32Array[]>) {}
 
   async embed(messages: string[]): Promise<Float32Array[]> {
     const texts = messages.map((message) => valuesAsText(argumentsIn(message)));
     const vectors: Float32Array[] = [];
     while (vectors.length < texts.length)
-      vectors.push(...(await this.#embed(texts.slice(vectors.length, vectors.length + BATCH_SIZE))));
+      vectors.push(...(await this.unitVectors(texts.slice(vectors.length, vectors.length + BATCH_SIZE))));
     return vectors;
   }
 

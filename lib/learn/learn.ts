@@ -8,7 +8,15 @@ import {
   type Reply,
   type State,
 } from "../index";
-import { checkSettings, FEWSHOT_VERSION, messageOf, methodNameIn, noUsage, refuse } from "../internal";
+import {
+  checkSettings,
+  FEWSHOT_VERSION,
+  messageOf,
+  methodNameIn,
+  noUsage,
+  refuse,
+  unitEmbedder,
+} from "../internal";
 import { embedderFor } from "./embedder";
 import { argumentsIn, featuresOf, type Input } from "./features";
 import { countValues } from "./labels";
@@ -66,6 +74,7 @@ export function learn<T extends object = object>(options: LearnOptions = {}): Le
   if (embed !== undefined && typeof embed !== "function")
     refuse("learn", '"embed" must be a function, such as embedder("local").');
 
+  const unitVectors = embed && unitEmbedder(embed, "learn");
   const learners = new Learners(1 - agreement);
   const calls = new WeakMap<State, CallNotes>();
   const counts = { local: 0, asked: 0, audited: 0, disagreed: 0, fallbacks: 0 };
@@ -76,8 +85,8 @@ export function learn<T extends object = object>(options: LearnOptions = {}): Le
     if (message?.role !== "user" || message.media?.length || request.secrets) return undefined;
     const text = message.content;
     if (text.length > MAX_CHARS) return undefined;
-    const kept = await learners.for(questionOf(request, run), embed && embedderFor(embed, request, run), run);
-    const { embedder } = kept;
+    const embedder = unitVectors && embedderFor(unitVectors, request, run);
+    const kept = await learners.for(questionOf(request, run), embedder, run);
     const wrapped = run.conversation.output!.outline.form === "wrapped";
     newest = { learner: kept.learner, instance: run.instance, method: run.method, wrapped };
     const vectors = embedder && (await tolerate(run, '"embed" failed', embedder.embed([text])));

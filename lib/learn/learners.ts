@@ -13,7 +13,6 @@ export interface KeptLearner {
   learner: Learner;
   journal?: ExampleJournal;
   /** It uses the key of the tenant whose question this is. */
-  embedder: Embedder | undefined;
   /** Settles when the stored examples have been learned, with a warning if they could not be. */
   restored?: Promise<string | undefined>;
 }
@@ -65,7 +64,7 @@ export class Learners {
     { options: { store } }: LearnRun,
   ): KeptLearner {
     const learner = new Learner(this.rate);
-    if (!store) return { learner, embedder };
+    if (!store) return { learner };
     const key = lastingKey && `learn:${sha256(lastingKey)}`;
     // Two model objects with one id and no identity would otherwise meet in the store.
     const taken = [...this.#byQuestion.values()].some(
@@ -74,13 +73,13 @@ export class Learners {
     if (!key || taken) {
       const warning =
         "this call's model, context or inject cannot be recognised after a restart, so nothing is stored.";
-      return { learner, embedder, restored: Promise.resolve(warning) };
+      return { learner, restored: Promise.resolve(warning) };
     }
     const journal = new ExampleJournal(store, key);
     const restored = restore(learner, journal, embedder).then(
       () => undefined,
       (error: unknown) => `the stored examples could not be read: ${messageOf(error)}`,
     );
-    return { learner, embedder, journal, restored };
+    return { learner, journal, restored };
   }
 }

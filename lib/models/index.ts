@@ -4,4 +4,4 @@ export { openai, type OpenAIOptions } from "../providers/openai";
 export { listModels } from "./list";
 export { local } from "../providers/local";
 export { promptedTools } from "./prompted";
-export { hasOwnKey, resolveModel, wrapModels, type ModelChoice } from "./resolve";
+export { hasOwnKey, sendsKey, resolveModel, wrapModels, type ModelChoice } from "./resolve";

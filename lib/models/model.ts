@@ -166,6 +166,10 @@ export interface Usage {
   cacheWriteTokens?: number;
   /** The part of the output spent on reasoning. */
   reasoningTokens: number;
+  /** Searches that the vendor made, and charges for. Absent means 0. */
+  webSearches?: number;
+  /** What an `embedder` read for the run. The other counts leave these out. Absent means 0. */
+  embeddingTokens?: number;
   /** In US dollars, if the model's price is known. */
   cost?: number;
   /** A request broke off or reported no usage, so more was spent than these counts show. */

@@ -23,6 +23,8 @@ interface PriceList {
 }
 
 const RATES = ["input", "output", "cacheRead", "cacheWrite"];
+/** In US dollars. OpenAI and Anthropic charge the same. */
+const SEARCH_FEE = 0.01;
 /** More than any process uses at once. Ids may come from users, so the memory must be bounded. */
 const MAX_REMEMBERED = 1000;
 const remembered = new Map<string, Row | undefined>();
@@ -39,6 +41,30 @@ export function priceOf(modelId: string, endpoint?: string, inputTokens = 0): Pr
   return tier && { input: tier[1], output: tier[2], cacheRead: tier[3], cacheWrite: tier[4] };
 }
 
+export function scaled(
+  { input, output, cacheRead = input, cacheWrite = input }: Price,
+  factor: number,
+): Price {
+  return {
+    input: input * factor,
+    output: output * factor,
+    cacheRead: cacheRead * factor,
+    cacheWrite: cacheWrite * factor,
+  };
+}
+
+/** Settings for which a vendor charges rates that the table does not have. */
+const OTHER_RATES =
+  /"service_?tier":"(?!auto|default|standard|flex)|"speed":"fast"|"inference_?geo":"(?!global)|"ttl":"12h"/i;
+
+/** A list price as the vendor's own settings change it, or undefined if that is not known. */
+export function priceWith(price: Price, settings: unknown): Price | undefined {
+  const text = JSON.stringify(settings ?? null);
+  if (OTHER_RATES.test(text)) return undefined;
+  if (/"service_?tier":"flex"/i.test(text)) return scaled(price, 0.5);
+  return text.includes('"ttl":"1h"') ? { ...price, cacheWrite: 2 * price.input } : price;
+}
+
 /**
  * The most tokens in a request and its reply together, or undefined if that is not known. Unlike the price, the
  * window belongs to the model, so it also holds behind a gateway.
@@ -47,13 +73,13 @@ export function windowOf(modelId: string, endpoint?: string): number | undefined
   return rowOf(modelId, endpoint)?.[1] || rowOf(modelId, undefined)?.[1] || undefined;
 }
 
-/** What the tokens of one request cost, in US dollars. */
+/** What one request costs, in US dollars. */
 export function costOf(usage: Usage, price: Price): number {
   const { input, output, cacheRead = input, cacheWrite = input } = price;
   const { cachedTokens, cacheWriteTokens = 0 } = usage;
   const plainTokens = Math.max(0, usage.inputTokens - cachedTokens - cacheWriteTokens);
   const inputCost = plainTokens * input + cachedTokens * cacheRead + cacheWriteTokens * cacheWrite;
-  return (inputCost + usage.outputTokens * output) / 1e6;
+  return (inputCost + usage.outputTokens * output) / 1e6 + (usage.webSearches ?? 0) * SEARCH_FEE;
 }
 
 export function isPrice(value: unknown): value is Price {

@@ -1,4 +1,5 @@
 import { refuse } from "../errors";
+import { accessOf } from "../providers/http/access";
 import { configOf } from "../providers/http/hosted";
 import { objectId } from "./identity";
 import { cannotApply, namesServer, resolvePlain, type ModelChoice } from "./layers";
@@ -44,5 +45,13 @@ export function hasOwnKey(model: Model): boolean {
   return partsOf(model).some((part) => {
     const { apiKey, headers, client } = configOf(part)?.options ?? {};
     return (apiKey ?? headers ?? client) !== undefined;
+  });
+}
+
+/** Whether the model's requests carry a key, be it its own or the environment's. */
+export function sendsKey(model: Model): boolean {
+  return partsOf(model).some((part) => {
+    const config = configOf(part);
+    return config !== undefined && accessOf(config.vendor, config.options).apiKey !== undefined;
   });
 }

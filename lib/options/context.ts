@@ -2,7 +2,7 @@ import { LlmethodError } from "../errors";
 import type { Message } from "../models/model";
 import type { ActiveRun } from "../run/context";
 import type { ContextQuery, Options } from "./options";
-import { tenantModelOf } from "./resolve";
+import { tenantOf } from "./resolve";
 
 /** The messages that the `context` option stands for in one call. A resumed run has them in its state. */
 export async function contextFor(
@@ -13,7 +13,7 @@ export async function contextFor(
   if (context === undefined || run.liveState.messages.length > 0) return [];
   const messages: unknown =
     "select" in context
-      ? await run.callback(() => context.select({ ...call, tenantModel: tenantModelOf(run) }))
+      ? await run.callback(() => context.select({ ...call, tenant: tenantOf(run) }))
       : context;
   const fits = (message: Partial<Message> | undefined): boolean =>
     typeof message?.content === "string" && ["user", "assistant", "tool"].includes(message.role ?? "");

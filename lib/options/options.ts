@@ -8,7 +8,7 @@ import type { LimitOptions } from "../middleware/limits";
 import type { StoreOption } from "../middleware/persistence";
 import type { ToolSearchOption } from "../middleware/tool-search";
 import type { ModelChoice } from "../models";
-import type { Message, Model, UserMessage } from "../models/model";
+import type { Message, Model, Usage, UserMessage } from "../models/model";
 import type { Listener } from "../events";
 import type { Verdict } from "../run/answer";
 import type { Middleware, RunOptions } from "../run/middleware";
@@ -27,8 +27,15 @@ export interface ContextQuery {
   input: UserMessage;
   /** How this call's result goes on the wire, which `returns` may change. */
   result: ResultCodec;
+  tenant?: Tenant;
+}
+
+/** The call on whose behalf texts are embedded. */
+export interface Tenant {
   /** The call's model, if its caller brought the key. */
-  tenantModel?: Model;
+  model: Model | undefined;
+  /** Adds to the call's usage. */
+  spend(usage: Usage): void;
 }
 
 /** The name of one of the instance's own `@tool` methods, a decorated object, a `defineTool` result, or a list of these. */

@@ -1,14 +1,15 @@
 import { LlmethodError } from "../errors";
 import { chainFor, type ChainEntry } from "../middleware";
 import { debugListener } from "../middleware/debug";
-import { hasOwnKey, resolveModel } from "../models";
+import { spend } from "../middleware/reporting";
+import { hasOwnKey, resolveModel, sendsKey } from "../models";
 import type { Model } from "../models/model";
 import type { ActiveRun, Frame, Job, Setup } from "../run/context";
 import type { Middleware } from "../run/middleware";
 import type { State } from "../run/state";
 import type { JsonObject } from "../schema/types";
 import { configured } from "./configure";
-import type { Layer, Merged, Options } from "./options";
+import type { Layer, Merged, Options, Tenant } from "./options";
 import { mergeOptions, namesModel, OPTIONS, pick, storedValue } from "./table";
 
 /** Whether the caller gave options of its own, which could be a tenant's. */
@@ -24,6 +25,9 @@ export function hasView({ owner, layers }: Job<Layer>): boolean {
 function bringsKey({ apiKey, model }: Layer): boolean {
   return apiKey !== undefined || (typeof model === "object" && "reply" in model && hasOwnKey(model));
 }
+
+/** As in `{ apiKey: keys[tenant] }`, for a tenant that has none. */
+const lacksKey = (layer: Layer): boolean => "apiKey" in layer && layer.apiKey === undefined;
 
 const inheritable = (layer: Layer): Merged => pick(layer, ({ nested }) => nested === "inherited");
 
@@ -111,10 +115,22 @@ export class ResolvedOptions implements Setup {
 
   /** A nested run that names no model gets its parent's, whole. */
   model(): Model {
-    return (this.#model ??=
+    if (this.#model) return this.#model;
+    const model =
       this.#parent && !this.#own.some(namesModel)
         ? this.#parent.model()
-        : resolveModel([...configured(), ...this.#keyed, ...this.#own]));
+        : resolveModel([...configured(), ...this.#keyed, ...this.#own]);
+    if (this.job.layers.some(lacksKey) && !this.#callerGaveKey && sendsKey(model)) {
+      throw new LlmethodError(
+        "setup",
+        'the option "apiKey" is undefined, so this call would use the key of the process. Give the caller\'s key, or leave the option out if that is what you mean.',
+      );
+    }
+    return (this.#model = model);
+  }
+
+  get #callerGaveKey(): boolean {
+    return this.job.layers.some(bringsKey) || (this.#parent !== undefined && this.#parent.#callerGaveKey);
   }
 
   with(learned: Layer): ResolvedOptions {
@@ -171,14 +187,19 @@ export function resolvedOf(run: ActiveRun): ResolvedOptions {
 /** What a call keeps of the run whose `this` it was made on, though it is detached: a tenant's key above all. */
 export function keptWhenDetached(run: ActiveRun, job: Job): Layer[] {
   const callers = run.lineage.reverse().flatMap((each) => each.job.layers as readonly Layer[]);
-  const models = callers.filter(namesModel).map(({ model, baseURL, apiKey }) => ({ model, baseURL, apiKey }));
+  const models = callers
+    .filter(namesModel)
+    .map(({ model, baseURL, apiKey }) => ({ model, baseURL, ...(apiKey !== undefined && { apiKey }) }));
   return job.owner === run.job.owner ? [...models, inheritable(optionsOf(run))] : models;
 }
 
-/** The model of a run, if its key came from the caller and not from `configure`, a decorator or the environment. */
-export function tenantModelOf(run: ActiveRun): Model | undefined {
+/** A run as an embedder sees it. A key from `configure`, a decorator or the environment is not the caller's. */
+export function tenantOf(run: ActiveRun): Tenant {
   const isKeyed = run.lineage.some(({ job }) => (job.layers as Layer[]).some(bringsKey));
-  return isKeyed && hasOwnKey(run.model) ? run.model : undefined;
+  return {
+    model: isKeyed && hasOwnKey(run.model) ? run.model : undefined,
+    spend: (usage) => spend(run, usage),
+  };
 }
 
 export function optionsOf(run: ActiveRun): Merged {

@@ -16,7 +16,8 @@ export function withOptions<T extends object>(instance: T, options: Options): T 
 function supersedes(this: Options, earlier: Options): boolean {
   return (Object.keys(earlier) as (keyof Options)[]).every((key) => {
     const replaced = this[key] !== undefined && !OPTIONS[key].merge && key !== "model" && key !== "baseURL";
-    const sameServer = key !== "apiKey" || (this.model === earlier.model && this.baseURL === earlier.baseURL);
+    const sameServer =
+      key !== "apiKey" || (key in this && this.model === earlier.model && this.baseURL === earlier.baseURL);
     return sameServer && (replaced || this[key] === earlier[key]);
   });
 }

@@ -2,7 +2,17 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createMistral } from "@ai-sdk/mistral";
-import { configure, embedder, FewShot, llm, openai, withOptions, type Embed, type Options } from "llmethod";
+import {
+  configure,
+  embedder,
+  FewShot,
+  llm,
+  openai,
+  withOptions,
+  type Embed,
+  type Options,
+  type RunEvent,
+} from "llmethod";
 import { learn } from "llmethod/learn";
 import { failure } from "../support/runs";
 
@@ -108,6 +118,21 @@ describe.each([
     await withOptions(new Desk(), { ...options, model: tenant("ann") }).urgent("from Ann");
     await withOptions(new Desk(), { ...options, model: tenant("bob") }).urgent("from Bob");
     expect([keysOf("from Ann"), keysOf("from Bob")]).toEqual([["Bearer ann"], ["Bearer bob"]]);
+  });
+
+  test("counts the embedder's tokens in the usage of each call", async () => {
+    answer = (input) => [200, { data: vectors(input), usage: { prompt_tokens: input.join().length } }];
+    const ends: unknown[] = [];
+    const desk = withOptions(new Desk(), {
+      ...using(embedder("openai:small", { baseURL, apiKey })),
+      model: tenant("ann"),
+      onEvent: Object.assign((event: RunEvent) => event.type === "runEnd" && ends.push(event.usage), {
+        live: false,
+      }),
+    });
+    await desk.urgent("first");
+    await desk.urgent("the second");
+    expect(ends[1]).toMatchObject({ embeddingTokens: "the second".length });
   });
 
   test("does not fall back to the process's key, if the tenant's is for another server", async () => {

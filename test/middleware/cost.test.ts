@@ -93,10 +93,34 @@ test("price does not cover a sub-agent's other model, and the sum says that it i
   expect([usage.cost, usage.incomplete]).toEqual([expect.closeTo(2 * REPLY_COST), true]);
 });
 
-test("a cost says that it is incomplete if the request has charges that the price does not cover", async () => {
-  const run = start({ model: unpriced, price, providerOptions: { openai: { service_tier: "priority" } } });
-  await run;
-  expect(run.usage).toMatchObject({ cost: expect.any(Number), incomplete: true });
+describe("the vendor's own settings", () => {
+  const luna = modelOf("openai:gpt-6-luna", OPENAI);
+  const costWith = async (model: Model, providerOptions?: Options["providerOptions"]) =>
+    (await usageWith({ model, providerOptions })).cost!;
+
+  test("halve the cost on the flex tier", async () => {
+    expect(await costWith(luna, { openai: { service_tier: "flex" } })).toBeCloseTo(
+      (await costWith(luna)) / 2,
+      9,
+    );
+  });
+
+  test("make a write to the one-hour cache cost twice as much as input", async () => {
+    const claude = modelOf("anthropic:claude-haiku-4-5", "https://api.anthropic.com");
+    const anthropic = { cache_control: { type: "ephemeral", ttl: "1h" } };
+    expect(await costWith(claude, { anthropic })).toBeCloseTo(0.5 * 1 + 0.25 * 0.1 + 0.25 * 2 + 0.1 * 5, 9);
+  });
+
+  test("leave no cost, and refuse maxCost, if their rates are not known", async () => {
+    const providerOptions = { openai: { service_tier: "priority" } };
+    expect(await costWith(luna, providerOptions)).toBeUndefined();
+    const error = await failure(start({ model: luna, providerOptions, maxCost: 1 }));
+    expect(error.message).toContain("with these providerOptions");
+  });
+
+  test("do not change the price of another vendor's model", async () => {
+    expect(await costWith(luna, { anthropic: { speed: "fast" } })).toBe(await costWith(luna));
+  });
 });
 
 test("a fallback costs what the model that answered does", async () => {

@@ -21,7 +21,9 @@ test.each(VENDORS)(
   "the table gives the same bill as its source for $providerId",
   ({ providerId, prefix }) => {
     const ids = findProvider({ providerId })!.models.flatMap(({ match }) => idsIn(match));
-    const known = ids.filter((id) => priceOf(`${prefix}:${id}`) && !/image|audio|tts|live|realtime/.test(id));
+    const known = ids.filter(
+      (id) => priceOf(`${prefix}:${id}`) && !/embed|image|audio|tts|live|realtime/.test(id),
+    );
     expect(known.length).toBeGreaterThan(20);
     for (const id of known) {
       for (const inputTokens of [5000, 100_000, 300_000]) {
@@ -70,6 +72,10 @@ test.each(["openai:no-such-model", "local", "local:gpt-4o", "fallback(openai:gpt
   "%s has no price and no window",
   (id) => expect([priceOf(id), windowOf(id)]).toEqual([undefined, undefined]),
 );
+
+test("an embedding model has a price for its input", () => {
+  expect(priceOf("openai:text-embedding-3-small")).toMatchObject({ input: 0.02, output: 0 });
+});
 
 test("the table is under 30 KB", () => {
   expect(statSync(require.resolve("../../lib/models/price-table.generated")).size).toBeLessThan(30_000);

@@ -11,6 +11,7 @@ import {
   listModels,
   openai,
   promptedTools,
+  task,
   withOptions,
   type Options,
 } from "llmethod";
@@ -25,6 +26,37 @@ afterEach(() => {
 });
 
 const say = (options: Options = {}, text = "?") => withOptions(new Reader(), options).say(text);
+
+describe("a caller whose apiKey is undefined", () => {
+  beforeEach(() => server().play("Hi."));
+
+  test("does not get the process's key", async () => {
+    configure({ model: server().model("chat", { apiKey: "the-platform" }) });
+    const tenant = withOptions(new Reader(), { apiKey: undefined });
+    const calls = [
+      tenant.say("?"),
+      withOptions(tenant, { temperature: 0 }).say("?"),
+      task("?", { apiKey: undefined }),
+    ];
+    for (const error of await Promise.all(calls.map(failure)))
+      expect([error.code, error.message]).toEqual([
+        "setup",
+        expect.stringContaining('"apiKey" is undefined'),
+      ]);
+    expect(server().requests).toEqual([]);
+  });
+
+  test("keeps the key of the view beneath", async () => {
+    const tenant = withOptions(new Reader(), { model: server().model("chat"), apiKey: "ann" });
+    expect(await withOptions(tenant, { apiKey: undefined }).say("?")).toBe("Hi.");
+  });
+
+  test("may use a server that gets no key", async () => {
+    expect(await say({ model: server().model("chat", { apiKey: undefined }), apiKey: undefined })).toBe(
+      "Hi.",
+    );
+  });
+});
 
 describe("choosing a model", () => {
   const [OPENAI, ANTHROPIC] = [

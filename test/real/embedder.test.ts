@@ -7,6 +7,7 @@ let seen: {
   byWords: string[];
   byMeaning: string[];
   lengths: number[];
+  endings: number[][];
   alone: number[];
   inBatch: number[];
   error: string;
@@ -25,6 +26,10 @@ test("nearest finds examples by meaning where words mislead", () => {
 
 test("an empty text and a whole book each get a vector of length 1", () => {
   expect(seen.lengths).toEqual([expect.closeTo(1), expect.closeTo(1)]);
+});
+
+test("the end of a long text counts", () => {
+  expect(seen.endings[0]).not.toEqual(seen.endings[1]);
 });
 
 test("a text's vector does not depend on the texts beside it", () => {

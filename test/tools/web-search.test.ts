@@ -33,8 +33,8 @@ test.each([
 });
 
 describe.each(["responses", "anthropic"] as const)("a stream of text on %s", (api) => {
-  async function written(narration: string): Promise<string> {
-    server().play({ search: { ...search, narration }, text: "At six." });
+  async function written(narration: string, narrationCites = false): Promise<string> {
+    server().play({ search: { ...search, narration, narrationCites }, text: "At six." });
     return (await gather(withOptions(new Reader(), { model: server().model(api), tools }).write("?"))).join(
       "",
     );
@@ -44,10 +44,25 @@ describe.each(["responses", "anthropic"] as const)("a stream of text on %s", (ap
     expect(await written("I will look.")).toBe("At six.");
   });
 
+  test("keeps a short finding that cites a page, though another search follows it", async () => {
+    expect(await written("Low tide is at noon.", true)).toBe("Low tide is at noon.\n\nAt six.");
+  });
+
   test("keeps a part of the answer that came before the search", async () => {
     const part = "The tide turns twice a day.".repeat(12);
     expect(await written(part)).toBe(`${part}\n\nAt six.`);
   });
+});
+
+test.each(["responses", "anthropic"] as const)("a search on %s costs a cent", async (api) => {
+  server().play({ search, text: '{"name":"Ann"}' });
+  const run = withOptions(new Reader(), {
+    model: server().model(api),
+    tools,
+    price: { input: 0, output: 0 },
+  }).person("?");
+  await run;
+  expect(run.usage).toMatchObject({ webSearches: 1, cost: 0.01 });
 });
 
 test("a model that calls the search as an ordinary tool ends the run with the cause", async () => {

@@ -1,6 +1,7 @@
 import { LlmethodError, type Middleware, type Model, type ModelRequest, type Reply } from "../../index";
 import {
   costOf,
+  scaled,
   hostedParts,
   identityOf,
   priceFor,
@@ -49,8 +50,8 @@ export class Batches {
           endpoint: model.endpoint,
           reply: async (sent) => {
             const reply = await this.#reply(this.#senderFor(model, hosted), hosted, sent, idOf);
-            const price = priceFor(model, model, run, reply.usage.inputTokens);
-            if (price) reply.usage.cost = BATCH_PRICE * costOf(reply.usage, price);
+            const price = priceFor(model, request, run, reply.usage.inputTokens);
+            if (price) reply.usage.cost = costOf(reply.usage, scaled(price, BATCH_PRICE));
             return reply;
           },
         };

@@ -10,7 +10,7 @@ export interface AiSdkModel extends AiSdkIdentity {
 /** An embedding model from any AI SDK provider package, such as `mistral.embedding("mistral-embed")`. */
 export interface AiSdkEmbeddingModel extends AiSdkIdentity {
   readonly maxEmbeddingsPerCall?: PromiseLike<number | undefined> | number;
-  doEmbed(options: never): PromiseLike<{ embeddings: number[][] }>;
+  doEmbed(options: never): PromiseLike<{ embeddings: number[][]; usage?: { tokens?: number } }>;
 }
 
 export interface AiSdkIdentity {

@@ -24,7 +24,10 @@ export interface MessageResponse {
   container?: { id: string } | null;
   stop_reason?: string | null;
   stop_details?: { category?: string | null; explanation?: string | null } | null;
-  usage?: { [K in Count]?: number | null } & { output_tokens_details?: { thinking_tokens: number } | null };
+  usage?: { [K in Count]?: number | null } & {
+    output_tokens_details?: { thinking_tokens: number } | null;
+    server_tool_use?: { web_search_requests?: number } | null;
+  };
   error?: unknown;
 }
 
@@ -41,18 +44,23 @@ export type MessageEvent =
   | { type: "content_block_start"; index: number; content_block: Block }
   | { type: "content_block_delta"; index: number; delta: BlockDelta }
   | { type: "message_delta"; delta: MessageResponse; usage?: MessageResponse["usage"] }
-  | { type: "content_block_stop" | "message_stop" | "ping" };
+  | { type: "content_block_stop"; index: number }
+  | { type: "message_stop" | "ping" };
 
 /** A use of a tool that Anthropic runs on its own servers, or its result. */
 export function isHosted({ type }: Block): boolean {
   return /_tool_(use|result)$/.test(type);
 }
 
+export function cites({ citations }: Block): boolean {
+  return (citations?.length ?? 0) > 0;
+}
+
 export function collectMessage(
   listener: (delta: Delta) => void,
   request: ModelRequest,
 ): Collector<MessageResponse, MessageEvent> {
-  const { onDelta, onHostedCall, flush } = narrated(listener, request);
+  const { onDelta, onHostedCall, onCitation, flush } = narrated(listener, request);
   const message: MessageResponse = {};
   const blocks = new Map<number, Block>();
   const inputs = new Map<Block, string>();
@@ -91,6 +99,9 @@ export function collectMessage(
         blocks.set(event.index, block);
         if (isHosted(block)) onHostedCall();
         if (block.text) onDelta({ type: "text", text: block.text });
+      } else if (event.type === "content_block_stop") {
+        const block = blocks.get(event.index);
+        if (block && cites(block)) onCitation();
       } else if (event.type === "message_start") {
         const { id, model, usage, container } = event.message as MessageResponse & Record<string, unknown>;
         Object.assign(message, { id, model, usage, container });

@@ -20,6 +20,7 @@ import { beforeHostedCall } from "../http/narration";
 import { reusable, reusableGroup, withFields, type Body } from "../http/serialise";
 import { toolsFor } from "./tools";
 import {
+  cites,
   collectMessage,
   isHosted,
   type Block,
@@ -99,16 +100,20 @@ export const messages: Api<MessageResponse, MessageEvent> = {
       cached,
       cacheWrite,
       reasoning: counts?.output_tokens_details?.thinking_tokens,
+      searches: counts?.server_tool_use?.web_search_requests,
     });
     const finish = ENDINGS.get(stop_reason);
     if (!finish) throw badEnding(stop_reason, usage);
     let [content, latest, thought] = ["", "", ""];
+    let cited = false;
     for (const block of blocks) {
+      cited ||= cites(block);
       thought += block.thinking ?? "";
       latest += block.text ?? "";
       if (!isHosted(block)) continue;
-      const earlier = beforeHostedCall(latest, request);
+      const earlier = beforeHostedCall(latest, request, cited);
       [content, latest, thought] = [content + earlier.content, "", thought + earlier.thought];
+      cited = false;
     }
     content += latest;
     const plain = blocks.every((block) => block.type === "text" || block.type === "tool_use");

@@ -73,7 +73,10 @@ export interface Answer {
   resumeWith?: Body;
 }
 
-type Counts = Record<"input" | "output" | "cached" | "cacheWrite" | "reasoning", number | null | undefined>;
+type Counts = Record<
+  "input" | "output" | "cached" | "cacheWrite" | "reasoning",
+  number | null | undefined
+> & { searches?: number };
 
 export function usageOf(counts: Counts): Usage {
   const inputTokens = counts.input ?? 0;
@@ -89,6 +92,7 @@ export function usageOf(counts: Counts): Usage {
     reasoningTokens,
   };
   if (counts.cacheWrite) usage.cacheWriteTokens = counts.cacheWrite;
+  if (counts.searches) usage.webSearches = counts.searches;
   if (counts.input == null || counts.output == null) usage.incomplete = true;
   return usage;
 }

@@ -6,13 +6,14 @@ const BREAK = "\n\n";
 
 /**
  * Sorts the text that the model wrote before it used a hosted tool. A remark such as "I will look that up" is a
- * thought, and so is anything before an answer in JSON.
+ * thought, and so is anything before an answer in JSON. Text that cites a page reports a finding, however short it is.
  */
 export function beforeHostedCall(
   text: string,
   { result }: Pick<ModelRequest, "result">,
+  cites: boolean,
 ): { content: string; thought: string } {
-  const isNarration = result !== undefined || text.length < MAX_NARRATION_CHARS;
+  const isNarration = result !== undefined || (!cites && text.length < MAX_NARRATION_CHARS);
   return isNarration ? { content: "", thought: text } : { content: text + BREAK, thought: "" };
 }
 
@@ -23,7 +24,7 @@ export function beforeHostedCall(
 export function narrated(
   listener: (delta: Delta) => void,
   request: ModelRequest,
-): { onDelta(delta: Delta): void; onHostedCall(): void; flush(): void } {
+): { onDelta(delta: Delta): void; onHostedCall(): void; onCitation(): void; flush(): void } {
   const { result, tools, providerOptions = {} } = request;
   const offered =
     tools.some((tool) => tool.hosted) || Object.values(providerOptions).some((own) => own?.tools);
@@ -38,6 +39,7 @@ export function narrated(
   };
   return {
     flush,
+    onCitation: flush,
     onDelta(delta) {
       if (delta.type !== "text") return listener(delta);
       held += delta.text;

@@ -60,20 +60,24 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
       cached: counts?.input_tokens_details?.cached_tokens,
       cacheWrite: counts?.input_tokens_details?.cache_write_tokens,
       reasoning: counts?.output_tokens_details?.reasoning_tokens,
+      searches: output.filter(isSearch).length,
     });
     const calls: Call[] = [];
     const sources: Source[] = [];
     let [content, latest, aside, thought, refusal] = ["", "", "", "", ""];
+    let cited = false;
     for (const item of output) {
       if (item.type === "function_call") calls.push(callOf(item.call_id, item.name, item.arguments));
       if (item.type === "reasoning") {
         for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) thought += part.text ?? "";
       }
       if (isHostedCall(item)) {
-        const earlier = beforeHostedCall(latest, request);
+        const earlier = beforeHostedCall(latest, request, cited);
         [content, latest, thought] = [content + earlier.content, "", thought + earlier.thought];
+        cited = false;
       }
       if (item.type !== "message") continue;
+      cited ||= cites(item);
       for (const part of item.content) {
         if (part.type === "refusal") refusal += part.refusal;
         else if (isAside(item)) aside += part.text ?? "";
@@ -98,7 +102,7 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
   },
 
   collect(listener, request) {
-    const { onDelta, onHostedCall, flush } = narrated(listener, request);
+    const { onDelta, onHostedCall, onCitation, flush } = narrated(listener, request);
     const items: Item[] = [];
     let response: Wire.Response | undefined;
     let aside = false;
@@ -116,6 +120,7 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
             return;
           case "response.output_item.done":
             items.push(event.item);
+            if (cites(event.item)) onCitation();
             return;
           case "response.completed":
           case "response.incomplete":
@@ -144,8 +149,21 @@ function isAside(item: Item): boolean {
   return item.type === "message" && item.phase === "commentary";
 }
 
+function cites(item: Item): boolean {
+  return (
+    item.type === "message" &&
+    !isAside(item) &&
+    item.content.some((part) => part.type === "output_text" && sourcesOf(part.annotations).length > 0)
+  );
+}
+
 function isHostedCall({ type }: Item): boolean {
   return type.endsWith("_call") && type !== "function_call";
+}
+
+/** Opening a page, or looking within one, costs no fee. */
+function isSearch(item: Item): boolean {
+  return item.type === "web_search_call" && (item.action?.type ?? "search") === "search";
 }
 
 function toolChoiceOf({ toolChoice, tools }: ModelRequest): unknown {

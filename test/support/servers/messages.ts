@@ -91,15 +91,15 @@ export const messages: Face = {
     const content: Wire[] = [];
     if (thought)
       content.push({ type: "thinking", thinking: thought, signature: signature(body, body.messages) });
+    const citations = search && [{ type: "web_search_result_location", url: search.url, title: "A page" }];
     if (search) {
       const id = `srvtoolu_${serial}`;
       content.push(
-        { type: "text", text: search.narration },
+        { type: "text", text: search.narration, citations: search.narrationCites ? citations : undefined },
         { type: "server_tool_use", id, name: "web_search", input: { query: "?" } },
         { type: "web_search_tool_result", tool_use_id: id, content: [] },
       );
     }
-    const citations = search && [{ type: "web_search_result_location", url: search.url, title: "A page" }];
     if (text && finish !== "refusal") content.push({ type: "text", text, citations });
     for (const [index, call] of calls.entries()) {
       const id = call.id ?? `toolu_${serial}_${index}`;
@@ -117,7 +117,7 @@ export const messages: Face = {
       content,
       stop_reason,
       stop_details,
-      usage: structuredClone(USAGE),
+      usage: { ...structuredClone(USAGE), ...(search && { server_tool_use: { web_search_requests: 1 } }) },
     };
   },
 

@@ -57,14 +57,20 @@ export const responses: Face = {
       const [id, summary] = [`rs_${serial}`, [{ type: "summary_text", text: thought }]];
       output.push({ type: "reasoning", id, summary, encrypted_content: `${body.model} ${id}` });
     }
+    const annotations = search ? [{ type: "url_citation", url: search.url, title: "A page" }] : [];
     if (search) {
-      const content = [{ type: "output_text", text: search.narration, annotations: [] }];
+      const content = [
+        {
+          type: "output_text",
+          text: search.narration,
+          annotations: search.narrationCites ? annotations : [],
+        },
+      ];
       output.push(
         { type: "message", role: "assistant", content },
         { type: "web_search_call", id: `ws_${serial}` },
       );
     }
-    const annotations = search ? [{ type: "url_citation", url: search.url, title: "A page" }] : [];
     if (text !== undefined) {
       const part =
         finish === "refusal"

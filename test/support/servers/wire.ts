@@ -10,7 +10,7 @@ export interface Turn {
   /** Comes with signed data, which the server insists on getting back. */
   thought?: string;
   /** Before its text, the model says this and then searches the web. The text cites `url`. */
-  search?: { narration: string; url: string };
+  search?: { narration: string; url: string; narrationCites?: boolean };
   finish?: "stop" | "length" | "refusal";
 }
 
