@@ -60,8 +60,14 @@ class RunWriter {
       this.#queued = false;
       const line = this.#journal.next({ state })?.line ?? (ttlMs && "[]");
       if (!line) return;
-      await this.claim.renew();
-      await this.store.append(this.#keys.journal, line, ttlMs).catch(storeFailed);
+      try {
+        await this.claim.renew();
+        await this.store.append(this.#keys.journal, line, ttlMs);
+      } catch (error) {
+        // The error's state has what the journal lacks, so it must count as the later of the two.
+        state.resumes++;
+        storeFailed(error);
+      }
       this.#written++;
     }));
   }
@@ -87,13 +93,13 @@ class RunWriter {
 }
 
 /**
- * Refuses a state whose run the store has forgotten, since its tools may have run. A run that began in the store and
- * is old enough to have expired is such a one. Any other has left a mark, which takes next to no room.
+ * Refuses a state whose run has ended and has no result, since its tools may have run. Such a run has left a mark,
+ * unless it began in the store and is old enough to have expired.
  */
-async function checkNotExpired(store: Store, { id, memory }: State): Promise<void> {
+async function checkNotEnded(store: Store, { id, memory }: State, isStored: boolean): Promise<void> {
   const began = memory[BEGAN] as number | undefined;
-  const expired = began ? Date.now() - began >= KEEP_MS : (await store.get(keysOf(id).ended)) !== undefined;
-  if (!expired) return;
+  const expired = !isStored && began !== undefined && Date.now() - began >= KEEP_MS;
+  if (!expired && (await store.get(keysOf(id).ended)) === undefined) return;
   const message = `the store no longer has this run, so it ended over ${KEEP_DAYS} days ago or was deleted. Resuming it could repeat its tool calls. Call the method again if that is what you mean.`;
   throw new LlmethodError("setup", message);
 }
@@ -129,7 +135,8 @@ export const persistence: Middleware<StoreOption> = {
         ? await readRun(store, state.id).catch(storeFailed)
         : { progress: {} as SavedRun, lines: [] };
       if (!run.resumed) state.memory[BEGAN] = Date.now();
-      else if (!progress.state) await checkNotExpired(store, state).catch(storeFailed);
+      else if (!progress.value)
+        await checkNotEnded(store, state, progress.state !== undefined).catch(storeFailed);
       if (progress.state && (progress.value || progress.state.resumes >= state.resumes)) {
         if (progress.value) {
           await job.checkSaved?.(run);

@@ -22,7 +22,7 @@ export function defaultStore(): Store {
   return (inMemory ??= memoryStore({ ttlMs: 24 * 60 * 60_000, maxKeys: 10_000 }));
 }
 
-/** `ended` marks a finished run whose states do not say when it began. See the persistence middleware. */
+/** `ended` marks a run that is over, for when it has no result. See the persistence middleware. */
 export function keysOf(id: string): Record<"journal" | "result" | "claim" | "ended", string> {
   const run = `run/${id}`;
   return { journal: `${run}/steps`, result: `${run}/result`, claim: `${run}/claim`, ended: `${run}/ended` };
@@ -36,9 +36,10 @@ export async function readRun(store: Store, id: string): Promise<{ progress: Sav
   return { progress: result === undefined ? progressOf(lines) : (JSON.parse(result) as SavedRun), lines };
 }
 
-/** Deletes a saved run, after which nothing can resume it by its id. */
+/** Deletes a saved run. If one of its states has been resumed, a mark stays, so that none is resumed again. */
 export async function deleteRun(store: Store, id: string): Promise<void> {
-  const { journal, result } = keysOf(id);
+  const { journal, result, ended } = keysOf(id);
+  if ((await readRun(store, id)).progress.state?.resumes) await store.set(ended, "");
   await Promise.all([store.delete(journal), store.delete(result)]);
 }
 

@@ -1,6 +1,7 @@
 import { accepted } from "../../accepted";
 import { LlmethodError, ToolError } from "../../errors";
 import { digest } from "../../hash";
+import { Lock } from "../../lock";
 import type { CheckedCall } from "../../tool/call";
 import type { Middleware, OpenCall, ToolCall } from "../../run/middleware";
 import type { ConfirmRequest, Decision } from "../../people";
@@ -17,13 +18,30 @@ import {
   type ConfirmAnswer,
 } from "./human";
 
+/** What the outermost run remembers of approved calls, since a call's own record may not last as long. */
+type UsedApprovals = {
+  /** By call id, the round of asking that was used. A nested run that starts over makes the same ids again. */
+  rounds: Record<string, number>;
+  /** The digests of calls that failed in a way that leaves their effect unknown. */
+  failed: Record<string, true>;
+};
+
+const MEMORY = "llmethod.approvals";
+const usedIn = ({ root }: ApprovalRun): UsedApprovals | undefined =>
+  root.liveState.memory[MEMORY] as UsedApprovals | undefined;
+const remember = ({ root }: ApprovalRun): UsedApprovals =>
+  (root.liveState.memory[MEMORY] ??= { rounds: {}, failed: {} }) as UsedApprovals;
+
+/** A hook may call `next` twice at once, and the two must not share an approval. */
+const turns = new WeakMap<OpenCall, Lock>();
+
 /** Asks a person before a tool marked `confirm` runs. One approval covers one execution, of what the person saw. */
 export const approval: Middleware<ApprovalOptions> = {
   async tool(call, next, run) {
     const open = run.call(call.id);
     const { record } = open;
     const checked = await open.check(call);
-    const { tool, args, values } = checked;
+    const { tool, values } = checked;
     const { confirm } = tool.parts;
     if (!record.needsApproval) {
       const needed =
@@ -31,24 +49,42 @@ export const approval: Middleware<ApprovalOptions> = {
       if (!needed) return next(call);
       record.needsApproval = true;
     }
-
-    const { accept, message, args: edited, result } = await decisionOn(call, checked, open, run);
-    if (result) {
-      accepted(tool.result.restore(result), `the stored result of "${tool.name}"`);
-      return (open.result = result).json;
-    }
-    if (!accept)
-      throw new ToolError(`The user denied this call, so it did not run.${message ? ` ${message}` : ""}`);
-    const approved = edited === undefined ? call : { ...call, args: edited as JsonObject };
-    const after = JSON.stringify((await open.check(approved)).args);
-    if (after !== JSON.stringify(args)) open.note = `The user changed the arguments to ${after}.`;
-    // This throws if the call is no longer wanted, so that the approval is not recorded as used.
-    await open.race(undefined);
-    record.begun = true;
-    await run.save();
-    return next(approved);
+    if (!turns.has(open)) turns.set(open, new Lock());
+    return turns.get(open)!.hold(() => runIfApproved(call, checked, next, run));
   },
 };
+
+async function runIfApproved(
+  call: ToolCall,
+  checked: CheckedCall,
+  next: (call: ToolCall) => Promise<unknown>,
+  run: ApprovalRun,
+): Promise<unknown> {
+  const open = run.call(call.id);
+  const { record } = open;
+  const { tool, args } = checked;
+  const { accept, message, args: edited, result } = await decisionOn(call, checked, open, run);
+  if (result) {
+    accepted(tool.result.restore(result), `the stored result of "${tool.name}"`);
+    return (open.result = result).json;
+  }
+  if (!accept)
+    throw new ToolError(`The user denied this call, so it did not run.${message ? ` ${message}` : ""}`);
+  const approved = edited === undefined ? call : { ...call, args: edited as JsonObject };
+  const after = JSON.stringify((await open.check(approved)).args);
+  if (after !== JSON.stringify(args)) open.note = `The user changed the arguments to ${after}.`;
+  // This throws if the call is no longer wanted, so that the approval is not recorded as used.
+  await open.race(undefined);
+  record.begun = true;
+  if (run.parent) remember(run).rounds[call.id] = record.round ?? 0;
+  await run.save();
+  try {
+    return await next(approved);
+  } catch (error) {
+    if (!(error instanceof ToolError) && !open.pending) remember(run).failed[record.asked!] = true;
+    throw error;
+  }
+}
 
 /** The decision that stands for this call, or a new one if that was used up or was about other arguments. */
 async function decisionOn(
@@ -60,6 +96,9 @@ async function decisionOn(
   const { record } = open;
   const asked = digest(canonical([tool.name, args]));
   const idOf = (): string => (record.round ? `${call.id}-again-${record.round}` : call.id);
+  const used = usedIn(run);
+  if (record.asked === undefined && used?.rounds[call.id] !== undefined)
+    Object.assign(record, { round: used.rounds[call.id], begun: true });
   // A sub-agent that has paused carries on from its state, so that is still the same execution.
   const usedUp = record.begun && !record.child && !(replays(open) && record.asked === asked);
   const denied = record.decision?.accept === false || run.shared.answers[idOf()] === false;
@@ -71,6 +110,7 @@ async function decisionOn(
   }
   record.asked = asked;
   if (!record.decision) {
+    if (used?.failed[asked]) record.mayHaveRun = true;
     const request: ConfirmRequest = {
       id: idOf(),
       name: tool.name,
