@@ -37,7 +37,16 @@ export { recallText } from "./middleware/compact/recall";
 export { priceFor, type CostOptions } from "./middleware/cost";
 export { addSteps } from "./middleware/limits";
 export { spend } from "./middleware/reporting";
-export { HIDDEN, hide, hideIn, rememberSecrets, Secrets, secretsIn, secretsOf } from "./middleware/secrets";
+export {
+  HIDDEN,
+  hide,
+  hideIn,
+  withPlainEscapes,
+  rememberSecrets,
+  Secrets,
+  secretsIn,
+  secretsOf,
+} from "./middleware/secrets";
 export { callsOf, parseObject } from "./models/calls";
 export { identityOf, objectId, withIdentity } from "./models/identity";
 export { hasOwnKey, resolveModel } from "./models";

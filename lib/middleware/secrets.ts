@@ -1,9 +1,10 @@
-import { detailsOf, LlmethodError } from "../errors";
+import { detailsOf, LlmethodError, ToolError } from "../errors";
 import { memoMessage } from "../memo";
 import type { Message, ModelRequest } from "../models/model";
 import type { RunEvent } from "../events";
 import type { Middleware, RunContext } from "../run/middleware";
 import type { State } from "../run/state";
+import { asJson } from "../schema/json";
 import type { Json } from "../schema/types";
 
 export const HIDDEN = "[hidden]";
@@ -57,22 +58,24 @@ export class Secrets {
 
   /** The texts that are in this request. Each message is searched only once. */
   foundIn({ system, messages }: ModelRequest): string[] {
-    const found = new Set(this.#textsIn(system));
+    const found = new Set(this.textsIn(system));
     for (const message of messages) for (const text of this.#inMessage(message)) found.add(text);
     return this.texts.filter((text) => found.has(text));
   }
 
   #finder(): (message: Message) => string[] {
-    return memoMessage((message) => this.#textsIn(message));
+    return memoMessage((message) => this.textsIn(message));
   }
 
-  #textsIn(data: unknown): string[] {
+  textsIn(data: unknown): string[] {
     const json = JSON.stringify(data);
     return this.texts.filter((text) => json.includes(JSON.stringify(text).slice(1, -1)));
   }
 
   redact(text: string): string {
-    return this.texts.reduce(hideIn, text);
+    const hidden = this.texts.reduce(hideIn, text);
+    const plain = withPlainEscapes(hidden);
+    return plain !== hidden && this.textsIn(plain).length > 0 ? this.texts.reduce(hideIn, plain) : hidden;
   }
 
   redactEvent(event: RunEvent): RunEvent {
@@ -91,6 +94,13 @@ export class Secrets {
     if (event.type === "toolEnd" && !event.isError && this.wholly.has(event.name)) copy.result = HIDDEN;
     return copy as RunEvent;
   }
+}
+
+/** JSON has several ways to write a character, such as `\u0026` for `&`. This gives the way of `JSON.stringify`. */
+export function withPlainEscapes(text: string): string {
+  return text.replace(/(?:\\(?:u[\da-fA-F]{4}|["\\/bfnrt]))+/g, (escapes) =>
+    JSON.stringify(JSON.parse(`"${escapes}"`)).slice(1, -1),
+  );
 }
 
 /** Hides the secret in a text, also where only the start of a long one is quoted. */
@@ -189,11 +199,27 @@ export const secrets: Middleware = {
     return next({ ...request, secrets: [...new Set(texts)] });
   },
 
+  /** A tool may pass on an answer that it asked for. Later turns and resumptions must then know of it too. */
+  tool: (call, next, run) =>
+    next(call).then(
+      (value) => (rememberThoseIn(value, run), value),
+      (error: unknown) => {
+        if (error instanceof ToolError) rememberThoseIn(error.message, run);
+        throw error;
+      },
+    ),
+
   event(event, run) {
     const known = secretsOf(run);
     return known.any ? known.redactEvent(event) : event;
   },
 };
+
+function rememberThoseIn(result: unknown, run: RunContext): void {
+  const known = secretsOf(run);
+  const texts = known.any ? known.textsIn(asJson(result ?? null)) : [];
+  if (texts.length > 0) rememberSecrets(run, { texts });
+}
 
 /** Logging an error prints its cause, which may hold a secret. The program can still read the cause itself. */
 function loggable(cause: unknown, known: Pick<Secrets, "redact">): unknown {

@@ -77,3 +77,37 @@ test("an earlier turn's answer stays out of events when a later turn is resumed 
   expect(JSON.stringify(events)).toContain("Paid with [hidden].");
   expect(JSON.stringify(events)).not.toContain(PIN);
 });
+
+test("an answer that another tool passes on stays out of the events of later turns", async () => {
+  class Teller extends Bank {
+    @tool()
+    async askPin(): Promise<string> {
+      return `It is ${await this.pin()}.`;
+    }
+  }
+  const events: RunEvent[] = [];
+  const model = scripted([call("askPin"), "Thanks.", `It was ${PIN}.`]);
+  const teller = withOptions(new Teller(), {
+    model,
+    chat: new Chat(),
+    prompt: () => PIN,
+    onEvent: (event) => void events.push(event),
+  });
+  await teller.serve("Sign in");
+  expect(await teller.serve("What was it?")).toContain(PIN);
+  expect(JSON.stringify(events)).not.toContain(PIN);
+});
+
+test("an answer that the model writes with other JSON escapes is in no event or recording", async () => {
+  const events: RunEvent[] = [];
+  const file = join(folder, "escaped.json");
+  const model = scripted([
+    call("pin"),
+    call("login", String.raw`{"pin":"sesame\u0026s\u00e4lt\/"}`),
+    "Done.",
+  ]);
+  const options = { prompt: () => "sesame&sält/", onEvent: (event: RunEvent) => void events.push(event) };
+  await bank({ ...options, model: replay(file, { record: true, model }) }).serve("Sign in");
+  expect(JSON.stringify(events) + readFileSync(file, "utf8")).not.toContain("sesame");
+  expect(await bank({ ...options, model: replay(file, { record: false }) }).serve("Sign in")).toBe("Done.");
+});

@@ -1,6 +1,6 @@
 // A recording holds a placeholder wherever a sensitive answer stood. Playing puts the run's own answers back.
 import type { Message } from "../../index";
-import { hideIn } from "../../internal";
+import { hideIn, withPlainEscapes } from "../../internal";
 
 /** A shorter secret is hidden only as a whole word: "b[hidden]nk" would give it away. */
 const SHORT_SECRET = 4;
@@ -10,8 +10,6 @@ const KEYWORDS = ["true", "false", "null"];
 const PLACEHOLDER = /\[hidden \d+(?: in JSON)?\]/g;
 
 const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
-const inAscii = (json: string): string =>
-  json.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /** Each way in which a secret may be written, with its placeholder. The longest is first, as it may contain another. */
 function spellings(secrets: readonly string[]): [text: string, placeholder: string][] {
@@ -19,7 +17,6 @@ function spellings(secrets: readonly string[]): [text: string, placeholder: stri
     .flatMap((secret, index): [string, string][] => [
       [secret, `[hidden ${index + 1}]`],
       [inJson(secret), `[hidden ${index + 1} in JSON]`],
-      [inAscii(inJson(secret)), `[hidden ${index + 1} in JSON]`],
     ])
     .filter(([text]) => text !== "" && !KEYWORDS.includes(text))
     .sort(([a], [b]) => b.length - a.length);
@@ -52,7 +49,13 @@ export function hideSecrets<T>(data: T, secrets: readonly string[]): T {
     const pieces = split(text, secret).map((piece) => hide(piece, index + 1));
     return pieces.join(placeholder);
   };
-  return mapTexts(data, (text) => hide(text, 0));
+  return mapTexts(data, (text) => {
+    const hidden = hide(text, 0);
+    const plain = withPlainEscapes(text);
+    if (plain === text) return hidden;
+    const hiddenInPlain = hide(plain, 0);
+    return hiddenInPlain === withPlainEscapes(hidden) ? hidden : hiddenInPlain;
+  });
 }
 
 /** What a model is told is never played back, so more can be hidden in it than can be restored. */
