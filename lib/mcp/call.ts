@@ -11,12 +11,12 @@ import {
   outside,
   escapeInvisible,
   startRun,
-  Tool,
+  type Tool,
   ToolSet,
   type JsonObject,
   type Layer,
 } from "../internal";
-import { contentBlock, withEncoder } from "./content";
+import { contentBlock } from "./content";
 import { formFor } from "./form";
 import { progressNotification } from "./progress";
 
@@ -32,6 +32,8 @@ export interface Form {
   params: ElicitRequestFormParams;
   answer(result: ElicitResult): void;
 }
+
+type Outcome = ToolMessage & { json?: Json };
 
 /** Ends a call for a reason that the client may know. */
 class Refusal extends Error {}
@@ -50,9 +52,8 @@ export class ServedCall {
   /** Tells the client, if the request that is open now asked for progress. */
   onProgress: ((progress: Progress) => void) | undefined;
   #progress: number | undefined;
-  readonly #run: Run<ToolMessage>;
+  readonly #run: Run<Outcome>;
   readonly #forms: Form[] = [];
-  #value: Json | undefined;
   #result: CallToolResult | undefined;
   #wake = (): void => undefined;
 
@@ -61,13 +62,7 @@ export class ServedCall {
     args: JsonObject,
     private readonly canAsk: boolean,
   ) {
-    // A run gives the text that a model would read. A client wants the value too.
-    const result = withEncoder(tool.result, (value) => {
-      const encoded = tool.result.encode(value);
-      if (encoded.ok && outputSchema(tool)) this.#value = encoded.value.json;
-      return encoded;
-    });
-    const tools = new ToolSet([new Tool({ ...tool.parts, result })]);
+    const tools = new ToolSet([tool]);
     const call = { id: "mcp", name: tool.name, arguments: JSON.stringify(args) };
     const declared: Options = {
       confirm: (request) => this.#confirm(request),
@@ -88,7 +83,7 @@ export class ServedCall {
       }),
     );
     void this.#run
-      .then((message) => this.#succeeded(message), failed)
+      .then((message) => succeeded(message, tool), failed)
       .then((outcome) => {
         this.#result = outcome;
         this.#wake();
@@ -112,12 +107,6 @@ export class ServedCall {
     const notification = progressNotification(event.data, this.#progress);
     this.#progress = notification.progress;
     this.onProgress?.(notification);
-  }
-
-  #succeeded({ content: text, media = [], isError }: ToolMessage): CallToolResult {
-    const content = [{ type: "text" as const, text }, ...media.map(contentBlock)];
-    if (isError) return { content, isError };
-    return this.#value === undefined ? { content } : { content, structuredContent: this.#value };
   }
 
   #show(need: string, params: ElicitRequestFormParams): Promise<ElicitResult> {
@@ -156,6 +145,13 @@ export class ServedCall {
       throw new Refusal("The user's answer was not JSON.");
     }
   }
+}
+
+/** The text is what a model would read, and a client wants the value too. Both are as the `tool` hooks left them. */
+function succeeded({ content: text, media = [], isError, json }: Outcome, tool: Tool): CallToolResult {
+  const content = [{ type: "text" as const, text }, ...media.map(contentBlock)];
+  if (isError) return { content, isError };
+  return json === undefined || !outputSchema(tool) ? { content } : { content, structuredContent: json };
 }
 
 /** As with a model, only a `ToolError`'s message is passed on: any other may name hosts, paths and data. */

@@ -68,7 +68,7 @@ export function serverResultCodec(): Codec {
   );
 }
 
-export function withEncoder(codec: Codec, encode: Codec["encode"]): Codec {
+function withEncoder(codec: Codec, encode: Codec["encode"]): Codec {
   return {
     schema: codec.schema,
     encode,

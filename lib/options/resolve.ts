@@ -41,10 +41,17 @@ function nestedUserEntries(
   { run, middleware: nesting }: Frame,
   own: readonly Middleware[] = [],
 ): ChainEntry[] {
-  const outer = run.setup.chain.filter(({ user }) => user).map(({ middleware }) => middleware);
-  return [...new Set([...outer, ...own])]
+  const outer = run.setup.chain.filter(({ user }) => user);
+  // A job without `input`, such as a call from an MCP client, skips `run` hooks, and so leaves them to this run.
+  const hasRun = (middleware: Middleware): boolean =>
+    run.job.input !== undefined || outer.some((entry) => entry.middleware === middleware && entry.inherited);
+  return [...new Set([...outer.map(({ middleware }) => middleware), ...own])]
     .filter((middleware) => middleware !== nesting)
-    .map((middleware) => ({ middleware, user: true, inherited: !own.includes(middleware) }));
+    .map((middleware) => ({
+      middleware,
+      user: true,
+      inherited: !own.includes(middleware) && hasRun(middleware),
+    }));
 }
 
 /** The options of one run: those of `configure`, the run round it, the decorator, the saved state and the caller. */
