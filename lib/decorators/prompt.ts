@@ -4,6 +4,8 @@ import { definitionName } from "../schema/codec/shape";
 import type { Signature } from "../schema/signature";
 import type { Encoded, Schema } from "../schema/types";
 
+/** In characters. More is the reference manual of a package's type, which every request would pay for. */
+const MAX_RESULT_NOTES = 4000;
 const TEXT_RULES = ["minLength", "maxLength", "pattern", "format"] as const;
 
 /** The arguments go without their schema, so its descriptions are listed by path. */
@@ -56,8 +58,24 @@ export function systemPrompt(name: string, signature: Signature): string {
   return [signature.classDoc, signature.doc, paragraph].filter(Boolean).join("\n\n");
 }
 
-export function toolDescription({ doc, result }: Signature): string {
-  return [doc, result.description && `Returns: ${result.description}`].filter(Boolean).join("\n");
+export function toolDescription(signature: Signature): string {
+  const { doc, result } = signature;
+  const summary = [doc, result.description && `Returns: ${result.description}`].filter(Boolean).join("\n");
+  return [summary, resultNotes(signature)].filter(Boolean).join("\n\n");
+}
+
+/** A tool's result goes without its schema too. A type that is also in the parameters has its comments there. */
+function resultNotes(signature: Signature): string {
+  const told = new Set<string>();
+  const inParameters = signature.parameters.flatMap((each) => notes("", each.schema, signature, told));
+  const textOf = (note: string): string => note.slice(note.indexOf(": "));
+  const known = new Set(inParameters.map(textOf));
+  const lines = notes("result", { ...signature.result, description: undefined }, signature, told);
+  const text = lines
+    .filter((note) => !known.has(textOf(note)))
+    .join("\n")
+    .replace(/\n{2,}/g, "\n");
+  return text.length <= MAX_RESULT_NOTES ? text : "";
 }
 
 /** The user message of a call. As JSON, an argument cannot pass for an instruction or for another argument. */

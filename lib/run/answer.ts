@@ -1,6 +1,6 @@
 import { LlmethodError } from "../errors";
 import type { UserMessage } from "../models/model";
-import { formatIssues } from "../schema";
+import { formatIssues, withoutData } from "../schema";
 import type { ResultCodec } from "../schema/codec/codec";
 import type { Checked } from "../schema/types";
 import type { ActiveRun } from "./context";
@@ -49,7 +49,9 @@ export async function judge(
   const tries = state.repairs + 1;
   // A resumed run gets its repairs afresh.
   state.repairs = 0;
-  const paths = [...new Set(issues.map(({ path }) => path || "the result"))];
+  const paths = [
+    ...new Set(issues.map(({ path }) => withoutData(path, result.value.schema) || "the result")),
+  ];
   const where = paths.slice(0, 10).join(", ") + (paths.length > 10 ? ` and ${paths.length - 10} more` : "");
   throw new LlmethodError(
     "invalid_output",

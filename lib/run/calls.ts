@@ -3,7 +3,6 @@ import { digest } from "../hash";
 import { parseObject } from "../models/calls";
 import type { Call, ToolMessage } from "../models/model";
 import type { Pending } from "../people";
-import { asJson } from "../schema/json";
 import type { Encoded, Json } from "../schema/types";
 import {
   checkCall,
@@ -14,7 +13,7 @@ import {
   toolFailure,
   type CheckedCall,
 } from "../tool/call";
-import { toolContent, type Tool, type ToolContext } from "../tool/tool";
+import { reportedJson, toolContent, type Tool, type ToolContext } from "../tool/tool";
 import type { ToolSet } from "../tool/toolset";
 import { enter } from "../views/ambient";
 import { nest } from "../views/view";
@@ -154,9 +153,10 @@ class CallInProgress implements OpenCall {
 
   /** The innermost step of the `tool` hooks. */
   async #execute(call: ToolCall): Promise<unknown> {
-    const { run } = this;
+    const { run, record } = this;
     const { tool, args, values } = await this.check(call);
     this.cancel.check();
+    if (record.misfit) throw new ToolError("This call ran, but its result could not be read.");
     if (run.listeners.length > 0) await run.race(this.#postStart(args));
     this.cancel.check();
     const { timeoutMs, delegate } = tool.parts;
@@ -168,8 +168,11 @@ class CallInProgress implements OpenCall {
       const running = enter({ frame }, () => tool.parts.run(values, this.#contextIn(frame)));
       const value = await run.finish(deadline ? deadline.race(running) : running);
       if (this.pending) throw new Pause(this.pending);
+      // A person who approves a call again has been told that it may have run.
+      if (!tool.parts.readOnly && !record.needsApproval) record.misfit = true;
       const { json } = (this.result = encodeResult(tool, value));
-      delete this.record.child;
+      delete record.misfit;
+      delete record.child;
       return value === undefined && json === null ? undefined : json;
     } catch (thrown) {
       if (cancel.stopped) await frame.nested;
@@ -196,7 +199,7 @@ class CallInProgress implements OpenCall {
       inject: run.inject,
       nest: (target) => nest(target, frame),
       progress(data) {
-        if (frame.open) void run.post({ type: "progress", callId, name, data: asJson(data ?? null) });
+        if (frame.open) void run.post({ type: "progress", callId, name, data: reportedJson(data) });
       },
     };
   }

@@ -1,6 +1,8 @@
+import { accepted } from "../accepted";
 import { cannotPause, detailsOf, LlmethodError, messageOf, paused } from "../errors";
-import { asJson, copyJson } from "../schema/json";
+import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
+import { reportedJson } from "../tool/tool";
 import { outside } from "../views/ambient";
 import { callChain } from "./chain";
 import { Pause, type ActiveRun } from "./context";
@@ -46,7 +48,7 @@ async function execute(run: ActiveRun, refusal: LlmethodError | undefined): Prom
     if (run.listeners.length > 0) {
       ended = true;
       // The work is done and recorded. Only a listener's own error can still fail the run.
-      await cancel.race(run.post(runEnd({ value: outputJson(run, value) }))).catch(() => undefined);
+      await cancel.race(run.post(runEnd({ value: eventValue(run, value) }))).catch(() => undefined);
       if (cancel.stopped && shared.ownErrors.has(cancel.reason)) throw cancel.reason;
     }
     return value;
@@ -96,10 +98,21 @@ function briefly(work: Promise<void> | undefined): Promise<void> {
   });
 }
 
-/** The run's value as JSON, with only its declared properties. */
-export function outputJson({ conversation }: ActiveRun, value: unknown): Json {
-  const encoded = conversation.output?.value.encode(value);
-  return encoded?.ok ? encoded.value.json : asJson(value ?? null);
+/** The run's value as JSON, with only its declared properties. It throws if there is no telling which those are. */
+export function outputJson({ conversation, job }: ActiveRun, value: unknown): Json {
+  const encoded = (conversation.output?.value ?? job.valueCodec?.())?.encode(value);
+  if (encoded && (encoded.ok || (job.valueCodec && Object(value) === value)))
+    return accepted(encoded, "the value of a middleware's run hook").json;
+  return reportedJson(value);
+}
+
+/** A listener must not decide whether a run succeeds. */
+function eventValue(run: ActiveRun, value: unknown): Json {
+  try {
+    return outputJson(run, value);
+  } catch {
+    return null;
+  }
 }
 
 /** The error that the caller is to catch. */

@@ -64,6 +64,8 @@ export interface CallRecord extends HumanRecord {
   child?: State;
   /** What the tool gave, and a digest of the call, until the hooks round it have finished too. */
   output?: { call: string; value?: Encoded };
+  /** The tool has returned a value that does not fit its type. It must not run again for that. */
+  misfit?: true;
   result?: ToolMessage;
 }
 

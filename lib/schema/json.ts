@@ -68,9 +68,10 @@ function visit(json: unknown, depth: number, found: Survey): void {
   }
 }
 
-/** What a program would mean by this value as JSON, where no type says. */
-export function asJson(value: unknown): Json {
-  const text = JSON.stringify(value, (_, item: unknown) => {
+/** What a program would mean by this value as JSON, where no type says. `isHidden` tells which keys to leave out. */
+export function asJson(value: unknown, isHidden?: (owner: object, key: string) => boolean | undefined): Json {
+  const text = JSON.stringify(value, function (this: object, key, item: unknown) {
+    if (isHidden?.(this, key)) return undefined;
     if (typeof item === "bigint") return String(item);
     if (item instanceof Set) return [...item];
     return item instanceof Map ? Object.fromEntries(item) : item;

@@ -2,8 +2,10 @@ import { LlmethodError } from "../errors";
 import type { HostedTool, ToolDefinition, ToolMessage } from "../models/model";
 import { userArgumentsCodec, valueCodec } from "../schema";
 import type { ArgumentsCodec, Codec } from "../schema/codec/codec";
+import { excludedKeys } from "../schema/codec/excluded";
+import { asJson } from "../schema/json";
 import type { Signature } from "../schema/signature";
-import type { Checked, Encoded, StandardSchema, UserSchema } from "../schema/types";
+import type { Checked, Encoded, Json, StandardSchema, UserSchema } from "../schema/types";
 import { checkSettings } from "../settings";
 
 /** A tool's parameter of this type is hidden from the model, and filled in by the run. */
@@ -69,6 +71,11 @@ const anything = (): Codec => (anyJson ??= valueCodec({ schema: {} }));
 /** Encodes a value that has no declared type. */
 export function encodeAnything(value: unknown): Checked<Encoded> {
   return anything().encode(value);
+}
+
+/** As `encodeAnything`, for a report such as progress, which must not fail for a value such as NaN. */
+export function reportedJson(value: unknown): Json {
+  return asJson(value ?? null, (owner, key) => excludedKeys(owner)?.(key));
 }
 
 /** Something that a model can call. */

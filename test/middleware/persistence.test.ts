@@ -310,3 +310,40 @@ test("rewinding a turn that was resumed without its chat keeps its effect", asyn
   await resume(view, state, { [pending[0].id]: true });
   expect(await chat.rewind(state.id)).toMatchObject([{ name: "charge" }]);
 });
+
+describe("a tool that has returned does not run again on resume", () => {
+  test("if the store failed to save its result", async () => {
+    const store = memoryStore();
+    const run = jest.fn(
+      () => (jest.spyOn(store, "append").mockRejectedValueOnce(new Error("disk full")), "Paid."),
+    );
+    const model = scripted([call("pay"), { result: { result: "Paid.", message: "" } }]);
+    const options = { model, store, tools: [defineTool({ name: "pay", run })] };
+    const { state } = await failure(task("Pay.", options));
+    expect([await resume(null, state, {}, options), run.mock.calls.length]).toMatchObject([
+      { result: "Paid." },
+      1,
+    ]);
+  });
+
+  test("if its result did not fit its type", async () => {
+    class Till {
+      payments = 0;
+      @tool()
+      pay(): { receipt: string } {
+        this.payments++;
+        return JSON.parse('{"receipt":null}');
+      }
+      @llm()
+      async go(): Promise<string> {}
+    }
+    const till = withOptions(new Till(), {
+      model: scripted((request) => toolResults(request)[0] ?? call("pay")),
+    });
+    const { state } = await failure(till.go());
+    expect([await resume(till, state), till.payments]).toEqual([
+      "This call ran, but its result could not be read.",
+      1,
+    ]);
+  });
+});

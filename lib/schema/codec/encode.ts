@@ -84,7 +84,8 @@ class Encoder {
     if (typeof plain === "bigint") return String(plain);
     if (typeof plain === "number") return Number.isFinite(plain) ? plain : mismatch("a finite number", plain);
     if (typeof plain === "string" || typeof plain === "boolean") return plain;
-    return typeof plain === "object" && plain !== null ? this.container(UNKNOWN, plain) : null;
+    if (typeof plain !== "object" || plain === null) return null;
+    return hidesItems(plain) ? mismatch("an array of its items", plain) : this.container(UNKNOWN, plain);
   }
 
   private container(shape: Shape, value: unknown): unknown {
@@ -215,6 +216,12 @@ function publicFormOf(value: unknown): unknown {
   // An error's own properties leave out its message, and often hold a request with its credentials.
   const isError = value instanceof Error || builtinName(value) === "Error";
   return isError ? { name: (value as Error).name, message: (value as Error).message } : jsonOf(value);
+}
+
+/** True of a generator or `Headers`, which would go as `{}`. Reading a generator would use it up. */
+function hidesItems(value: object): boolean {
+  if (!(Symbol.iterator in value) || ArrayBuffer.isView(value)) return false;
+  return !["Array", "Set", "Map"].includes(builtinName(value)) && Object.keys(value).length === 0;
 }
 
 function isDictionary({ kind, isCollection, properties }: Shape): boolean {

@@ -1,6 +1,6 @@
 import { builtinName, isObject } from "../json";
 import type { Shape } from "./shape";
-import type { Checked, Issue } from "../types";
+import type { Checked, Issue, Schema } from "../types";
 
 export type Key = string | number;
 
@@ -58,6 +58,14 @@ export function mismatch(expected: Shape | string, actual: unknown): IssueTree {
 /** Takes the quoted values out of the issues of `decode` or `read`, for an error that a program may log. */
 export function withoutValues(issues: readonly Issue[]): Issue[] {
   return issues.map(({ path, message }) => ({ path, message: message.replace(/, got .*/s, "") }));
+}
+
+/** A path for an error that a program may log. A key that the schema does not name is data, and becomes `*`. */
+export function withoutData(path: string, schema: Schema): string {
+  const declared = JSON.stringify(schema);
+  return path.replace(/"(?:[^"\\]|\\.)*"|[\p{L}_$][\p{L}\p{N}_$]*/gu, (key) =>
+    declared.includes(key.startsWith('"') ? `${key}:` : `"${key}":`) ? key : "*",
+  );
 }
 
 export function rejected(message: string, value?: unknown): Checked<never> {

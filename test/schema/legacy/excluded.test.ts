@@ -1,5 +1,6 @@
 import { Exclude, Expose } from "class-transformer";
-import { llm } from "llmethod";
+import { defineTool, llm, task, type RunEvent } from "llmethod";
+import { scripted } from "llmethod/testing";
 import { watched } from "../ask";
 
 class User {
@@ -39,4 +40,12 @@ test("a model may fill a field only if it is excluded with toPlainOnly", async (
   expect(await view.admin()).toMatchObject({ name: "Bob", password: "secret", token: "new" });
   expect(Object.keys(requests[0]!.result!.properties!)).toEqual(["name", "token"]);
   expect(JSON.stringify(requests)).not.toContain("secret");
+});
+
+test("a field marked @Exclude is not in a tool's progress, which a browser may get", async () => {
+  const events: RunEvent[] = [];
+  const tools = [defineTool({ name: "look", run: (_, { progress }) => progress({ user: new User() }) })];
+  const model = scripted([{ calls: [{ name: "look" }] }, { result: { result: "ok", message: "" } }]);
+  await task("Look.", { model, tools, onEvent: (event) => void events.push(event) });
+  expect(events.find(({ type }) => type === "progress")).toHaveProperty("data", { user: { name: "Ann" } });
 });
