@@ -15,13 +15,15 @@ export interface ViewCall {
   readonly instance: object;
   readonly layers: readonly object[];
   readonly frame: OpenFrame | undefined;
+  /** See `noteExposure`. */
+  readonly isExposure?: boolean;
 }
 
 export interface Ambient {
   /** The tool, `check` or option function that is running. */
   readonly frame?: OpenFrame;
   /** The innermost comes last. */
-  readonly viewCalls?: readonly ViewCall[];
+  viewCalls?: readonly ViewCall[];
   /** The run that is waiting for this `confirm` or `prompt` handler. */
   readonly waiter?: object;
 }
@@ -100,6 +102,14 @@ export function ambient(): Ambient | undefined {
 
 export function enter<T>(next: Ambient, work: () => T): T {
   return (storage ??= createStorage()).run(next, work);
+}
+
+/** Other code has got a call's plain instance and may keep it, so to whatever that code starts, the call stays open. */
+export function noteExposure({ instance, layers, frame }: ViewCall): void {
+  const around = ambient();
+  if (!around) return;
+  const others = (around.viewCalls ?? []).filter((call) => !call.isExposure || call.instance !== instance);
+  around.viewCalls = [{ instance, layers, frame, open: true, running: false, isExposure: true }, ...others];
 }
 
 /** Runs code that belongs to no run, such as a listener, which would otherwise hear and wait for itself. */

@@ -50,6 +50,8 @@ interface Traits {
   ignoresThis: boolean;
   /** It would go wrong with a proxy as `this`. */
   needsInstance: boolean;
+  /** It uses `this` as a key. */
+  isKeyed: boolean;
   /** It needs the instance as a key, and may call a method of that too, as a decorator that takes a lock does. */
   keysAndCalls: boolean;
   /** The names of the methods that it calls on `this`, if no view can be its `this`. */
@@ -73,6 +75,7 @@ export const traitsOf = memo((method: object): Traits => {
     isClass: Object.getOwnPropertyDescriptor(method, "prototype")?.writable === false,
     ignoresThis: !/\b(this|super)\b|\[native code\]/.test(source),
     needsInstance,
+    isKeyed,
     keysAndCalls: isKeyed && METHOD_CALL.test(source),
     callsWithoutView: calls.map(([, name]) => name!),
     hasComputedName: source.includes(COMPUTED_NAME),

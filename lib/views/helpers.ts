@@ -1,7 +1,7 @@
 // What the code that transformer/analyser/receivers.ts writes calls. Compiled libraries depend on these names.
-import { mayBeSame } from "./classes";
+import { mayBeSame, traitsOf } from "./classes";
 import { handoverFor, type Method } from "./handover";
-import { handlers, storable, ViewHandler } from "./view";
+import { exposed, handlers, storable, unlent, ViewHandler } from "./view";
 
 /** Reads or writes one `#private` member of the object that it is given. */
 type Access = (own: unknown, value?: unknown) => unknown;
@@ -65,15 +65,19 @@ const byReceiver = {
     const handler = handlers.get(self);
     return handler?.bare ? handler.target : self;
   },
-
-  /** `this` for a function that needs the instance as a key, and may also call its methods. */
-  exposed(self: unknown): unknown {
-    handlers.get(self)?.expose();
-    return storable(self);
-  },
 };
 
-const helpers = { ...byReceiver, capture, storable };
+/** The `method` of `method.call(this)`. If it uses `this` as a key, it gets the instance. */
+function borrowed(method: unknown): unknown {
+  if (typeof method !== "function" || traitsOf(method).isClass || !traitsOf(method).isKeyed) return method;
+  const unwrap = traitsOf(method).keysAndCalls ? exposed : storable;
+  return new Proxy(method, { apply: (_, self, args) => Reflect.apply(method, unwrap(self), args) });
+}
+
+/** Each leaves a value as it is unless this copy of llmethod has to do with it. */
+const byValue = { borrowed, exposed, storable, unlent };
+
+const helpers = { ...byReceiver, ...byValue, capture };
 type Helpers = typeof helpers;
 
 /** Another copy of llmethod may be loaded too, and each knows only its own views. */
@@ -82,10 +86,13 @@ function joinedWith(other: Helpers): Helpers {
     name,
     (...args: unknown[]) => ((handlers.get(args[0]) ? helpers : other)[name] as Method)(...args),
   ]);
+  const chained = (Object.keys(byValue) as (keyof typeof byValue)[]).map((name) => [
+    name,
+    (value: unknown) => helpers[name](other[name](value)),
+  ]);
   return {
-    ...(Object.fromEntries(dispatchers) as typeof byReceiver),
+    ...(Object.fromEntries([...dispatchers, ...chained]) as Helpers),
     capture: (self, name, peeks) => capture(other.capture(self, name, peeks), name, peeks),
-    storable: (value) => storable(other.storable(value)),
   };
 }
 

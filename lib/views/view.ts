@@ -1,6 +1,6 @@
 // A view is a proxy of an instance that carries options. Inside a method that was called through one, `this` is
 // a view too, so options follow the receiver. They never travel in the async context.
-import { untracked, type OpenFrame } from "./ambient";
+import { noteExposure, untracked, type OpenFrame } from "./ambient";
 import {
   descriptorOf,
   isDecorated,
@@ -9,7 +9,7 @@ import {
   wouldLoseOptions,
   wrappingProxies,
 } from "./classes";
-import { explained, handOver, notAdapted, type Method } from "./handover";
+import { dropsExposedModel, explained, handOver, lostModel, notAdapted, type Method } from "./handover";
 import { hiddenField, isObjectOrFunction } from "./hidden-field";
 import { Loan } from "./loan";
 
@@ -27,7 +27,7 @@ export interface Receiver<Layer = object, Frame = OpenFrame> {
 
 export const handlers = hiddenField<ViewHandler>();
 /** For a function that a view has handed out, the function that it stands for. */
-const originals = hiddenField<Method>();
+const originals = hiddenField<{ method: Method; handler: ViewHandler }>();
 
 const NO_LAYERS: readonly object[] = [];
 
@@ -49,6 +49,8 @@ const EMPTY_OBJECT = {
   },
 };
 const EMPTY_CLASS = Object.assign(function () {}.bind(null), EMPTY_OBJECT);
+/** `Array.isArray`, and so `JSON.stringify` and `concat`, look at a proxy's target. */
+const EMPTY_ARRAY = Object.assign([], EMPTY_OBJECT);
 
 export class ViewHandler implements ProxyHandler<object> {
   readonly view: object;
@@ -63,7 +65,8 @@ export class ViewHandler implements ProxyHandler<object> {
     readonly target: object = instance,
   ) {
     this.layers = loan ? stacked(loan.layers, own) : own;
-    this.view = new Proxy(typeof instance === "function" ? EMPTY_CLASS : EMPTY_OBJECT, this);
+    const empty = Array.isArray(instance) ? EMPTY_ARRAY : EMPTY_OBJECT;
+    this.view = new Proxy(typeof instance === "function" ? EMPTY_CLASS : empty, this);
     handlers.set(this.view, this);
   }
 
@@ -98,7 +101,7 @@ export class ViewHandler implements ProxyHandler<object> {
         return this.call(method, args, key, isOther ? given : undefined);
       },
     });
-    originals.set(bound, method);
+    originals.set(bound, { method, handler: this });
     return bound;
   }
 
@@ -108,7 +111,10 @@ export class ViewHandler implements ProxyHandler<object> {
    */
   call(method: Method, args: unknown[], key: string | symbol, self?: object, isAccessor = false): unknown {
     const { instance, layers, loan: outer } = this;
-    if (modelBodies.has(method)) return method.apply(self ?? this.view, args);
+    if (modelBodies.has(method)) {
+      if (!outer?.frame && dropsExposedModel(instance, layers)) return Promise.reject(lostModel(key));
+      return method.apply(self ?? this.view, args);
+    }
     if (layers.length === 0) return this.#handOver(method, args, key, self);
     if (wouldLoseOptions(instance, method)) return Promise.reject(notAdapted(key));
     // A call on `this` shares the caller's loan, unless it is async and so may outlive that.
@@ -148,7 +154,9 @@ export class ViewHandler implements ProxyHandler<object> {
 
   /** Notes that code which may call the instance's methods has got it without this view's options. */
   expose(): void {
-    if (this.loan) untracked.viewCalls.add(this.loan);
+    if (!this.loan || this.bare) return;
+    untracked.viewCalls.add(this.loan);
+    noteExposure(this.loan);
   }
 
   get(_: object, key: string | symbol): unknown {
@@ -180,8 +188,9 @@ export class ViewHandler implements ProxyHandler<object> {
   ownKeys(): (string | symbol)[] {
     return Reflect.ownKeys(this.instance);
   }
-  getOwnPropertyDescriptor(_: object, key: string | symbol): PropertyDescriptor | undefined {
+  getOwnPropertyDescriptor(empty: object, key: string | symbol): PropertyDescriptor | undefined {
     const found = Reflect.getOwnPropertyDescriptor(this.instance, key);
+    if (empty === EMPTY_ARRAY && key === "length") return { ...found, writable: true };
     return found && { ...found, configurable: true };
   }
   defineProperty(_: object, key: string | symbol, descriptor: PropertyDescriptor): boolean {
@@ -262,6 +271,18 @@ export function takeNesting(): OpenFrame | undefined {
 /** A value as a field or a collection may keep it: without the options that were only lent to it. */
 export function storable(value: unknown): unknown {
   const handler = handlers.get(value);
-  if (!handler?.loan) return originals.get(value) ?? value;
+  if (!handler?.loan) return originals.get(value)?.method ?? value;
   return handler.own.length > 0 ? new ViewHandler(handler.instance, handler.own).view : handler.target;
+}
+
+/** As `storable`, but a function that was read from a caller's own view keeps that view's options. */
+export function unlent(value: unknown): unknown {
+  const handler = originals.get(value)?.handler;
+  return handler && !handler.loan ? value : storable(value);
+}
+
+/** As `unlent`, for code that may make a call without the options. Such a call is refused. */
+export function exposed(value: unknown): unknown {
+  (handlers.get(value) ?? originals.get(value)?.handler)?.expose();
+  return unlent(value);
 }

@@ -1,5 +1,7 @@
-/* eslint-disable @typescript-eslint/no-this-alias -- an alias of `this` is under test */
+/* eslint-disable @typescript-eslint/no-this-alias, @typescript-eslint/no-explicit-any -- an alias of `this` and `any` are under test */
 import { AsyncResource } from "node:async_hooks";
+import { EventEmitter } from "node:events";
+import PQueue from "p-queue";
 import { configure, llm, tool, withOptions } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { askLater, askUnlessOff, askWithNote, noteOf, notes } from "../support/notes";
@@ -193,4 +195,145 @@ test("a `this` that was pushed to a list through a view is found there", () => {
   const session = tenant(new Session());
   session.start();
   expect(session.position()).toBe(0);
+});
+
+describe("code that the transformer cannot read", () => {
+  class Host extends Bot {
+    @tool()
+    idle(): void {}
+    toAny(use: (owner: any) => unknown) {
+      return use(this);
+    }
+    toUnknown(use: (label: string, ...rest: unknown[]) => unknown) {
+      return use("label", this);
+    }
+    toGeneric(use: <T extends object>(owner: T) => unknown) {
+      return use(this);
+    }
+    toUntyped(use: any) {
+      return use(this);
+    }
+    toPackage(use: (owner: unknown) => unknown) {
+      let result: unknown;
+      new PQueue().on("idle", (owner) => (result = use(owner))).emit("idle", this);
+      return result;
+    }
+    toPackageInObject(use: (owner: unknown) => unknown) {
+      let result: unknown;
+      new PQueue().on("idle", ({ owner }) => (result = use(owner))).emit("idle", { owner: this });
+      return result;
+    }
+    toTyped(use: (bot: Bot) => unknown) {
+      return use(this);
+    }
+    byCall(method: any) {
+      return method.call(this);
+    }
+    byBind(method: (this: Bot) => unknown) {
+      return method.bind(this)();
+    }
+    byThisArg(method: (this: Bot) => unknown) {
+      return [1].map(method, this)[0];
+    }
+  }
+  const opaque = ["toAny", "toUnknown", "toGeneric", "toUntyped", "toPackage", "toPackageInObject"] as const;
+
+  test.each(opaque)("finds the instance's state when `this` goes %s", (name) => {
+    expect(tenant(new Host())[name]((...args: any[]) => notes.get(args.at(-1)))).toBe("mine");
+  });
+
+  test.each(opaque)("is refused a call from a queue's context when `this` goes %s", async (name) => {
+    const queue = new AsyncResource("queue");
+    const ask = async (...args: any[]) => (await tick(), queue.runInAsyncScope(() => args.at(-1).ask("?")));
+    expect((await failure(tenant(new Host())[name](ask) as Promise<string>)).code).toBe("setup");
+    expect(await new Host()[name](ask)).toBe("platform");
+  });
+
+  test("is refused a call that it puts off until the method has settled", async () => {
+    const host = new Host();
+    let later!: Promise<string>;
+    tenant(host).toAny((bot) => void (later = tick().then(() => bot.ask("?"))));
+    expect((await failure(later)).code).toBe("setup");
+    expect(await host.ask("?")).toBe("platform");
+  });
+
+  test("is refused a call on a view of its own, unless that names a model", async () => {
+    const asking = (options: object) =>
+      tenant(new Host()).toAny((bot: Bot) => withOptions(bot, options).ask("?")) as Promise<string>;
+    expect((await failure(asking({ temperature: 0 }))).code).toBe("setup");
+    expect(await asking({ model: scripted(() => "own") })).toBe("own");
+  });
+
+  test("does not take the view from the method that called it", async () => {
+    class Logged extends Host {
+      @tool()
+      async run(log: any): Promise<string> {
+        log(this);
+        return withOptions(this, { temperature: 0 }).ask("?");
+      }
+    }
+    expect(await tenant(new Logged()).run(() => {})).toBe("tenant");
+  });
+
+  test("keeps the view if its parameter's type has methods", async () => {
+    expect(await tenant(new Host()).toTyped((bot) => bot.ask("?"))).toBe("tenant");
+  });
+
+  test.each(["byCall", "byBind", "byThisArg"] as const)("keeps the view as its `this` %s", async (name) => {
+    function ask(this: Bot) {
+      return this.ask("?");
+    }
+    expect(await tenant(new Host())[name](ask)).toBe("tenant");
+  });
+
+  test.each(["byCall", "byBind"] as const)("finds the instance's state by its `this` %s", (name) => {
+    function note(this: Bot) {
+      return notes.get(this);
+    }
+    expect(tenant(new Host())[name](note)).toBe("mine");
+  });
+});
+
+describe("a listener that is read from a view", () => {
+  class Clock extends Bot {
+    emitter = new EventEmitter();
+    answer?: Promise<string>;
+    onTick = () => void (this.answer = this.ask("?"));
+    @tool()
+    async listen(wait?: unknown): Promise<void> {
+      const { onTick } = this;
+      this.emitter.on("tick", onTick);
+      await wait;
+    }
+    destructured() {
+      const { emitter, onTick: listener } = this;
+      emitter.off("tick", listener);
+    }
+    named() {
+      const listener = this.onTick;
+      this.emitter.off("tick", listener);
+    }
+    aliased() {
+      const self = this;
+      self.emitter.off("tick", self.onTick);
+    }
+    indexed() {
+      this.emitter.off("tick", this["onTick"]);
+    }
+  }
+
+  test.each(["destructured", "named", "aliased", "indexed"] as const)("is removed when %s", async (name) => {
+    const clock = new Clock();
+    await tenant(clock).listen();
+    expect(clock.emitter.listeners("tick")).toEqual([clock.onTick]);
+    tenant(clock)[name]();
+    expect(clock.emitter.listenerCount("tick")).toBe(0);
+  });
+
+  test("does not use the process's model while its method waits", async () => {
+    const clock = new Clock();
+    void tenant(clock).listen(tick());
+    clock.emitter.emit("tick");
+    expect((await failure(clock.answer!)).code).toBe("setup");
+  });
 });

@@ -195,6 +195,21 @@ test("the items of an iterable instance are not taken for its tools", async () =
   expect(await new Pilot().set("knots", 9).answer("?")).toBe("platform");
 });
 
+test.each([{ frozen: false }, { frozen: true }])(
+  "a view of an array's subclass is an array (frozen: $frozen)",
+  ({ frozen }) => {
+    class Scores extends Array<number> {
+      @tool()
+      look(): unknown[] {
+        return [Array.isArray(this), JSON.stringify(this), [0].concat(this), Object.keys(this), this.length];
+      }
+    }
+    const scores = new Scores(1, 2);
+    if (frozen) Object.freeze(scores);
+    expect(tenant(scores).look()).toEqual([true, "[1,2]", [0, 1, 2], ["0", "1"], 2]);
+  },
+);
+
 test("a generator keeps the options until it is done", async () => {
   expect(await gather(tenant(new Pilot()).each())).toEqual(["tenant"]);
 });

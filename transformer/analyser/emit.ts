@@ -1,7 +1,7 @@
 import type { ts as TypeScript } from "../compiler";
 import type { Analysis, Insertion } from "./analysis";
 import { receiverRewriter } from "./receiver-emit";
-import { subclassDocInserter } from "./subclass-emit";
+import { staticsInserter } from "./statics-emit";
 
 type AnalysisOf = (file: TypeScript.SourceFile) => Analysis | undefined;
 type Transformer = TypeScript.TransformerFactory<TypeScript.SourceFile>;
@@ -11,7 +11,7 @@ type Transformer = TypeScript.TransformerFactory<TypeScript.SourceFile>;
  * text instead would move the columns in diagnostics and source maps.
  */
 export function inserters(ts: typeof TypeScript, analysisOf: AnalysisOf): Transformer[] {
-  return [inserter(ts, analysisOf), subclassDocInserter(ts, analysisOf)];
+  return [inserter(ts, analysisOf), staticsInserter(ts, analysisOf)];
 }
 
 function inserter(ts: typeof TypeScript, analysisOf: AnalysisOf): Transformer {

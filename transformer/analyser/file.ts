@@ -1,4 +1,5 @@
-import type { Signature } from "../../lib/schema/signature";
+import { EXCLUSIONS } from "../../lib/schema/codec/transformer-builds";
+import { type Signature, SUBCLASS_DOC } from "../../lib/schema/signature";
 import { ts } from "../compiler";
 import type { Analysis } from "./analysis";
 import { isBodyMarker, isDeclaredAsync, lacksAnswer } from "./bodies";
@@ -6,11 +7,12 @@ import type { Decorator } from "./brand";
 import { ClassFinder, classNameOf } from "./classes";
 import { hasPlainDescription } from "./comments";
 import { innermostText } from "./emit";
+import { exclusionsOf } from "./excluded";
 import type { Compilation } from "./program";
 import { receiverRewrites } from "./receivers";
 import { type Method, methodDoc, type ReportProblem, SignatureReader } from "./signature";
-import { SUBCLASS_DOC_PREFIX } from "./subclass-emit";
-import { subclassDocInsertion } from "./subclasses";
+import { staticText } from "./statics-emit";
+import { subclassDoc } from "./subclasses";
 import { callOf, mayHaveOption, promptOptionsOf, type Use, useOf } from "./uses";
 
 /** A longer signature is written as a string of JSON, and not as an object literal. */
@@ -104,12 +106,15 @@ export function analyseSource(file: ts.SourceFile, compilation: Compilation): Om
     // With its signature in place, the class has been through another build tool already.
     if (uses.some((use) => (callOf(use.node)?.arguments.length ?? 0) < 2))
       result.rewrites = result.rewrites.concat(receiverRewrites(node, compilation));
-    const doc = subclassDocInsertion(node, compilation);
-    if (doc)
-      result.insertions.push({
-        position: doc.position,
-        text: `${SUBCLASS_DOC_PREFIX}${oneLineJson(doc.value)};`,
-      });
+    const statics = {
+      [SUBCLASS_DOC]: subclassDoc(node, compilation),
+      [EXCLUSIONS]: exclusionsOf(node, checker),
+    };
+    for (const [name, value] of Object.entries(statics)) {
+      // Another build tool may have added it.
+      if (!value || node.members.some((member) => member.name?.getText().includes(name))) continue;
+      result.insertions.push({ position: node.members.pos, text: staticText(name, oneLineJson(value)) });
+    }
   }
 
   for (const method of nodes.filter(ts.isMethodDeclaration)) {

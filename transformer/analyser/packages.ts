@@ -19,9 +19,9 @@ export function packageNameIn(specifier: string): string {
   return specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
 }
 
-/** Whether a file is in an installed package that neither is llmethod nor lists it, and so has none of our methods. */
-export function isUnrelatedPackage(file: string, snapshot: Snapshot): boolean {
-  const manifest = file.includes("/node_modules/") ? manifestOf(file, snapshot) : undefined;
+/** Whether a file is in a package that neither is llmethod nor lists it, and so has none of our methods. */
+export function isUnrelatedPackage(file: string, snapshot: Snapshot, mayBeLinked: boolean): boolean {
+  const manifest = mayBeLinked || file.includes("/node_modules/") ? manifestOf(file, snapshot) : undefined;
   if (!manifest || manifest.name === "llmethod") return false;
   return DEPENDENCIES.every((kind) => !Object.hasOwn(manifest[kind] ?? {}, "llmethod"));
 }

@@ -132,8 +132,8 @@ export class Compilation {
     return this.#targets.get(`${file} ${specifier}`);
   }
 
-  isUnrelatedPackage(file: string): boolean {
-    return isUnrelatedPackage(file, this.#snapshot);
+  isUnrelatedPackage(file: string, mayBeLinked = false): boolean {
+    return isUnrelatedPackage(file, this.#snapshot, mayBeLinked);
   }
 
   dependenciesOf(file: string): string[] {

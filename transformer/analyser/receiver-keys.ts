@@ -3,6 +3,7 @@
 import { memo } from "../../lib/memo";
 import { ts } from "../compiler";
 import type { Compilation } from "./program";
+import { membersOf } from "./unions";
 import { isFromUnrelatedPackage } from "./uses";
 
 /** Methods that keep or compare their arguments, which must therefore be the instance's own, and not a view's. */
@@ -10,10 +11,9 @@ const BY_IDENTITY = /^(get|set|has|delete|add|includes|indexOf|lastIndexOf)$/;
 /** A list that is searched for the instance must hold the instance. */
 const SEARCHES_FOR_THIS = /\.(indexOf|lastIndexOf|includes)\(this\)|[=!]== this\b(?!\.)/;
 const LISTENING = /^(on|once|off|(add|remove|prepend)(Event)?Listener)$/;
+const LOOKS_UP = /\.(off|un\w+|remove\w*|delete|get|has|includes|indexOf|lastIndexOf)$/;
 const NEEDS_A_REAL_OBJECT =
   /^(structuredClone|(Object|Reflect)\.(is|define\w+|\w+Metadata\w*|freeze|seal|preventExtensions))$/;
-/** A parameter of one of these types has no members to use, so what matters is which object it is. */
-const OPAQUE_TYPE = /^(object|Object|WeakKey|\{\s*\})$/;
 
 /** The outermost expression that is only `node`, in parentheses or with a type assertion. */
 export function withCasts(node: ts.Node): ts.Node {
@@ -43,7 +43,10 @@ export const isComparison = (node: ts.Node): node is ts.BinaryExpression =>
 /** `this` or `this.name` is compared, kept by a new object, or is a key or a listener, as in `seen.has(this)`. */
 export function needsIdentity(self: ts.Node, checker: ts.TypeChecker): boolean {
   const isMember = ts.isPropertyAccessExpression(self.parent) && self.parent.expression === self;
-  const value = withCasts(isMember ? self.parent : self);
+  return isIdentified(withCasts(isMember ? self.parent : self), isMember, checker);
+}
+
+function isIdentified(value: ts.Node, isMember: boolean, checker: ts.TypeChecker): boolean {
   const { parent } = value;
   if (isComparison(parent)) return true;
   if (ts.isNewExpression(parent)) return !isMember;
@@ -61,13 +64,17 @@ export function needsIdentity(self: ts.Node, checker: ts.TypeChecker): boolean {
 /** Whether the file undoes a call such as `subscribe(this.onTick)` or `addObserver(this)`, which takes the same object. */
 function isTakenBack(value: ts.Node, method: string): boolean {
   const stem = method.replace(/^(un|add|remove)/, "");
-  return undoneIn(value.getSourceFile()).has(`${stem} ${value.getText()}`);
+  return undoneIn(value.getSourceFile()).has(`${stem} ${lastName(value.getText())}`);
 }
 
-/** For example "subscribe this.onTick", if the file has `bus.unsubscribe(this.onTick)`. */
+const lastName = (code: string): string => code.trim().split(".").at(-1)!;
+
+/** For example "subscribe onTick", if the file has `bus.unsubscribe(this.onTick)`. */
 const undoneIn = memo(({ text }: ts.SourceFile) => {
   const calls = [...text.matchAll(/\.(?:un|remove)(\w+)\(([^()]*)\)/g)];
-  return new Set(calls.flatMap(([, stem, args]) => args!.split(",").map((arg) => `${stem} ${arg.trim()}`)));
+  return new Set(
+    calls.flatMap(([, stem, args]) => args!.split(",").map((arg) => `${stem} ${lastName(arg)}`)),
+  );
 });
 
 function isSet(node: ts.Expression, checker: ts.TypeChecker): boolean {
@@ -90,7 +97,7 @@ function isKey(value: ts.Node, checker: ts.TypeChecker): boolean {
   return callee.name.text === "add" ? isSet(callee.expression, checker) : BY_IDENTITY.test(callee.name.text);
 }
 
-type Variable = ts.ParameterDeclaration | ts.VariableDeclaration;
+type Variable = ts.ParameterDeclaration | ts.VariableDeclaration | ts.BindingElement;
 
 /** What code in another file does with the object that it is given. */
 interface Use {
@@ -118,15 +125,41 @@ export class KeyFinder {
   /** `node` is an expression in `file` whose value may be `this`. */
   follow(node: ts.Node): void {
     if (isKey(withCasts(node), this.#checker)) return this.wrap(node, "storable");
+    const method = borrowedBy(withCasts(node));
+    if (method && !ts.isOptionalChain(method) && !method.getText().includes("#"))
+      this.wrap(method, "borrowed");
+    for (const member of this.#membersReadFrom(node)) this.#followMember(member);
     const variable = this.#receivingVariable(node);
-    if (!variable || this.#followed.has(variable)) return;
-    if (variable.getSourceFile() === this.file && !isBodiless(variable)) {
+    if (variable && this.#followed.has(variable)) return;
+    if (variable?.getSourceFile() === this.file) {
       this.#followed.add(variable);
       for (const reference of this.#referencesTo(variable)) this.follow(reference);
       return;
     }
-    const { asKey, mayCall } = this.#useOf(variable);
+    const { asKey, mayCall } = this.#useOf(node);
     if (asKey) this.wrap(node, mayCall ? "exposed" : "storable");
+  }
+
+  /** The `self.onTick` round `self`, or each use of the variables in `const { onTick } = self`. */
+  #membersReadFrom(node: ts.Node): ts.Node[] {
+    const value = withCasts(node);
+    const { parent } = value;
+    if (ts.isPropertyAccessExpression(parent) || ts.isElementAccessExpression(parent))
+      return parent.expression === value ? [parent] : [];
+    if (!ts.isVariableDeclaration(parent) || !ts.isObjectBindingPattern(parent.name)) return [];
+    return parent.name.elements.flatMap((element) => this.#referencesTo(element));
+  }
+
+  /** A view binds each function that is read from it. A listener must be the function itself, or `off` would miss it. */
+  #followMember(node: ts.Node): void {
+    const value = withCasts(node);
+    const { parent } = value;
+    if (ts.isVariableDeclaration(parent) && parent.initializer === value)
+      for (const reference of this.#referencesTo(parent)) this.#followMember(reference);
+    else if (isIdentified(value, true, this.#checker)) {
+      const isKept = ts.isCallExpression(parent) && !LOOKS_UP.test(parent.expression.getText());
+      this.wrap(node, isKept ? "exposed" : "unlent");
+    }
   }
 
   /** Follows `this.name`, if it is passed on or named, and is declared as an instance of a class with decorators. */
@@ -140,35 +173,70 @@ export class KeyFinder {
     if (methods.some((method) => ts.getDecorators(method))) this.follow(access);
   }
 
-  #useOf(first: Variable): Use {
+  #useOf(first: ts.Node): Use {
     const use = { asKey: false, mayCall: false };
-    const variables = new Set([first]);
-    for (const variable of variables) {
-      if (isBodiless(variable)) {
-        const { fileName, isDeclarationFile } = variable.getSourceFile();
-        const isUnrelated = this.compilation.isUnrelatedPackage(fileName);
-        // A package that uses llmethod may take an `object` in order to call it, as `resume` does.
-        const isOpaque =
-          OPAQUE_TYPE.test(variable.type?.getText() ?? "") && (isUnrelated || !isDeclarationFile);
-        use.asKey ||= isOpaque;
-        use.mayCall ||= !(isOpaque && isUnrelated);
+    const references = new Set([first]);
+    for (const reference of references) {
+      const value = withCasts(reference);
+      if (isKey(value, this.#checker)) {
+        use.asKey = true;
         continue;
       }
-      for (const reference of this.#referencesTo(variable)) {
-        const value = withCasts(reference);
-        if (isKey(value, this.#checker)) {
-          use.asKey = true;
-          continue;
-        }
-        const next = this.#receivingVariable(value);
-        if (next) variables.add(next);
-        else if (!isOnlyInspected(value)) use.mayCall = true;
+      const variable = this.#receivingVariable(value);
+      if (variable) for (const next of this.#referencesTo(variable)) references.add(next);
+      else if (!isOnlyInspected(value)) {
+        use.mayCall = true;
+        use.asKey ||= this.#mayBeKeyElsewhere(value);
       }
     }
     return use;
   }
 
-  /** The variable that `node` initialises, or the parameter that it is passed as. */
+  /** A package, a callback or an interface's method may want a key, unless it declares methods that it wants to call. */
+  #mayBeKeyElsewhere(value: ts.Node): boolean {
+    const argument = outermostLiteral(value);
+    if (!isArgument(argument)) return false;
+    const { expression: callee, arguments: given } = argument.parent as ts.CallExpression;
+    const signatures = borrowedBy(argument) ? undefined : this.#typeOfCallee(callee)?.getCallSignatures();
+    if (signatures?.length === 0) return true;
+    for (const { parameters } of signatures ?? []) {
+      const symbol = parameters[given.indexOf(argument as ts.Expression)] ?? parameters.at(-1);
+      const parameter = symbol?.valueDeclaration;
+      if (!parameter || !ts.isParameter(parameter) || bodyOf(parameter.parent) || symbol.name === "thisArg")
+        continue;
+      const file = parameter.getSourceFile();
+      const isUnrelated = this.compilation.isUnrelatedPackage(file.fileName, file.isDeclarationFile);
+      // The language's own functions keep nothing. A package that uses llmethod may call any object, as `resume` does.
+      if (
+        this.compilation.program.isSourceFileDefaultLibrary(file) ||
+        (file.isDeclarationFile && !isUnrelated)
+      )
+        continue;
+      // A package's `T` has no methods for the package to call, whatever it stands for here.
+      const declared = isUnrelated
+        ? this.#checker.getTypeAtLocation(parameter)
+        : this.#checker.getTypeOfSymbol(symbol);
+      const item = parameter.dotDotDotToken
+        ? this.#checker.getApparentType(declared).getNumberIndexType()
+        : declared;
+      const isOpaque =
+        argument === value ? !this.#hasMethods(item) : isUnrelated || !item?.getProperties().length;
+      if (isOpaque) return true;
+    }
+    return false;
+  }
+
+  #hasMethods(type: ts.Type | undefined): boolean {
+    if (!type) return false;
+    return membersOf(this.#checker.getBaseConstraintOfType(type) ?? type)
+      .flatMap((member) => member.getProperties())
+      .filter(({ name }) => !(name in Object.prototype))
+      .some(
+        (member) => this.#checker.getTypeOfSymbol(member).getNonNullableType().getCallSignatures().length > 0,
+      );
+  }
+
+  /** The variable that `node` initialises, or the parameter that it is passed as, if that function's code can be read. */
   #receivingVariable(node: ts.Node): Variable | undefined {
     const value = withCasts(node);
     const { parent } = value;
@@ -181,11 +249,13 @@ export class KeyFinder {
   }
 
   #parametersOf(callee: ts.Expression): ts.ParameterDeclaration[] {
-    if (this.#isBuiltIn(callee)) return [];
-    const type = this.#checker.getTypeAtLocation(callee).getNonNullableType();
-    const functions = (type.getSymbol()?.declarations ?? []).filter(ts.isFunctionLike);
-    const { parameters = [] } = functions.find(bodyOf) ?? functions[0] ?? {};
+    const declarations = this.#typeOfCallee(callee)?.getSymbol()?.declarations ?? [];
+    const { parameters = [] } = declarations.filter(ts.isFunctionLike).find(bodyOf) ?? {};
     return parameters.filter(({ name }) => name.getText() !== "this");
+  }
+
+  #typeOfCallee(callee: ts.Expression): ts.Type | undefined {
+    return this.#isBuiltIn(callee) ? undefined : this.#checker.getTypeAtLocation(callee).getNonNullableType();
   }
 
   /** A global, or an import from Node or llmethod. Asking for its type would load declarations for nothing. */
@@ -225,9 +295,21 @@ function bodyOf(declaration: ts.SignatureDeclaration): ts.Node | undefined {
   return (declaration as ts.FunctionLikeDeclaration).body;
 }
 
-/** A parameter of a callback's type, an interface's method or a package's function, whose code cannot be read. */
-function isBodiless(variable: Variable): boolean {
-  return ts.isParameter(variable) && !bodyOf(variable.parent);
+/** The `method` of `method.call(value)`, `method.apply(value)` or `method.bind(value)`. */
+function borrowedBy(value: ts.Node): ts.Expression | undefined {
+  const { parent } = value;
+  if (!ts.isCallExpression(parent) || parent.arguments[0] !== value) return undefined;
+  const callee = parent.expression;
+  const isBorrowing = ts.isPropertyAccessExpression(callee) && /^(call|apply|bind)$/.test(callee.name.text);
+  return isBorrowing && callee.expression.kind !== ts.SyntaxKind.SuperKeyword ? callee.expression : undefined;
+}
+
+/** The whole of `{ owners: [node] }`, or else `node`. */
+function outermostLiteral(node: ts.Node): ts.Node {
+  const { parent } = node;
+  if (ts.isArrayLiteralExpression(parent)) return outermostLiteral(withCasts(parent));
+  const isProperty = ts.isPropertyAssignment(parent) && parent.initializer === node;
+  return isProperty ? outermostLiteral(withCasts(parent.parent)) : node;
 }
 
 /** As in `bot.name`, `!bot` or `bot === undefined`. */

@@ -14,6 +14,7 @@ import type { Compilation } from "./program";
 import { SignatureError, within } from "./signature-error";
 import { passedTypeParameters, referringParts } from "./references";
 import { shareRepeats } from "./repeats";
+import { refuseRivalClasses } from "./rival-classes";
 import { type TypeSyntax, syntaxAt } from "./syntax";
 import { refuseOversized } from "./size";
 import { annotate, misplacedTagError } from "./tags";
@@ -205,6 +206,7 @@ export class SignatureReader {
 
     const optional = Boolean(node.questionToken ?? node.initializer) || membersOf(type).some(isUndefined);
     const bare = this.#generator.getTypeDefinition(type, syntaxAt(node.type), optional);
+    if (this.classes.size > 1) refuseRivalClasses(bare, this.#generator.definitions.$defs);
     const schema = this.#annotate(annotate(bare, docOf(node)), this.#doc.parameters.get(name));
     return {
       name,
@@ -240,8 +242,10 @@ export class SignatureReader {
     const declared = checker.getReturnTypeOfSignature(checker.getSignatureFromDeclaration(method)!);
     const { syntax, docs } = generator.reader.follow(syntaxAt(method.type));
     const inner = generator.reader.argument(syntax, 0);
-    const finish = (schema: Schema, aliases: Doc[] = []): Schema =>
-      [...aliases, this.#doc.returns].reduce(annotate, schema);
+    const finish = (schema: Schema, aliases: Doc[] = []): Schema => {
+      if (this.classes.size > 1) refuseRivalClasses(schema, generator.definitions.$defs);
+      return [...aliases, this.#doc.returns].reduce(annotate, schema);
+    };
     const wrapper = generator.reader.isStandard(declared.getSymbol()) ? declared.symbol.name : undefined;
     const isRun = brandOf(declared, checker) === "run";
     const isStream = wrapper === "AsyncIterable";

@@ -1,6 +1,5 @@
 // A subclass's doc comment adds to the prompts of the methods that it inherits. The subclass may have no decorator
 // to carry the comment, so it gets a static property.
-import { SUBCLASS_DOC } from "../../lib/schema/signature";
 import { ts } from "../compiler";
 import { docOf } from "./docs";
 import type { Compilation } from "./program";
@@ -8,16 +7,11 @@ import { basesOf } from "./syntax";
 import { commentHolder } from "./signature";
 import { isFromUnrelatedPackage, useOf } from "./uses";
 
-/** The property to insert into a class, if it has a doc comment and inherits an `@llm` method. */
-export function subclassDocInsertion(
-  node: ts.ClassLikeDeclaration,
-  compilation: Compilation,
-): { position: number; value: string } | undefined {
+/** The doc comment of a class that inherits an `@llm` method. */
+export function subclassDoc(node: ts.ClassLikeDeclaration, compilation: Compilation): string | undefined {
   const { text } = docOf(commentHolder(node));
   const isAmbient = ts.getCombinedModifierFlags(node) & ts.ModifierFlags.Ambient;
-  if (!text || isAmbient || node.members.some(({ name }) => name?.getText().includes(SUBCLASS_DOC)))
-    return undefined;
-  return inheritsLlmMethod(node, compilation) ? { position: node.members.pos, value: text } : undefined;
+  return text && !isAmbient && inheritsLlmMethod(node, compilation) ? text : undefined;
 }
 
 function inheritsLlmMethod(subclass: ts.ClassLikeDeclaration, compilation: Compilation): boolean {

@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { withInlineMap } from "../compile/transform";
 import { isFile } from "../files";
 import { transformForBundler, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
+import { STORAGE_MODULE, withStorageListed } from "./class-transformer";
 import { LOCAL_ENGINE, withoutLocalEngine } from "./local-engine";
 import { CLIENT_LOADER, withoutResources } from "./openai-client";
 
@@ -60,6 +61,7 @@ function setUpEsbuild(build: EsbuildBuild, tsconfig: string | undefined): void {
     const contents = client.external ? undefined : withoutResources(client.path);
     return contents === undefined ? undefined : { contents };
   });
+  listStorages(build);
   // esbuild's regular expressions are Go's, which have no lookbehind.
   build.onLoad({ filter: /\.(?:[cm]?ts|tsx)$/, namespace: "file" }, ({ path }) => {
     if (!isFile(path)) return undefined;
@@ -75,6 +77,13 @@ function setUpEsbuild(build: EsbuildBuild, tsconfig: string | undefined): void {
       return { ...watched, errors: [{ text: (error as Error).message, detail: error }] };
     }
   });
+}
+
+function listStorages(build: PluginBuild): void {
+  build.onLoad({ filter: STORAGE_MODULE, namespace: "file" }, ({ path }) => ({
+    contents: withStorageListed(fs.readFileSync(path, "utf8")),
+    loader: "js",
+  }));
 }
 
 /** Without the `module` condition, `require` would take our CommonJS build and `import` the other, each with its own settings. */
@@ -106,6 +115,10 @@ export function bunPlugin({ tsconfig }: BundlerOptions = {}): EsbuildPlugin {
   };
   return {
     name: "llmethod",
-    setup: (build) => (build as PluginBuild).onLoad({ filter: TYPESCRIPT_FILE, namespace: "file" }, load),
+    setup(build) {
+      // Only `Bun.build` has a config.
+      if ("config" in build && build.config) listStorages(build as object as PluginBuild);
+      (build as PluginBuild).onLoad({ filter: TYPESCRIPT_FILE, namespace: "file" }, load);
+    },
   };
 }

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { transformForBundler, TS_LOADER, type BundlerOptions } from "./bundler";
+import { STORAGE_MODULE, withStorageListed } from "./class-transformer";
 import { isTypeScript, readSource } from "../files";
 
 /** The part of webpack's loader interface that Turbopack shares. */
@@ -17,6 +18,7 @@ interface LoaderContext {
 
 /** A loader for webpack and Turbopack. It runs before any other that removes types, or just after ts-loader. */
 function loader(this: LoaderContext, given: string, map?: object): void {
+  if (STORAGE_MODULE.test(this.resourcePath)) return this.callback(null, withStorageListed(given), map);
   // ts-loader has checked the source as it was written, and our JavaScript takes the place of its own.
   const replacing = this.loaders?.some((each) => TS_LOADER.test(each.path));
   const text = replacing ? readSource(this.resourcePath) : given;

@@ -6,6 +6,7 @@ import { addsTypes } from "../analyser/precheck";
 import { transform } from "../compile/transform";
 import { isFile } from "../files";
 import { transformForBundler, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
+import { STORAGE_MODULE, withStorageListed } from "./class-transformer";
 import { LOCAL_ENGINE, withoutLocalEngine } from "./local-engine";
 import { CLIENT_LOADER, withoutResources } from "./openai-client";
 
@@ -56,6 +57,7 @@ function createPlugin(tsconfig: string | undefined, loadsSources: boolean): Roll
       return isOurs ? fs.readFileSync(id, "utf8") : null;
     },
     transform(this: PluginContext, text: string, id: string) {
+      if (STORAGE_MODULE.test(id)) return { code: withStorageListed(text), map: null };
       if (!TYPESCRIPT_FILE.test(id)) return null;
       const file = path.resolve(id);
       const options = { text, output: "bundler", tsconfig } as const;

@@ -1,5 +1,6 @@
 import path from "node:path";
 import { TS_LOADER, TYPESCRIPT_FILE, type BundlerOptions } from "./bundler";
+import { STORAGE_MODULE } from "./class-transformer";
 
 interface Hook<T> {
   tap(name: string, listener: (value: T) => void): void;
@@ -23,7 +24,7 @@ const OPTIONAL_REQUIRE = /[\\/]dist[\\/]lib[\\/]esm-support[\\/]/;
 export function webpackPlugin(options: BundlerOptions = {}): { apply(compiler: object): void } {
   const ours = { loader: path.join(__dirname, "loader.js"), options };
   const add = ({ resource = "", loaders = [] }: WebpackModule): void => {
-    if (!TYPESCRIPT_FILE.test(resource)) return;
+    if (!TYPESCRIPT_FILE.test(resource) && !STORAGE_MODULE.test(resource)) return;
     const index = loaders.findIndex(({ loader }) => TS_LOADER.test(loader));
     loaders.splice(index === -1 ? loaders.length : index, 0, ours);
   };

@@ -4,7 +4,7 @@
  */
 
 import { memo } from "../../memo";
-import { commonJs, es2015, es5 } from "./transformer-builds";
+import { BUNDLED_STORAGES, commonJs, es2015, es5, EXCLUSIONS, type Exclusions } from "./transformer-builds";
 
 /** The part of class-transformer's metadata storage that is read. */
 interface Storage {
@@ -20,7 +20,8 @@ interface StorageModule {
 type KeyTest = (key: string) => boolean;
 
 const CLASS_TO_PLAIN = 1;
-const STORAGE_FILE = /[\\/]class-transformer[\\/](?:cjs[\\/])?storage\.js$/;
+/** It names no package, since a second copy is often installed under an alias. */
+const STORAGE_FILE = /[\\/](?:class-transformer|cjs)[\\/]storage\.js$/;
 
 function loadedModules(): NodeJS.Require["cache"] {
   try {
@@ -37,7 +38,8 @@ function loadedStorages(): Storage[] {
   const modules = loadedModules();
   return Object.keys(modules)
     .filter((file) => STORAGE_FILE.test(file))
-    .map((file) => (modules[file]!.exports as StorageModule).defaultMetadataStorage);
+    .flatMap((file) => (modules[file]!.exports as StorageModule | undefined)?.defaultMetadataStorage ?? [])
+    .filter((storage) => "getExcludedProperties" in storage);
 }
 
 let bundled: Storage[] | undefined;
@@ -50,16 +52,23 @@ function bundledStorages(): Storage[] {
 }
 
 const testOf = memo((type: object): KeyTest | undefined => {
-  const found = [...loadedStorages(), ...bundledStorages()].flatMap((storage): KeyTest[] => {
-    const excluded = new Set(storage.getExcludedProperties(type, CLASS_TO_PLAIN));
-    const exposed = new Set(storage.getExposedProperties(type, CLASS_TO_PLAIN));
-    for (let each: object | null = type; each; each = Object.getPrototypeOf(each) as object | null) {
-      if (storage.getStrategy(each) === "excludeAll")
-        return [(key) => excluded.has(key) || !exposed.has(key)];
-    }
-    return excluded.size > 0 ? [(key) => excluded.has(key)] : [];
-  });
-  return found.length > 0 ? (key) => found.some((test) => test(key)) : undefined;
+  const listed = (Reflect.get(globalThis, BUNDLED_STORAGES) ?? []) as Storage[];
+  const storages = [...loadedStorages(), ...bundledStorages(), ...listed];
+  const lineage = [type];
+  for (const each of lineage)
+    if (Object.getPrototypeOf(each)) lineage.push(Object.getPrototypeOf(each) as object);
+  const found: Exclusions[] = [
+    ...lineage.flatMap((each) => (Reflect.get(each, EXCLUSIONS) as Exclusions | undefined) ?? []),
+    ...storages.map((storage) => ({
+      all: lineage.some((each) => storage.getStrategy(each) === "excludeAll"),
+      excluded: storage.getExcludedProperties(type, CLASS_TO_PLAIN),
+      exposed: storage.getExposedProperties(type, CLASS_TO_PLAIN),
+    })),
+  ];
+  const excluded = new Set(found.flatMap((each) => each.excluded));
+  const exposed = new Set(found.flatMap((each) => each.exposed));
+  if (found.some(({ all }) => all)) return (key) => excluded.has(key) || !exposed.has(key);
+  return excluded.size > 0 ? (key) => excluded.has(key) : undefined;
 });
 
 /** Tells which keys of the value its class excludes. Undefined if it excludes none. */
