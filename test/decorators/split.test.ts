@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { Chat, defineTool, llm, resume, task, withOptions } from "llmethod";
 import type { Middleware, Model, ModelRequest, Options, PausedError, Quote } from "llmethod";
 import { scripted } from "llmethod/testing";
@@ -12,6 +13,10 @@ class Contracts {
   async cite(contract: string): Promise<{ note: string; evidence: Quote }[]> {}
   @llm({ split: "contract" })
   stream(contract: string): AsyncIterable<{ days: number }> {}
+  @llm({ split: "contract" })
+  async fees(contract: string): Promise<{ payee: string; fee: number }[]> {}
+  @llm({ split: "contract" })
+  async periods(contract: string): Promise<Set<number>> {}
   @llm({ split: "contract" })
   async title(contract: string): Promise<string> {}
 }
@@ -67,6 +72,55 @@ describe("split", () => {
   ])("keeps equal items that come from different places $what", async ({ days }) => {
     const terms = await contracts(strictModel({ window: 2_000 }, extract)).terms("buyer", contractOf(days));
     expect(terms.map((term) => term.days)).toEqual(days);
+  });
+
+  test("joins exactly what a model that is always right finds in the whole text", async () => {
+    const amounts: Record<string, number> = { $5: 5, five: 5, $20: 20, twenty: 20, $2025: 2025 };
+    const payment = fc
+      .tuple(fc.constantFrom(...Object.keys(amounts)), fc.constantFrom("Ann", "Anna", "Bartholomew"))
+      .map(([amount, payee]) => `Paid ${amount} to ${payee}.`);
+    const filler = fc.constantFrom(
+      "Ann's annual meeting of 2025.",
+      "Anna left on 5 May.",
+      "Nothing happened.",
+    );
+    const texts = fc
+      .tuple(fc.integer({ min: 1, max: 30 }), fc.constantFrom("\n\n", "\n", " "))
+      .chain(([weight, between]) =>
+        fc
+          .array(fc.oneof(payment, { arbitrary: filler, weight }), { minLength: 100, maxLength: 150 })
+          .map((lines) => lines.join(between)),
+      );
+    const feesIn = (text: string) =>
+      [...text.matchAll(/Paid (\S+) to (\w+)\./g)].map(([, amount, payee]) => ({
+        payee,
+        fee: amounts[amount],
+      }));
+    const model = scripted((request) => ({ result: feesIn(partOf(request)) }));
+    const reader = contracts(model, { compact: { atTokens: 200 } });
+    const isExact = async (text: string) => expect(await reader.fees(text)).toEqual(feesIn(text));
+    await fc.assert(fc.asyncProperty(texts, isExact), { seed: 16, numRuns: 40 });
+  });
+
+  test.each([
+    { when: "the items show where they are from", days: DAYS, tools: [] },
+    {
+      when: "the parts have called tools",
+      days: DAYS.map(() => 30),
+      tools: [defineTool({ name: "log", run: () => "Logged." })],
+    },
+  ])("reads no overlap by itself when $when", async ({ days, tools }) => {
+    const model = strictModel({ window: 2_000 }, (request) =>
+      tools.length > 0 && request.messages.length === 1 ? call("log") : extract(request),
+    );
+    const terms = await contracts(model, { tools }).terms("buyer", contractOf(days));
+    expect(terms.map((term) => term.days)).toEqual(days);
+    expect(model.steps.map(partOf).filter((part) => part.length < 500)).toEqual([]);
+  });
+
+  test("joins the sets of the parts into one", async () => {
+    const model = strictModel({ window: 2_000 }, () => ({ result: [30, 60] }));
+    expect(await contracts(model).periods(contractOf(DAYS))).toEqual(new Set([30, 60]));
   });
 
   test("gives quotations the offsets of the whole text, and each once however it is described", async () => {

@@ -77,14 +77,18 @@ export async function askInParts(run: ActiveRun, method: Splittable): Promise<un
   }
   adoptModel(run);
   run.conversation.output = result;
-  const parts = await splitter.readAll(whole);
-  for (const { items, range } of parts) shiftQuotes(items, source, range[0]);
+  const parts = await splitter.readAll([whole]);
   const toJson = (item: unknown): Json => accepted(result.item!.encode(item), "an item").json;
-  return judged(run, method, joinLists(parts, { text, source, toJson }));
+  const { isSet, calledTools } = splitter;
+  const distinct = isSet || result.value.schema.uniqueItems === true;
+  // To read an overlap by itself would call the tools once more.
+  const read = async (ranges: Range[]): Promise<PartList[]> => (calledTools ? [] : splitter.readAll(ranges));
+  const items = await joinLists(parts, { text, source, distinct, toJson, read });
+  return judged(run, method, isSet ? new Set(items) : items);
 }
 
 /** Limits such as `@maxItems`, and `check`, apply to the joined list. No model wrote that, so none can repair it. */
-async function judged(run: ActiveRun, { result, args }: Splittable, value: unknown[]): Promise<unknown> {
+async function judged(run: ActiveRun, { result, args }: Splittable, value: unknown): Promise<unknown> {
   const checks = (optionsOf(run).check ?? []).map((each) => (list: unknown) => each(list, ...args));
   const written = result.write(value);
   const verdict = written.ok ? await check(run, checks, value) : written;
@@ -103,7 +107,10 @@ async function judged(run: ActiveRun, { result, args }: Splittable, value: unkno
 }
 
 class Splitter {
-  readonly #cancel: CancelScope;
+  /** What the parts that have been read have shown. */
+  isSet = false;
+  calledTools = false;
+  #cancel!: CancelScope;
   readonly #pending: Pending[] = [];
   readonly #failures: unknown[] = [];
 
@@ -113,7 +120,6 @@ class Splitter {
     private readonly place: number,
     private readonly text: string,
   ) {
-    this.#cancel = new CancelScope();
     const { atTokens = Infinity } = settingsOf(optionsOf(run));
     const { liveState: state, askAgain } = run;
     // A run hook wants another answer, perhaps for another text, so no part's list can be used again.
@@ -148,11 +154,11 @@ class Splitter {
     return true;
   }
 
-  /** The lists of a range's parts, in order. */
-  async readAll(whole: Range): Promise<PartList[]> {
-    this.#cancel.follow(this.run.cancel);
+  /** The lists of the ranges' parts, in order. */
+  async readAll(ranges: Range[]): Promise<PartList[]> {
+    this.#cancel = new CancelScope().follow(this.run.cancel);
     const lists: PartList[] = [];
-    const waiting = this.#partsOf(whole);
+    const waiting = ranges.flatMap((range) => this.#partsOf(range));
     const reading = new Set<Promise<void>>();
     while (reading.size > 0 || (waiting.length > 0 && !this.#cancel.stopped)) {
       if (waiting.length === 0 || reading.size === MAX_AT_ONCE || this.#cancel.stopped) {
@@ -204,7 +210,11 @@ class Splitter {
       ...(earlier.length > 0 && { use: [beginningWith(earlier)] }),
     });
     try {
-      return (await launch({ job, frame })) as unknown[];
+      const list = (await launch({ job, frame })) as Iterable<unknown>;
+      shiftQuotes(list, split!, range[0]);
+      this.isSet = list instanceof Set;
+      this.calledTools ||= hasCalledTools(call.record.child!);
+      return [...list];
     } catch (error) {
       if (error instanceof PausedError && call.pending) this.#pending.push(...call.pending);
       else if (!this.#cancel.stopped && !hasCalledTools(call.record.child!) && this.cutAfter(error, range))

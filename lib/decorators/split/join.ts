@@ -1,11 +1,33 @@
 // Joins the lists of a text's parts. An item from the overlap of two parts is in both lists, but two equal items
-// may just as well come from two places, and those must both stay.
+// may just as well come from two places, and those must both stay. Where the text does not show which it is, the
+// model lists the items of the overlap alone.
 import type { Json, JsonObject } from "../../schema/types";
 import type { Range } from "./cut";
+
+/** A shorter phrase, such as "5", is too likely to be in an overlap by chance. */
+const MIN_TELLING_CHARS = 4;
 
 export interface PartList {
   range: Range;
   items: unknown[];
+}
+
+interface Joining {
+  text: string;
+  /** The name of the parameter that holds the text. */
+  source: string;
+  /** The list's type allows no two equal items. */
+  distinct: boolean;
+  toJson(item: unknown): Json;
+  /** The lists of these ranges, if the model may be asked for them. */
+  read(ranges: Range[]): Promise<PartList[]>;
+}
+
+/** Where a part repeats earlier ones. */
+interface Overlap {
+  range: Range;
+  /** For the key of each item that is on both sides: how many it may hold, how many it seems to, and if that is sure. */
+  doubles: Map<string, { most: number; count: number; sure: boolean }>;
 }
 
 /** Where the quotations of the argument `source` that are anywhere in an item stand. */
@@ -16,53 +38,90 @@ function spansOf(json: Json, source: string): string[] {
   return Object.values(json).flatMap((part) => spansOf(part, source));
 }
 
-function wordsOf(json: Json): string[] {
-  if (typeof json === "object") return json === null ? [] : Object.values(json).flatMap(wordsOf);
+function phrasesOf(json: Json): string[] {
+  if (typeof json === "object") return json === null ? [] : Object.values(json).flatMap(phrasesOf);
   return typeof json === "boolean" || json === "" ? [] : [String(json).toLowerCase()];
 }
 
-const occurrences = (text: string, phrase: string): number => text.split(phrase).length - 1;
+/** Two characters of one word or number, in a script that puts spaces between words. */
+const JOINED = /^(\d\d|[\p{sc=Latin}\p{sc=Cyrillic}\p{sc=Greek}]{2})$/u;
 
-export function joinLists(
-  parts: readonly PartList[],
-  about: { text: string; source: string; toJson(item: unknown): Json },
-): unknown[] {
-  const { text, source, toJson } = about;
+/** Counts a phrase where it stands by itself, so that "5" is not found in "2025". */
+function occurrences(text: string, phrase: string): number {
+  const isEdge = (at: number): boolean => !JOINED.test(text.slice(Math.max(0, at - 1), at + 1));
+  let count = 0;
+  for (let at = text.indexOf(phrase); at >= 0; at = text.indexOf(phrase, at + phrase.length))
+    if (isEdge(at) && isEdge(at + phrase.length)) count++;
+  return count;
+}
+
+function tally(keys: readonly string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const key of keys) counts.set(key, (counts.get(key) ?? 0) + 1);
+  return counts;
+}
+
+export async function joinLists(parts: readonly PartList[], joining: Joining): Promise<unknown[]> {
+  const { text, source, distinct, toJson, read } = joining;
   /** Items with the same quotations are the same, however else the model has worded them. */
   const keyOf = (item: unknown): string => {
     const json = toJson(item);
     const spans = spansOf(json, source);
     return spans.length > 0 ? `@${spans.join()}` : JSON.stringify(json);
   };
-  const keys = parts.map(({ items }) => items.map(keyOf));
+  if (distinct) {
+    const byKey = new Map(parts.flatMap(({ items }) => items.map((item) => [keyOf(item), item] as const)));
+    return [...byKey.values()];
+  }
+  const keyed = parts.map(({ range, items }) => ({ range, keys: items.map(keyOf) }));
+  const overlaps = keyed.map((part, index) => overlapOf(text, part, keyed.slice(0, index)));
+  const unsure = overlaps.filter(({ doubles }) => [...doubles.values()].some(({ sure }) => !sure));
+  const lists = await read(unsure.map(({ range }) => range));
 
-  return parts.flatMap(({ range: [start, end], items }, index) => {
-    if (index === 0) return items;
-    const [before, own] = [keys[index - 1]!, keys[index]!];
-    const part = text.slice(start, end).toLowerCase();
-    const overlap = text.slice(start, parts[index - 1]!.range[1]).toLowerCase();
-    const shared = sharedRun(before, own);
-    const counts = new Map<string, number>();
-    for (const key of before) counts.set(key, (counts.get(key) ?? 0) + 1);
-    const dropped = new Map<string, number>();
-
-    return items.filter((item, place) => {
-      const key = own[place]!;
-      const already = dropped.get(key) ?? 0;
-      if (already >= (counts.get(key) ?? 0)) return true;
-      if (!key.startsWith("@")) {
-        // What an item copies from the text tells whether it is from the overlap. Failing that, only its place does.
-        const copied = wordsOf(toJson(item)).filter((phrase) => part.includes(phrase));
-        const fromOverlap =
-          copied.length > 0
-            ? copied.every((phrase) => occurrences(overlap, phrase) > already)
-            : place < shared;
-        if (!fromOverlap) return true;
-      }
-      dropped.set(key, already + 1);
-      return false;
+  return parts.flatMap(({ items }, index) => {
+    const { range, doubles } = overlaps[index]!;
+    const list = lists.find((each) => each.range.join() === range.join());
+    const listed = list && tally(list.items.map(keyOf));
+    for (const [key, double] of doubles)
+      if (listed && !double.sure) double.count = Math.min(double.most, listed.get(key) ?? 0);
+    return items.filter((_, place) => {
+      const double = doubles.get(keyed[index]!.keys[place]!);
+      return !double || double.count-- <= 0;
     });
   });
+}
+
+interface Keyed {
+  range: Range;
+  keys: string[];
+}
+
+function overlapOf(text: string, { range: [start, end], keys }: Keyed, earlier: readonly Keyed[]): Overlap {
+  // A part that was cut again may begin inside more than one other.
+  const touched = earlier.filter(({ range }) => range[1] > start);
+  const range: Range = [start, Math.min(end, Math.max(start, ...touched.map((part) => part.range[1])))];
+  const bothParts = text.slice(touched[0]?.range[0] ?? start, end).toLowerCase();
+  const overlap = text.slice(...range).toLowerCase();
+  const keysBefore = touched.flatMap((part) => part.keys);
+  const [before, atSeam] = [tally(keysBefore), tally(keys.slice(0, sharedRun(keysBefore, keys)))];
+  const doubles: Overlap["doubles"] = new Map();
+  for (const [key, own] of tally(keys)) {
+    const most = Math.min(own, before.get(key) ?? 0);
+    if (most === 0) continue;
+    if (key.startsWith("@")) {
+      doubles.set(key, { most, count: most, sure: true });
+      continue;
+    }
+    // What an item copies from the text suggests whether it is from the overlap. Failing that, only its place does.
+    const copied = phrasesOf(JSON.parse(key) as Json).filter((phrase) => occurrences(bothParts, phrase) > 0);
+    const found = copied.map((phrase) => occurrences(overlap, phrase));
+    const count = copied.length > 0 ? Math.min(most, ...found) : (atSeam.get(key) ?? 0);
+    const isTelling = (phrase: string): boolean =>
+      phrase.length >= MIN_TELLING_CHARS && occurrences(bothParts, phrase) === 1;
+    const sure = count === 1 && own === 1 && before.get(key) === 1 && copied.some(isTelling);
+    doubles.set(key, { most, count, sure });
+  }
+  return { range, doubles };
 }
 
 /** How many of the first keys of `own` are also the last of `before`. */
