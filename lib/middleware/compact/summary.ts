@@ -1,6 +1,9 @@
 // Has the run's model write a summary in the place of old rounds.
 import type { Message } from "../../models/model";
 import type { Request, RunContext } from "../../run/middleware";
+import { isRefusal } from "../../schema/reply/doubts";
+import { withoutReasoning } from "../../schema/reply/reasoning";
+import { textProblem } from "../../schema/reply/text";
 import { secretsOf } from "../secrets";
 import { BYTES_PER_TOKEN, tokensOfText } from "../size";
 import { clamp, windowFor } from "./budget";
@@ -13,6 +16,7 @@ import { handleOf, PREVIEW_CHARS, type Entry } from "./view";
 const MAX_REQUESTS = 3;
 const MAX_ARGUMENT_CHARS = 1_000;
 const MAX_JOB_CHARS = 2_000;
+const MAX_REFUSAL_CHARS = 200;
 const SUMMARY_TOKENS = { least: 64, most: 2_000 };
 /** In a window this small, a summary that runs on would overflow. In a larger one, a limit would cut reasoning short. */
 const SMALL_WINDOW = 32_000;
@@ -44,14 +48,14 @@ export async function summarise(draft: Draft, boundary: number, room: number): P
     const earlier = marks.summary?.text;
     const about = { earlier, transcript, words: Math.ceil(tokens / 2), withinJob: job < end };
     const { message, finish } = await draft.sendOther({ ...summaryRequest(request, run, about), maxTokens });
-    const written = finish === "refusal" ? "" : message.content.trim();
+    const written = finish === "refusal" || message.calls?.length ? "" : summaryIn(message.content, request);
     const text = written.slice(0, safeCut(written, 2 * tokens * BYTES_PER_TOKEN));
     const shortened = Object.entries(marks.shortened ?? {}).filter(([at]) => Number(at) >= end);
     draft.change({
       summary: { text: text || (earlier ?? "(None was written.)"), end, ...(job < end && { job }) },
       shortened: Object.fromEntries(shortened),
     });
-    const lacking = (partial && count === 0) || !text;
+    const lacking = (partial && count === 0) || !text || text !== written || finish === "length";
     if (lacking || needsRecall) draft.offerRecall();
     if (lacking) {
       const warning =
@@ -60,6 +64,15 @@ export async function summarise(draft: Draft, boundary: number, room: number): P
     }
     await run.save();
   }
+}
+
+/** A reply without its reasoning, or nothing if it is no answer. */
+function summaryIn(reply: string, { tools }: Request): string {
+  const text = withoutReasoning(reply)?.trim() ?? "";
+  const names = tools.map(({ name }) => name);
+  // A longer text may be a summary that tells of a refusal.
+  const refuses = text.length <= MAX_REFUSAL_CHARS && isRefusal(text);
+  return refuses || textProblem(text, names, false) ? "" : text;
 }
 
 const attachmentsOf = (message: Message): number =>

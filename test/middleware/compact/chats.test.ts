@@ -1,5 +1,6 @@
 import { Chat, llm, Media, tool, withOptions } from "llmethod";
 import type { Model, ModelRequest, Options, RunEvent } from "llmethod";
+import { scripted } from "llmethod/testing";
 import { call, failure, stored, toolNames } from "../../support/runs";
 import { prefixChanges, strictModel, textOf } from "../../support/strict-model";
 
@@ -189,5 +190,31 @@ describe("a long chat with compact: false", () => {
     const view = friend(model, new Chat({ maxChars: 8_000 }), { compact: false });
     for (const message of ["I am Ada.", "x".repeat(20_000), "Who am I?"]) await view.talk(message);
     expect(textOf(model.steps[2])).toBe('{"message":"I am Ada."}\nI see.\n{"message":"Who am I?"}');
+  });
+});
+
+describe("a chat's summary", () => {
+  async function requestAfter(reply: { text: string; finish?: "length" }) {
+    const model = scripted(({ system }) => (system.startsWith("Summarise") ? reply : "I see."));
+    await talk(model, new Chat({ maxChars: 4_000 }), 0, 40);
+    return model.requests.at(-1)!;
+  }
+
+  test.each([
+    { fault: "is cut off", text: "The booking is", finish: "length" as const },
+    { fault: "is too long to keep", text: line(0).repeat(101) },
+    { fault: "is only reasoning", text: "<think>Let me see." },
+    { fault: "is a tool call", text: '<tool_call>{"name":"read","arguments":{}}</tool_call>' },
+    { fault: "is a refusal", text: "I'm sorry, but I can't help with that." },
+  ])("that $fault leaves the old turns within reach", async ({ text, finish }) => {
+    expect(toolNames(await requestAfter({ text, finish }))).toEqual(["recall"]);
+  });
+
+  test("is kept without its reasoning", async () => {
+    const request = await requestAfter({ text: `<think>${"Let me see. ".repeat(400)}</think>Booking ZX81.` });
+    expect([textOf(request).match(/Let me see|Booking ZX81/g), request.tools]).toEqual([
+      ["Booking ZX81"],
+      [],
+    ]);
   });
 });
