@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -94,4 +95,10 @@ test.each([
   { fault: "a workbook", content: "PK", name: "rows.xlsx", says: "Save it as CSV" },
 ])("$fault is refused with its cause", async ({ content, name, columns, says }) => {
   await expect(gather(readRows(saved(content, name), { columns }))).rejects.toThrow(says);
+});
+
+test("a pipe is refused, since it can be read only once", async () => {
+  const pipe = path.join(folder, "pipe");
+  execFileSync("mkfifo", [pipe]);
+  await expect(gather(readRows(pipe))).rejects.toThrow(/it is a pipe/);
 });

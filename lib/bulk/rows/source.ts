@@ -12,7 +12,10 @@ export function cannotRead(file: string, problem: string, cause?: unknown): Llme
 export async function* textOf(file: string): AsyncGenerator<string> {
   const decoder = new TextDecoder("utf-8", { fatal: true });
   try {
-    for await (const bytes of fs.createReadStream(file))
+    // The header and the rows are read separately, and a pipe gives its bytes only once.
+    if (!(await fs.promises.stat(file)).isFile())
+      throw new Error("it is a pipe, a folder or a device, and not a file. Save the rows to a file first.");
+    for await (const bytes of fs.createReadStream(file, { start: 0 }))
       yield decoder.decode(bytes as Buffer, { stream: true });
     yield decoder.decode();
   } catch (error) {
