@@ -1,7 +1,9 @@
 import { refuse } from "../errors";
+import { fromAiSdk, isAiSdkModel } from "../providers/ai-sdk";
 import { accessOf } from "../providers/http/access";
 import { configOf } from "../providers/http/hosted";
-import { objectId } from "./identity";
+import { isObject } from "../schema/json";
+import { identityOf, objectId } from "./identity";
 import { cannotApply, namesServer, resolvePlain, type ModelChoice } from "./layers";
 import type { Model } from "./model";
 import { reuse, type ModelOrName } from "./names";
@@ -45,6 +47,28 @@ export function hasOwnKey(model: Model): boolean {
   return partsOf(model).some((part) => {
     const { apiKey, headers, client } = configOf(part)?.options ?? {};
     return (apiKey ?? headers ?? client) !== undefined;
+  });
+}
+
+/** The keys and headers that a model, or one that it wraps, was made with, each under its name. */
+export function ownCredentials(choice: ModelChoice["model"]): [name: string, value: unknown][] {
+  if (typeof choice !== "object") return [];
+  return partsOf(isAiSdkModel(choice) ? fromAiSdk(choice) : choice).flatMap((part) => {
+    const options = configOf(part)?.options;
+    if (!options) {
+      // An AI SDK model is identified by its headers.
+      const identity = identityOf(part);
+      return isObject(identity) ? Object.entries(identity) : [];
+    }
+    const client = options.client as
+      { apiKey?: unknown; authToken?: unknown; _options?: { defaultHeaders?: object } } | undefined;
+    const headers = options.headers ?? client?._options?.defaultHeaders;
+    const named = headers instanceof Headers ? Object.fromEntries(headers) : headers;
+    return Object.entries({
+      ...named,
+      apiKey: options.apiKey ?? client?.apiKey,
+      authToken: client?.authToken,
+    });
   });
 }
 

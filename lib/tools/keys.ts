@@ -1,4 +1,4 @@
-import { configured, currentFrame, HIDDEN, optionsOf, type Secrets } from "../internal";
+import { configured, currentFrame, HIDDEN, optionsOf, ownCredentials, type Secrets } from "../internal";
 import { replaceEncoded } from "./encodings";
 import type { Environment } from "./shell/process";
 
@@ -31,9 +31,19 @@ function secretsInVariable(name: string, value: string): string[] {
   return /^[a-z][\w+.-]*:\/\/[^\s:/@]*:([^\s/@]+)@/i.exec(value)?.slice(1) ?? [];
 }
 
+/** The secret in a model's key or header, without a scheme such as "Bearer". A header such as `X-Title` has none. */
+function secretsInCredential([name, value]: [string, unknown]): string[] {
+  if (typeof value !== "string") return [];
+  const isSecret = /auth|key|token|secret|password|cookie/i.test(name) || /[a-z\d]{24}/i.test(value);
+  return isSecret ? [value.trim().replace(/^\w+ +/, "")] : [];
+}
+
 /** Hiding a placeholder such as "postgres" or "ollama" wherever it occurs would garble ordinary output. */
 function isDistinctive(secret: string): boolean {
-  return secret.length >= MIN_KEY_CHARS && !/^[a-z]{1,12}$/.test(secret);
+  return (
+    secret.length >= MIN_KEY_CHARS &&
+    !/^([a-z]{1,12}|lm-studio|not-needed|(sk-)?no-key-required)$/.test(secret)
+  );
 }
 
 /** Hides a run's own secrets, such as a script's credentials, in plain and in encoded form. */
@@ -50,10 +60,11 @@ export class Keys {
   /** Secrets that are not distinctive, each as it appears in a list of variables, with what is shown instead. */
   readonly #assignments = new Map<string, string>();
 
-  /** Knows the secrets among the process's variables and `env`, and the `apiKey` and `env` of the current run. */
+  /** Knows the secrets among the process's variables and `env`, and the keys, models and `env` of the current run. */
   constructor(env: Environment = {}) {
     const layers = [...configured(), ...(currentFrame()?.run.lineage ?? []).map(optionsOf)];
     const secrets = layers.flatMap(({ apiKey }) => apiKey ?? []);
+    secrets.push(...layers.flatMap(({ model }) => ownCredentials(model)).flatMap(secretsInCredential));
     const variables = [process.env, ...layers.map((layer) => layer.env ?? {}), env].flatMap(Object.entries);
     for (const [name, given] of variables) {
       const value = String(given ?? "").trim();

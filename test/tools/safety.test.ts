@@ -1,7 +1,17 @@
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { task, type ConfirmRequest, type Options, type Tool } from "llmethod";
+import {
+  fallback,
+  openai,
+  task,
+  type ConfirmRequest,
+  type Middleware,
+  type Options,
+  type Tool,
+} from "llmethod";
+import { fileStore } from "llmethod/store";
 import { files, shell } from "llmethod/tools";
+import OpenAI from "openai";
 import { calling, type Made } from "./calling";
 import { folderWith } from "./folders";
 
@@ -214,5 +224,31 @@ describe("a command's output", () => {
 
   test("says so if it is not UTF-8", async () => {
     expect(await exec("printf 'caf\\351'")).toMatch(/^caf\uFFFD\n\[Some bytes could not be read/);
+  });
+});
+
+describe("a key that a model was made with", () => {
+  const [key, baseURL] = ["3f9a1c0d-e4b7", "http://127.0.0.1:1/v1"];
+
+  test.each([
+    { place: "apiKey", model: openai("m", { baseURL, apiKey: key }) },
+    {
+      place: "headers",
+      model: openai("m", { headers: { authorization: `Bearer ${key}`, "x-title": "Bookshop-2" } }),
+    },
+    { place: "a client", model: openai("m", { client: new OpenAI({ baseURL, apiKey: key }) }) },
+    {
+      place: "a fallback",
+      model: fallback(openai("m", { apiKey: "lm-studio" }), openai("m", { apiKey: key })),
+    },
+  ])("in $place is kept from read and exec", async ({ model }) => {
+    const root = folderWith({ a: `${key} Bookshop-2 lm-studio` });
+    const standIn = calling(["read", { filename: "a" }], ["exec", { command: "cat a" }]);
+    const answering: Middleware = { request: (request, next) => next({ ...request, model: standIn }) };
+    const options: Options = { model, use: [answering], confirm: ({ args }) => "command" in args };
+    expect(await use([...files({ root }), shell({ cwd: root })].flat(), [], options)).toEqual([
+      expect.stringMatching(/denied/),
+      "[hidden] Bookshop-2 lm-studio",
+    ]);
   });
 });
