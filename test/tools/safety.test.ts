@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import {
   fallback,
@@ -40,12 +40,22 @@ describe("reading", () => {
   test("a file of credentials needs approval in any letter case, and an ordinary file does not", async () => {
     const secret =
       words(`.env a/.ENV.Local prod.env .env~ .npmrc .aws/credentials .ssh/config id_ed25519 tls/Server.KEY
-      .git/config config/secrets.yml client_secret_1.json terraform.tfstate.backup token.json .m2/settings.xml .boto`);
+      .git/config config/secrets.yml client_secret_1.json terraform.tfstate.backup token.json .m2/settings.xml .boto
+      secrets/db_password.txt secrets/prod/db credentials.csv ann_accessKeys.csv secrets.txt prod.tfvars.json .dockercfg`);
     const plain = words(
-      `.env.example id_rsa.pub src/credentials/index.ts src/secrets.ts env.ts .gitignore package.json`,
+      `.env.example id_rsa.pub src/credentials/index.ts src/secrets.ts secrets/README.md trade-secrets.txt env.ts .gitignore package.json`,
     );
     const root = folderWith(Object.fromEntries([...secret, ...plain].map((name) => [name, "x"])));
     expect(await askedFor(root, "read", [...secret, ...plain, "missing/.env"])).toEqual(secret);
+  });
+
+  test("a file of a fileStore needs approval, whatever its folder is called", async () => {
+    const root = folderWith();
+    await fileStore(join(root, "data")).append("chat", "Ann's words");
+    const logs = (readdirSync(root, { recursive: true }) as string[]).filter((name) =>
+      name.endsWith(".jsonl"),
+    );
+    expect(await askedFor(root, "read", logs)).toEqual([logs[0]]);
   });
 
   test("a link to or from a file of credentials needs approval", async () => {

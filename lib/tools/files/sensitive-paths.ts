@@ -12,19 +12,29 @@ const TEMPLATE = /\/[^/]*\.(example|sample|template|dist)$/;
 const CREDENTIALS = named(
   String.raw`\.(ssh|aws|azure|gnupg|kube|docker|password-store)|\.config/(gh|gcloud|rclone)|\.m2/settings\.xml`,
   String.raw`\.git/(.+/)?config(\.worktree)?`,
+  // What `fileStore` and the cache on disk keep, which is every user's conversations.
+  String.raw`llmethod-keys|[0-9a-f]{64}\.reply`,
   withCopies(
     [
       String.raw`\.env([._-][^/]*)?|[^/]+\.env|\.envrc|\.dev\.vars[^/]*`,
       String.raw`\.(npmrc|yarnrc\.yml|pypirc|netrc|pgpass|my\.cnf|s3cfg|htpasswd|git-credentials|vault-token|\w+_history)|_netrc`,
-      String.raw`\.(boto|flaskenv|databrickscfg|terraformrc)|(token|local\.settings|[^/]*firebase-adminsdk[^/]*)\.json|key(store)?\.properties`,
+      String.raw`\.(boto|dockercfg|dockerconfigjson|flaskenv|databrickscfg|terraformrc)|(token|local\.settings|[^/]*firebase-adminsdk[^/]*)\.json|key(store)?\.properties`,
       String.raw`id_(rsa|dsa|ecdsa|ed25519)([_-][^/.]*)?|kubeconfig|auth\.json|wp-config\.php`,
-      String.raw`[^/]+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate)`,
+      String.raw`[^/]+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfvars(\.json)?|tfstate)`,
+      // Prose may have such a word anywhere in its name, as in trade-secrets.txt.
+      String.raw`(secrets|credentials?|creds|passwords?|token|(api|secret|private)[_-]?keys?|(db|root|admin|mysql|postgres)[_-]password)\.(txt|csv)`,
+      String.raw`([^/]+_(credentials|accesskeys)|accesskeys|rootkey)\.csv`,
       String.raw`([^/]*[._-])?(secrets?|credentials?|service[_-]?account)([._-][^/]*)?\.(json|ya?ml|toml|ini|xml|properties)`,
     ].join("|"),
   ),
 );
-/** A folder of this name is as often source code, so only a file counts. */
-const CREDENTIAL_FILE = /\/\.?(secrets?|credentials?)$|\/\.secrets\/|^\/run\/secrets\/|^\/proc\/.*\/environ$/;
+/** A folder of this name is as often source code, so only a file counts, or a data file in that folder. */
+const CREDENTIAL_FILE = new RegExp(
+  [
+    String.raw`/\.?(secrets?|credentials?)$|/\.secrets/|^/run/secrets/|^/proc/.*/environ$`,
+    String.raw`/(secrets|credentials)/([^/]+/)?([^/.]+|[^/]+\.(txt|csv|json|ya?ml|toml|ini|conf))$`,
+  ].join("|"),
+);
 
 /** These count even above the root, which may be `.git/hooks` itself. */
 const EXECUTED_FOLDERS = named(String.raw`\.(git|hg|husky|githooks|github|ssh|vscode)`);
