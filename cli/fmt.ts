@@ -1,6 +1,6 @@
-import writeAtomically from "write-file-atomic";
 import { formatSource } from "../lib/script/format";
 import { readSource } from "../lib/script/parse";
+import { TextFile } from "./text-file";
 
 export interface FmtOptions {
   write?: boolean;
@@ -16,8 +16,11 @@ export async function fmt(files: string[], { write, check }: FmtOptions): Promis
   for (const { file, before, after } of results) {
     if (!write && !check) process.stdout.write(after);
     else if (before.replaceAll("\r\n", "\n") === after) continue;
-    else if (write && !check) await writeAtomically(file, after);
-    else {
+    else if (write && !check) {
+      const saved = new TextFile(file);
+      saved.rewrite(after);
+      await saved.save();
+    } else {
       console.error(`${file} is not formatted. Run: llmethod fmt --write ${file}`);
       process.exitCode = 1;
     }

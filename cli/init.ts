@@ -43,7 +43,7 @@ const NEW_TSCONFIG = `{
 `;
 
 /** Sets up the nearest package. It asks nothing, and changes only what is not yet in place. */
-export function init(options: { install: boolean }): void {
+export async function init(options: { install: boolean }): Promise<void> {
   const root = upwards(process.cwd()).find((folder) => fs.existsSync(path.join(folder, "package.json")));
   if (!root) throw new Error("there is no package.json here or above. Run `npm init` first.");
   const manifest = new JsonFile(path.join(root, "package.json"));
@@ -57,7 +57,7 @@ export function init(options: { install: boolean }): void {
     const created = new JsonFile(tsconfig, NEW_TSCONFIG);
     const types = typesFor(typescript, root);
     if (types) created.set(["compilerOptions", "types"], types);
-    created.save();
+    await created.save();
     changes.push(`${created.name}: created`);
   }
   // A referenced package that lacks llmethod could not load the plugins.
@@ -71,7 +71,7 @@ export function init(options: { install: boolean }): void {
       changes.push(`${eslint.name}: added llmethod/eslint, which accepts empty bodies`);
     else notes.push(`In ${eslint.name}: ${ESLINT_ADVICE}`);
   }
-  for (const file of [...files, manifest, eslint]) file?.save();
+  for (const file of [...files, manifest, eslint]) await file?.save();
 
   if (patch && !installed("ts-patch", root)) {
     const command = installCommand(root);

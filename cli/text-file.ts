@@ -1,10 +1,11 @@
 import fs from "node:fs";
 import path from "node:path";
+import { replaceFile } from "../lib/replace-file";
 import { decodeText } from "../lib/text";
 
 const BYTE_ORDER_MARK = "\uFEFF";
 
-/** A user's file that `init` edits. Every byte outside an edit is saved as it was, a byte order mark included. */
+/** A user's file that `init` or `fmt` edits. Every byte outside an edit is saved as it was, a byte order mark included. */
 export class TextFile {
   /** The path as messages show it. */
   readonly name: string;
@@ -25,8 +26,13 @@ export class TextFile {
     this.text = text ?? this.#saved;
   }
 
-  save(): void {
-    if (this.text !== this.#saved) fs.writeFileSync(this.#file, this.#prefix + this.text);
+  /** Replaces the whole text. Each line ends as the file's first line did. */
+  rewrite(text: string): void {
+    this.text = text.replaceAll("\n", /\r?\n/.exec(this.text)?.[0] ?? "\n");
+  }
+
+  async save(): Promise<void> {
+    if (this.text !== this.#saved) await replaceFile(this.#file, this.#prefix + this.text);
   }
 
   protected splice(offset: number, length: number, text: string): void {

@@ -5,6 +5,7 @@ import { openInputs } from "../../lib/bulk/inputs";
 import { BulkMethod } from "../../lib/bulk/method";
 import { dollars, noProgress, showProgress } from "../../lib/bulk/progress";
 import { messageOf } from "../../lib/errors";
+import { replaceFile } from "../../lib/replace-file";
 import { resultType } from "../../lib/schema";
 import { asJson } from "../../lib/schema/json";
 import { shapeOf } from "../../lib/schema/codec/shape";
@@ -95,7 +96,10 @@ export async function mapCommand(file: string, name: string, input: string, flag
         draft,
         format.line(error ? { row, error: messageOf(error) } : { row, result: asJson(value ?? null) }),
       );
-      if (index === total - 1) fs.renameSync(draft, output);
+      if (index === total - 1) {
+        await replaceFile(output, fs.createReadStream(draft));
+        fs.rmSync(draft);
+      }
     }
   } catch (error) {
     const saved = progress.done - progress.failed;

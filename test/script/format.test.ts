@@ -159,3 +159,20 @@ test("llmethod fmt moves a comment with its directive", () => {
     "#!/usr/bin/env gptscript\n# Why\nName: a\nTools: b\n# Last\n\nGo\n\n---\n# Alone\n",
   );
 });
+
+describe("llmethod fmt --write", () => {
+  const main = join(__dirname, "../../dist/cli/main.js");
+
+  test("keeps a byte order mark and line ends", () => {
+    const file = join(folderWith({ "a.gpt": "\uFEFFname: a\r\n\r\nGo\r\n" }), "a.gpt");
+    spawnSync(process.execPath, [main, "fmt", "--write", file]);
+    expect(readFileSync(file, "utf8")).toBe("\uFEFFName: a\r\n\r\nGo\r\n");
+  });
+
+  test("leaves a file as it was if only a part of it can be written", () => {
+    const text = `name: a\n\n${"Go on.\n".repeat(1_000)}`;
+    const file = join(folderWith({ "a.gpt": text }), "a.gpt");
+    const limited = ["-c", 'ulimit -f 1; exec "$@"', "sh", process.execPath, main, "fmt", "--write", file];
+    expect([spawnSync("sh", limited).status, readFileSync(file, "utf8")]).toEqual([1, text]);
+  });
+});

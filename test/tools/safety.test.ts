@@ -127,6 +127,12 @@ describe("writing", () => {
     expect(await askedFor(root, "write", linked)).toEqual(linked);
   });
 
+  test("a file keeps its byte order mark", async () => {
+    const root = folderWith({ a: "\uFEFFold" });
+    await use(files({ root }), [["write", { filename: "a", content: "new" }]], { confirm: () => true });
+    expect(readFileSync(join(root, "a"), "utf8")).toBe("\uFEFFnew");
+  });
+
   test("one approval does not cover a second write to an executed file", async () => {
     const root = folderWith();
     const answers = [true, false];

@@ -3,11 +3,12 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError, type State } from "../../index";
 import { currentFrame, KeyedLock } from "../../internal";
+import { replaceFile } from "../../replace-file";
 import { rememberFileRead, rememberLinks } from "../outbound";
 import { FilePolicy } from "./policy";
 import { globMatcher } from "./glob";
 import { confine, exists, isInside } from "./roots";
-import { isTextFile, readText } from "./text-file";
+import { isTextFile, readText, withMarkOf } from "./text-file";
 
 const MAX_LISTED = 10_000;
 /** How long `find` works before it lets the rest of the process run. */
@@ -116,8 +117,12 @@ export class Folder {
 
   /** A reader sees the old content or the new, never a part. */
   write(path: string, content: string | Buffer): Promise<string> {
-    const writeAtomically = require("write-file-atomic") as typeof import("write-file-atomic");
-    return fileLocks.hold(this.realPath(path), () => this.#change(path, content, writeAtomically));
+    const replace = async (real: string): Promise<void> =>
+      replaceFile(
+        real,
+        typeof content === "string" && exists(real) ? await withMarkOf(real, content) : content,
+      );
+    return fileLocks.hold(this.realPath(path), () => this.#change(path, content, replace));
   }
 
   append(path: string, content: string): Promise<string> {
@@ -129,10 +134,10 @@ export class Folder {
     return fileLocks.hold(this.realPath(path), () => this.#change(path, content, appendToText));
   }
 
-  async #change<T extends string | Buffer>(
+  async #change(
     path: string,
-    content: T,
-    put: (real: string, content: T) => Promise<void>,
+    content: string | Buffer,
+    put: (real: string) => Promise<void>,
   ): Promise<string> {
     const real = this.realPath(path);
     const size = Buffer.byteLength(content);
@@ -145,7 +150,7 @@ export class Folder {
     try {
       if (!isNew && !(await stat(real)).isFile()) throw new ToolError(`${path} is not a file.`);
       await mkdir(dirname(real), { recursive: true });
-      await put(real, content);
+      await put(real);
     } catch (error) {
       if (isNew) delete created[`created:${real}`];
       throw error;

@@ -26,6 +26,12 @@ export async function readText(file: string, start: number, end: number): Promis
   return start === 0 ? part.toString().replace(/^\uFEFF/, "") : part.toString();
 }
 
+/** A file's new text, with the byte order mark that `readText` left out, if the file has one. */
+export async function withMarkOf(file: string, text: string): Promise<string> {
+  const hasMark = (await readBytes(file, 0, 3)).toString() === "\uFEFF";
+  return hasMark && !text.startsWith("\uFEFF") ? `\uFEFF${text}` : text;
+}
+
 /** Whether a file of any size is UTF-8 text throughout. */
 export async function isTextFile(file: string, size: number): Promise<boolean> {
   const partBytes = 2 ** 20;
