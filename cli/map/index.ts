@@ -81,7 +81,7 @@ export async function mapCommand(file: string, name: string, input: string, flag
     progress: (latest) => Object.assign(progress, latest, { total }),
   });
   const format = formatOf(output, columns, result.rest ? [] : [...result.properties.keys()]);
-  const again = rows[Symbol.asyncIterator]();
+  const again = rows.read(format.numberMark);
   let firstFailure: string | undefined;
   // The output appears only when it is whole, so a job that stops leaves an earlier one as it was.
   const draft = path.join(`${output}.progress`, "output");

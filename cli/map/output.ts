@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { stringify } from "csv-stringify/sync";
 import type { Row } from "../../lib/bulk/rows/source";
 import type { Json, JsonObject } from "../../lib/schema/types";
@@ -12,6 +13,8 @@ export interface Outcome {
 /** The text of an output file, a row at a time. */
 export interface Format {
   head: string;
+  /** The rows are to be read with this mark on their numbers, which are then written digit for digit. */
+  numberMark?: string;
   line(outcome: Outcome): string;
 }
 
@@ -30,10 +33,13 @@ export function formatOf(file: string, columns: string[], properties: string[]):
   const taken = new Set(columns.map((name) => name.toLowerCase()));
   if (/json/i.test(OUTPUT_NAME.exec(file)![0])) {
     const [resultKey, errorKey] = [unusedName("result", taken), unusedName("error", taken)];
+    const numberMark = randomUUID();
+    const marked = new RegExp(`"${numberMark}([^"]+)"`, "g");
     return {
       head: "",
+      numberMark,
       line: ({ row, result, error }) =>
-        `${JSON.stringify({ ...row, [resultKey]: result, [errorKey]: error })}\n`,
+        `${JSON.stringify({ ...row, [resultKey]: result, [errorKey]: error }).replace(marked, "$1")}\n`,
     };
   }
 

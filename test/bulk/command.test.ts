@@ -61,15 +61,15 @@ test("a killed job carries on, and writes each row once, with the model's text a
   expect(err).toContain("Wrote 3 rows to out.csv, 1 of them from an earlier start.");
 });
 
-test("JSON Lines go in and come out", async () => {
-  app.write("rows.jsonl", '{"review_text":"good","result":0}\n');
+test("JSON Lines come out with every value unchanged, in a file that keeps its link and mode", async () => {
+  const fields = '"id":1234567890123456789,"sums":[0.10,"7"],"review_text":"good","result":0';
+  app.write("rows.jsonl", `{${fields}}\n`);
+  fs.writeFileSync(app.at("real.jsonl"), "old", { mode: 0o600 });
+  fs.symlinkSync("real.jsonl", app.at("out.jsonl"));
   server.play(verdict("=ok"));
   expect((await map("rows.jsonl", "-o", "out.jsonl").ended).status).toBe(0);
-  expect(JSON.parse(app.read("out.jsonl"))).toEqual({
-    review_text: "good",
-    result: 0,
-    result_2: { summary: "=ok", score: -1 },
-  });
+  expect(app.read("real.jsonl")).toBe(`{${fields},"result_2":${verdict("=ok")}}\n`);
+  expect(fs.statSync(app.at("real.jsonl")).mode & 0o777).toBe(0o600);
 });
 
 test("--estimate prints tokens and cost, and sends nothing", async () => {

@@ -40,13 +40,18 @@ export class Rows<T = Record<string, string>> implements AsyncIterable<T>, Promi
     return columnsOf(this.file, layout, this.required).filter(Boolean);
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<T> {
+  [Symbol.asyncIterator](): AsyncGenerator<T> {
+    return this.read();
+  }
+
+  /** @internal With `numberMark`, each number of a JSON file is a string of that mark and the number's own text. */
+  async *read(numberMark?: string): AsyncGenerator<T> {
     const { file, required } = this;
     const layout = await this.layout();
     let rows: AsyncIterable<Row> | Row[] = [];
     if (layout) rows = tableRows(file, layout, required);
-    else if (/\.json$/i.test(file)) rows = jsonRows(file, required);
-    else if (/\.(jsonl|ndjson)$/i.test(file)) rows = jsonLinesRows(file, required);
+    else if (/\.json$/i.test(file)) rows = jsonRows(file, required, numberMark);
+    else if (/\.(jsonl|ndjson)$/i.test(file)) rows = jsonLinesRows(file, required, numberMark);
     yield* rows as AsyncIterable<T>;
   }
 

@@ -5,12 +5,16 @@ import { cannotRead, findName, linesOf, listed, textOf, type Row } from "./sourc
 const MAX_CHARS = 400_000_000;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
-/** An integer too large for a `number`, such as a 64-bit id, is kept as text rather than rounded. */
-function parseExactly(text: string): unknown {
+/**
+ * An integer too large for a `number`, such as a 64-bit id, is kept as text rather than rounded. With a `mark`, every
+ * number is kept as text, after that mark.
+ */
+function parseExactly(text: string, mark = ""): unknown {
   const value: unknown = JSON.parse(text);
-  if (!/\d{16}/.test(text)) return value;
-  const isInexact = (token: string): boolean => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
-  return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isInexact(token) ? `"${token}"` : token)));
+  if (!mark && !/\d{16}/.test(text)) return value;
+  const isKept = (token: string): boolean =>
+    mark ? !token.startsWith('"') : /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  return JSON.parse(text.replace(STRING_OR_NUMBER, (token) => (isKept(token) ? `"${mark}${token}"` : token)));
 }
 
 function rowOf(value: unknown, columns: readonly string[], file: string, place: string): Row {
@@ -29,7 +33,11 @@ function rowOf(value: unknown, columns: readonly string[], file: string, place: 
 }
 
 /** JSON has no streaming form, so the whole file is held in memory. */
-export async function* jsonRows(file: string, columns: readonly string[]): AsyncGenerator<Row> {
+export async function* jsonRows(
+  file: string,
+  columns: readonly string[],
+  mark?: string,
+): AsyncGenerator<Row> {
   let text = "";
   for await (const piece of textOf(file)) {
     text += piece;
@@ -37,7 +45,7 @@ export async function* jsonRows(file: string, columns: readonly string[]): Async
   }
   let list: unknown;
   try {
-    list = parseExactly(text);
+    list = parseExactly(text, mark);
   } catch (error) {
     throw cannotRead(
       file,
@@ -48,14 +56,18 @@ export async function* jsonRows(file: string, columns: readonly string[]): Async
   for (const [index, value] of list.entries()) yield rowOf(value, columns, file, `row ${index + 1}`);
 }
 
-export async function* jsonLinesRows(file: string, columns: readonly string[]): AsyncGenerator<Row> {
+export async function* jsonLinesRows(
+  file: string,
+  columns: readonly string[],
+  mark?: string,
+): AsyncGenerator<Row> {
   let number = 0;
   for await (const line of linesOf(textOf(file))) {
     number++;
     if (line.trim() === "") continue;
     let value: unknown;
     try {
-      value = parseExactly(line.trim());
+      value = parseExactly(line.trim(), mark);
     } catch (error) {
       throw cannotRead(
         file,
