@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   fallback,
@@ -131,6 +131,20 @@ describe("writing", () => {
     const root = folderWith({ a: "\uFEFFold" });
     await use(files({ root }), [["write", { filename: "a", content: "new" }]], { confirm: () => true });
     expect(readFileSync(join(root, "a"), "utf8")).toBe("\uFEFFnew");
+  });
+
+  test("append reads a file again only after something else has changed it", async () => {
+    const root = folderWith({ log: "a line\n".repeat(300_000) });
+    const append: Made = ["append", { filename: "log", content: "x" }];
+    const add = () => use(files({ root }), [append], { confirm: () => true });
+    const bytesRead = () =>
+      process.platform === "linux" ? Number(/\d+/.exec(readFileSync("/proc/self/io", "utf8"))) : 0;
+    await add();
+    const before = bytesRead();
+    await add();
+    expect(bytesRead() - before).toBeLessThan(1_000_000);
+    writeFileSync(join(root, "log"), "café", "latin1");
+    expect(await add()).toEqual([expect.stringMatching(/not UTF-8/)]);
   });
 
   test("one approval does not cover a second write to an executed file", async () => {

@@ -1,4 +1,4 @@
-import { appendFile, lstat, mkdir, readdir, stat, unlink } from "node:fs/promises";
+import { lstat, mkdir, readdir, stat, unlink } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError, type State } from "../../index";
@@ -8,7 +8,7 @@ import { rememberFileRead, rememberLinks } from "../outbound";
 import { FilePolicy } from "./policy";
 import { globMatcher } from "./glob";
 import { confine, exists, isInside } from "./roots";
-import { isTextFile, readText, withMarkOf } from "./text-file";
+import { appendText, readText, withMarkOf } from "./text-file";
 
 const MAX_LISTED = 10_000;
 /** How long `find` works before it lets the rest of the process run. */
@@ -126,12 +126,11 @@ export class Folder {
   }
 
   append(path: string, content: string): Promise<string> {
-    const appendToText = async (real: string): Promise<void> => {
-      if (exists(real) && !(await isTextFile(real, (await stat(real)).size)))
+    const add = async (real: string): Promise<void> => {
+      if (!(await appendText(real, content)))
         throw new ToolError(`${path} is not UTF-8 text, and adding to it would corrupt it.`);
-      await appendFile(real, content);
     };
-    return fileLocks.hold(this.realPath(path), () => this.#change(path, content, appendToText));
+    return fileLocks.hold(this.realPath(path), () => this.#change(path, content, add));
   }
 
   async #change(

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { createReadStream } from "node:fs";
+import { createReadStream, statSync, type Stats } from "node:fs";
+import { appendFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 
 /** A character has a first byte, and up to this many more. */
@@ -33,10 +34,25 @@ export async function withMarkOf(file: string, text: string): Promise<string> {
 }
 
 /** Whether a file of any size is UTF-8 text throughout. */
-export async function isTextFile(file: string, size: number): Promise<boolean> {
+async function isTextFile(file: string, size: number): Promise<boolean> {
   const partBytes = 2 ** 20;
   for (let start = 0; start < size; start += partBytes) {
     if ((await readText(file, start, start + partBytes)) === undefined) return false;
   }
+  return true;
+}
+
+/** The stamps of the files that `appendText` last added to, so that it reads one again only if something else changed it. */
+const knownTexts = new Set<string>();
+const MAX_KNOWN_TEXTS = 1_000;
+const stampOf = ({ dev, ino, size, ctimeMs }: Stats): string => [dev, ino, size, ctimeMs].join();
+
+/** Adds to a file, or creates it. False if it is not UTF-8 text, which is then left as it is. */
+export async function appendText(file: string, text: string): Promise<boolean> {
+  const old = statSync(file, { throwIfNoEntry: false });
+  if (old && !knownTexts.delete(stampOf(old)) && !(await isTextFile(file, old.size))) return false;
+  await appendFile(file, text);
+  if (knownTexts.size >= MAX_KNOWN_TEXTS) knownTexts.clear();
+  knownTexts.add(stampOf(statSync(file)));
   return true;
 }
