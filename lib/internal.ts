@@ -31,7 +31,7 @@ export { rateLimitOf, type AdmissionOptions } from "./middleware/admission";
 export { LoadEstimator } from "./middleware/admission/load";
 export { ask, awaitHuman } from "./middleware/approval/human";
 export { keysOfChat } from "./middleware/chat/chat";
-export { INTERRUPTED, MAY_HAVE_RUN } from "./middleware/chat/stored";
+export { EFFECTS_STAND, INTERRUPTED, MAY_HAVE_RUN } from "./middleware/chat/stored";
 export { denied } from "./middleware/chat/unfinished";
 export { recallText } from "./middleware/compact/recall";
 export { priceFor, type CostOptions } from "./middleware/cost";

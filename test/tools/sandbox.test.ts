@@ -1,4 +1,4 @@
-import { defineTool, task, tool, ToolError } from "llmethod";
+import { Chat, defineTool, task, tool, ToolError } from "llmethod";
 import { files, sandbox } from "llmethod/tools";
 import ts from "typescript";
 import { calling } from "./calling";
@@ -24,6 +24,19 @@ test.each([
   expect(await told(code)).toBe(
     "done\n[1 tool call failed while the code ran:\ntools.save: The disk is full.]",
   );
+});
+
+test("the model and a rewind hear of the calls that had succeeded before the code failed", async () => {
+  const pay = defineTool({ name: "pay", parameters: { type: "object" }, run: () => "R-77" });
+  const model = calling(["javascript", { code: "tools.ls({}); tools.pay({ order: 5 }).reciept.trim()" }]);
+  const chat = new Chat();
+  const { result } = await task<string[]>("Pay.", {
+    model,
+    chat,
+    tools: [sandbox({ tools: [pay, ...files()] })],
+  });
+  expect(result![0]).toMatch(/^TypeError[^]*do not repeat them:\ntools.pay\({"order":5}\) gave: R-77]$/);
+  expect(await chat.rewind(chat.transcript[0].id)).toMatchObject([{ name: "javascript" }]);
 });
 
 test("a failure that ends the code is told once", async () => {

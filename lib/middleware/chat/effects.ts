@@ -2,7 +2,7 @@
 import { newId } from "../../hash";
 import type { Call, Message, ToolMessage } from "../../models/model";
 import type { ToolSet } from "../../tool/toolset";
-import { MAY_HAVE_RUN, type StoredTurn } from "./stored";
+import { EFFECTS_STAND, MAY_HAVE_RUN, type StoredTurn } from "./stored";
 
 const WITHDRAWN = "[The user withdrew some messages here. The tool calls that they led to are shown next.]";
 const STANDING = "[Those calls have had their effects. I will not repeat them unless I am asked to.]";
@@ -15,7 +15,8 @@ export function readOnlyCalls(messages: readonly Message[], tools: ToolSet): str
   return names.length > 0 ? [...new Set(names)] : undefined;
 }
 
-const mayHaveRun = ({ isError, content }: ToolMessage): boolean => !isError || content.includes(MAY_HAVE_RUN);
+const mayHaveRun = ({ isError, content }: ToolMessage): boolean =>
+  !isError || content.includes(MAY_HAVE_RUN) || content.includes(EFFECTS_STAND);
 
 /** The calls of a turn that may have changed something, each with its result. */
 export function effectsOf({ messages, readOnly }: StoredTurn): { call: Call; result: ToolMessage }[] {

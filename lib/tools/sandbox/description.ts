@@ -1,8 +1,9 @@
 import type { Schema } from "../../index";
-import { docComment, memberName, TypeScriptWriter } from "../../internal";
+import { docComment, EFFECTS_STAND, memberName, TypeScriptWriter } from "../../internal";
 
 const MAX_FAILURES_SHOWN = 5;
 const MAX_FAILURE_CHARS = 300;
+const MAX_EFFECTS_CHARS = 4_000;
 
 const PURPOSE =
   "Runs JavaScript, and gives what it printed with console.log and the value of its last expression. There are no files, network, timers or modules, and nothing is kept between runs.";
@@ -51,4 +52,17 @@ export function describeFailures(failures: readonly FailedCall[], error: string 
   const shown = [...distinct].slice(0, MAX_FAILURES_SHOWN).map((line) => line.slice(0, MAX_FAILURE_CHARS));
   const count = unreported.length === 1 ? "1 tool call" : `${unreported.length} tool calls`;
   return `\n[${count} failed while the code ran:\n${shown.join("\n")}]`;
+}
+
+/** Lists the calls that had changed something when the code failed. Otherwise the model would run all of it again. */
+export function describeEffects(calls: readonly string[]): string {
+  if (calls.length === 0) return "";
+  const lines = calls.map((line) => line.slice(0, MAX_FAILURE_CHARS).replace(/[\ud800-\udbff]$/, ""));
+  let chars = 0;
+  const shown = lines.filter((line) => (chars += line.length) <= MAX_EFFECTS_CHARS);
+  // The last one shows how far a loop had got.
+  if (shown.length < lines.length - 1)
+    shown.push(`… ${lines.length - shown.length - 1} more, and last:`, lines.at(-1)!);
+  else if (shown.length < lines.length) shown.push(lines.at(-1)!);
+  return `\n[These tool calls had succeeded before the error. ${EFFECTS_STAND}:\n${shown.join("\n")}]`;
 }

@@ -8,6 +8,7 @@ import {
   parseObject,
   recallText,
   resolveTools,
+  secretsOf,
   startNested,
   type ActiveRun,
   type ToolOptions,
@@ -15,7 +16,7 @@ import {
   type ToolSource,
 } from "../../internal";
 import { builtInTool, stringParameters } from "../define";
-import { describeFailures, describeSandbox, type FailedCall } from "./description";
+import { describeEffects, describeFailures, describeSandbox, type FailedCall } from "./description";
 import { execute, type Limits } from "./thread";
 
 const MAX_CALLS = 1_000;
@@ -54,12 +55,15 @@ function recall(run: ActiveRun, args: string): Answer {
 /** Runs the code, and gives what the model is told. */
 async function runCode(run: ActiveRun, code: string, tools: ToolSet, limits: Limits): Promise<Outcome> {
   const failedCalls: FailedCall[] = [];
+  const effects: string[] = [];
   let count = 0;
   const answerTo = async (name: string, args: string): Promise<Answer> => {
     if (++count > MAX_CALLS) return { error: `The code may make at most ${MAX_CALLS} tool calls.` };
     if (name === "recall" && !tools.get(name)) return recall(run.parent!, args);
     const id = String(count);
     const { isError, content, json } = await callTool(run, tools, { id, name, arguments: args }, id);
+    if (!isError && !tools.get(name)?.parts.readOnly)
+      effects.push(secretsOf(run).redact(`tools.${name}(${args}) gave: ${content}`));
     return isError ? { error: content } : { value: json };
   };
   const execution = await execute({
@@ -74,7 +78,8 @@ async function runCode(run: ActiveRun, code: string, tools: ToolSet, limits: Lim
     },
   });
   const { output, value = "", error } = execution;
-  const text = error === undefined ? (output + value).trimEnd() || NO_OUTPUT : output + error;
+  const text =
+    error === undefined ? (output + value).trimEnd() || NO_OUTPUT : output + error + describeEffects(effects);
   return { text: text + describeFailures(failedCalls, error), isError: error !== undefined };
 }
 
