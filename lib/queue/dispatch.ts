@@ -41,6 +41,8 @@ type Position = {
   job: string;
   /** The run's id on the workers, which differs if another call began it. */
   run: string;
+  /** The first job of a named call, by which another call of that name finds the latest. */
+  first?: string;
 };
 
 interface JobOutcome {
@@ -79,7 +81,7 @@ export class Dispatch {
     const { run, link } = this;
     const { reply } = compiled(this.declaration.signature);
     run.conversation.output = reply;
-    run.liveState.data ??= { job: await run.race(this.#firstJob(name)), run: run.id } satisfies Position;
+    run.liveState.data ??= await run.race(this.#startingPosition(name));
     if (run.resumed && (await run.race(link.redis.hasExpired(this.#position.job)))) {
       const message =
         'this state was resumed before, longer ago than the workers\' "keepMs". Resuming it again could repeat its tool calls.';
@@ -98,10 +100,16 @@ export class Dispatch {
     }
   }
 
+  async #startingPosition(name: string | undefined): Promise<Position> {
+    const { run, link } = this;
+    if (name === undefined) return { job: `run-${digest(run.id)}`, run: run.id };
+    const first = await this.#firstJob(name);
+    return { job: await link.redis.latest(first), run: run.id, first };
+  }
+
   /** Calls share a job only if their options would give the same answer. */
-  async #firstJob(name: string | undefined): Promise<string> {
+  async #firstJob(name: string): Promise<string> {
     const { run, link, options } = this;
-    if (name === undefined) return `run-${digest(run.id)}`;
     const key = answerKey(options);
     // A job that an earlier release queued has no options in its id.
     const older = await link.redis.queue.getJob(`run-${digest(JSON.stringify([run.method, name]))}`);
@@ -122,7 +130,7 @@ export class Dispatch {
   async #awaitJob(): Promise<JobOutcome> {
     const { run, link, options } = this;
     const { liveState: state, cancel } = run;
-    const { job: id, run: idOnWorkers } = this.#position;
+    const { job: id, run: idOnWorkers, first = id } = this.#position;
     // `options` has all that is to be sent. The settings are the producer's, and would beat the worker's own.
     const own = {
       state: { ...state, settings: {}, needs: state.needs.filter((key) => key !== "store"), data: undefined },
@@ -131,12 +139,14 @@ export class Dispatch {
     const data: JobData = {
       version: QUEUE_VERSION,
       by: this.#by,
+      ...(first !== id && { first }),
       options,
       ...withRunId(own, state.id, idOnWorkers),
     };
     cancel.check();
     const joined = link.redis.queue
       .add(state.method, data, { jobId: id })
+      .then(() => (data.first ? link.redis.setLatest(first, id) : undefined))
       .then(() => link.redis.join(id, this.#by));
     let unwatch: (() => void) | undefined;
     try {
@@ -197,7 +207,7 @@ export class Dispatch {
       if (key !== "incomplete") spent[key] = spent[key]! - (usage[key] ?? 0);
     spend(run, spent);
     addSteps(run, theirs.steps - steps);
-    const data: Position = { job: this.#position.job, run: theirs.id };
+    const data: Position = { ...this.#position, run: theirs.id };
     const adopted = withRunId(theirs, theirs.id, state.id);
     for (const key of ["enforce", "unconstrained", "offered", "inbox"] as const) delete state[key];
     Object.assign(state, adopted, { usage, data });

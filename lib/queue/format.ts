@@ -9,6 +9,8 @@ export interface JobData {
   version: typeof QUEUE_VERSION;
   /** Tells the call that queued the job from one that found it there. */
   by: string;
+  /** For a later job of a named call, the id of that call's first job. */
+  first?: string;
   state: State;
   answers: Record<string, Json>;
   options: Merged;

@@ -9,6 +9,8 @@ const ABORTED = "llmethodAborted";
 /** Followed by the id of a call that waits for the job. */
 const WAITER = "llmethodWaiter:";
 const ANSWERED = "llmethod:answered";
+/** Followed by the id of a named call's first job. It holds the id of the call's latest job, which outlasts the first. */
+const LATEST = "llmethod:latest:";
 /** Redis's own clock, in milliseconds, which all workers share. */
 const NOW = `local time = redis.call("TIME") local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
 
@@ -42,6 +44,12 @@ const scripts = {
   markAnswered: `redis.call("SADD", KEYS[1], ARGV[1])`,
   /** Keys: that set, and a job. */
   hasExpired: `return redis.call("SISMEMBER", KEYS[1], ARGV[1]) - redis.call("EXISTS", KEYS[2])`,
+  /** Keys: a call's latest job, and that job. It leaves alone what `expireLatest` may have set. */
+  setLatest: `
+    if redis.call("HEXISTS", KEYS[2], "finishedOn") == 1 or redis.call("GET", KEYS[1]) == ARGV[1] then return end
+    redis.call("SET", KEYS[1], ARGV[1])`,
+  expireLatest: `redis.call("SET", KEYS[1], ARGV[1], "PX", ARGV[2])`,
+  getLatest: `return redis.call("GET", KEYS[1])`,
   lastEvent: `
     local last = redis.call("XREVRANGE", KEYS[1], "+", "-", "COUNT", 1)[1]
     return last and last[1] or "0-0"`,
@@ -189,6 +197,21 @@ export class QueueRedis {
   /** Whether the job has acted on a person's answers, and has since been removed. */
   async hasExpired(id: string): Promise<boolean> {
     return (await this.#run("hasExpired", this.queue.toKey(ANSWERED), this.queue.toKey(id), id)) === 1;
+  }
+
+  setLatest(first: string, id: string): Promise<void> {
+    return this.#run("setLatest", this.queue.toKey(LATEST + first), this.queue.toKey(id), id);
+  }
+
+  /** For a job that ends, and is kept for `keepMs`. */
+  expireLatest(first: string, id: string, keepMs: number): Promise<void> {
+    return this.#run("expireLatest", this.queue.toKey(LATEST + first), id, String(keepMs));
+  }
+
+  /** The latest job of the call that began with the job `first`. */
+  async latest(first: string): Promise<string> {
+    const id = await this.#run<string | null>("getLatest", this.queue.toKey(LATEST + first));
+    return id && (await this.status(id)) !== "missing" ? id : first;
   }
 
   lastEvent(): Promise<string> {

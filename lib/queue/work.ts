@@ -101,6 +101,7 @@ export function work(instances: object | readonly object[], options: WorkOptions
         await job.moveToWait(token).catch(() => undefined);
         throw new bull.WaitingError();
       }
+      if (job.data?.first) await redis.expireLatest(job.data.first, job.id!, keepMs);
       if ("failure" in ending) throw new bull.UnrecoverableError(ending.failure.message);
     }
     const keep = { age: Math.ceil(keepMs / 1000) };

@@ -352,6 +352,15 @@ describe("jobId", () => {
     expect([model.requests.length, shop.log]).toEqual([4, ["stock b"]]);
   });
 
+  test("a call that was approved after its first job had expired can be collected", async () => {
+    worker([call("stock", { item: "a" }), call("refund", { order: 7 }), "done"], { keepMs: 500 });
+    const { state, pending } = await failure<PausedError>(view({ jobId }).help("a"));
+    await until(async () => (await jobKeys()).length === 0);
+    await resume(view({ jobId }), state, { [pending[0].id]: true });
+    expect([await view({ jobId }).help("a"), shop.log]).toEqual(["done", ["stock a", "refund 7"]]);
+    await until(async () => (await client.keys(`bull:${queue}:*run-*`)).length === 0);
+  });
+
   test("an id that is used again for other arguments gives no wrong result", async () => {
     worker(["for a"]);
     const far = view({ jobId: () => "same" });
