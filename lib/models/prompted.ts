@@ -1,10 +1,10 @@
 import { LlmethodError } from "../errors";
 import type { AiSdkModel } from "../providers/ai-sdk/types";
-import { leadingReasoningLength } from "../schema/reply/reasoning";
-import { callOf, parseObject, uniqueCalls } from "./calls";
+import { uniqueCalls } from "./calls";
 import { withResult } from "./describe";
 import { memo, memoMessage } from "../memo";
-import type { Call, Delta, Message, Model, ToolDefinition } from "./model";
+import type { Delta, Message, Model, ToolDefinition } from "./model";
+import { readCalls } from "./prompted-calls";
 import { wrapModels } from "./resolve";
 import { beforeCalls, callableTools, CLOSE, OPEN, writeCalls, writeResult } from "./tool-tags";
 
@@ -92,40 +92,6 @@ function asText(messages: readonly Message[]): Message[] {
     } else plain.push(next);
   });
   return plain;
-}
-
-function readCalls(text: string): { content: string; calls: Call[] } {
-  const thinking = leadingReasoningLength(text);
-  // Within a JSON answer, a tag is only text.
-  const first = parseObject(text.slice(thinking)) ? -1 : text.indexOf(OPEN, thinking);
-  const calls: Call[] = [];
-  for (let start = first; start >= 0;) {
-    const end = endOfCall(text, start + OPEN.length);
-    calls.push(readCall(text.slice(start + OPEN.length, end)));
-    start = text.indexOf(OPEN, end);
-    // A model that runs on invents a result, and whatever it calls next rests on that.
-    if (text.slice(end, start).includes("<tool_response")) break;
-  }
-  return { content: first < 0 ? text : text.slice(0, first), calls };
-}
-
-/** Finds the next tag that is not inside a JSON string. */
-function endOfCall(text: string, from: number): number {
-  let quoted = false;
-  for (let at = from; at < text.length; at++) {
-    if (quoted && text[at] === "\\") at++;
-    else if (text[at] === '"') quoted = !quoted;
-    else if (!quoted && (text.startsWith(CLOSE, at) || text.startsWith(OPEN, at))) return at;
-  }
-  return text.length;
-}
-
-/** What is not well formed goes on as it is, to be repaired or reported like any model's bad call. */
-function readCall(text: string): Call {
-  const { name, arguments: args, parameters, ...stray } = parseObject(text) ?? {};
-  if (name !== undefined) return callOf("", name, args ?? parameters ?? stray);
-  const inner = /"arguments"\s*:([^]*)\}/.exec(text)?.[1];
-  return callOf("", /"name"\s*:\s*"([^"]*)"/.exec(text)?.[1], inner ?? text);
 }
 
 /** Passes text on until a call may be starting, and the rest once the reply shows what was prose. */

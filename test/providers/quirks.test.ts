@@ -423,11 +423,30 @@ describe("promptedTools", () => {
     ["a wrong type", tag("add", { x: "one", y: 2 })],
     ["an unknown tool", tag("total", {})],
     ["unfinished JSON", '<tool_call>{"name":"search","arguments":{"query":"Dear Jo'],
+    ["reasoning with no opening tag", `I could write ${tag("now", {})}, but no.\n</think>\nNo.`],
+    ["a call that is shown in a code block", "I would send:\n```\n" + tag("now", {}) + "\n```\nShall I?"],
+    ["a call that is shown in a sentence", "I would send `" + tag("now", {}) + "` next."],
     ["a call that is only thought of", `<think>${tag("now", {})}</think>No.`],
   ])("runs nothing for %s, and goes on", async (_, text) => {
     server().play(text, ANSWER);
     const { shop, ran } = prompted();
     expect([await shop.total("?"), ran]).toEqual([1, []]);
+  });
+
+  const search = tag("search", { query: "a</think>```" });
+  test.each([
+    {
+      what: "was drafted first",
+      text: "So it is " + tag("search", { query: "a" }) + ".\n</think>\n" + search,
+    },
+    { what: "follows a mention of the tag", text: "I need a <tool_call> here.\n</think>\n" + search },
+    { what: "ends the reply in a code block", text: "I will look.\n```xml\n" + search + "\n```" },
+    { what: "prose follows", text: search + "\nOne moment." },
+  ])("runs once a call that $what", async ({ text }) => {
+    server().play(text, ANSWER);
+    const { shop, ran } = prompted();
+    await shop.total("?");
+    expect(ran).toEqual([["search", "a</think>```", undefined]]);
   });
 
   test("offers only the tool that toolChoice names, and fails if the model calls none", async () => {

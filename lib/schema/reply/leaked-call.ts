@@ -36,7 +36,7 @@ const CALL_KEYS = [...ENVELOPE_KEYS, ...NAME_KEYS, ...ARGUMENT_KEYS, "type", "id
 const LOOKAHEAD = 120;
 
 export const LEAKED_CALL =
-  "this is a tool call written as text, so no tool ran. If a tool is on offer, make a real call to it; otherwise give the answer itself";
+  "this is a tool call written as text, so no tool ran. If you meant to use a tool that is on offer, make a real call to it; otherwise give the answer itself";
 
 function isTool(name: string, tools: readonly string[]): boolean {
   return tools.includes(name) || tools.includes(name.slice(name.indexOf(".") + 1));
