@@ -1,5 +1,6 @@
 import { newId, sha256 } from "../hash";
-import { isObject as hasFields } from "../schema/json";
+import { canonical, isObject as hasFields } from "../schema/json";
+import { parseWhole } from "../schema/reply/scan";
 import type { JsonObject } from "../schema/types";
 import type { Call, Message } from "./model";
 
@@ -17,6 +18,23 @@ export function uniqueCalls(calls: readonly Call[], history: readonly Message[])
     ...call,
     id: free.delete(call.id) ? call.id : `call_${newId().replaceAll("-", "")}`,
   }));
+}
+
+/**
+ * The parts of a response, without any call that repeats the id, name and arguments of an earlier one.
+ * Some servers send a call twice. `read` gives the call in a part, if it is one.
+ */
+export function withoutRepeats<Part>(parts: readonly Part[], read: (part: Part) => Call | undefined): Part[] {
+  const seen = new Set<string>();
+  const calls = parts.map(read);
+  const ids = calls.flatMap((call) => call?.id || []);
+  if (new Set(ids).size === ids.length) return [...parts];
+  return parts.filter((_, index) => {
+    const call = calls[index];
+    if (!call?.id) return true;
+    const key = canonical([call.id, call.name, parseWhole(call.arguments || "{}") ?? call.arguments]);
+    return !seen.has(key) && seen.add(key);
+  });
 }
 
 /** An id or tool name from another model, or a mistaken one, in the form that every vendor accepts. */

@@ -85,14 +85,26 @@ describe.each(cases)("$api through $host", ({ api, host }) => {
     });
 
     test("mends missing and repeated ids, and survives a bad call", async () => {
-      const add = (id: string) => ({ name: "add", args: { x: 1, y: 1 }, id });
+      const add = (id: string, y = 1) => ({ name: "add", args: { x: 1, y }, id });
       const bad = { name: "no such.tool", args: '{"x":', id: "same" };
-      server().play({ calls: [add(""), add("same"), add("same")] }, { calls: [bad] }, '{"result":2}');
+      server().play({ calls: [add(""), add("same"), add("same", 2)] }, { calls: [bad] }, '{"result":2}');
       const run = view(new Shop()).total("?");
       expect(await run).toBe(2);
       expect(new Set(run.messages.flatMap((each) => (each.role === "tool" ? [each.callId] : []))).size).toBe(
         4,
       );
+    });
+
+    test("runs a call that was sent twice once, and every call with an id of its own", async () => {
+      const add = (id: string, args: string) => ({ name: "add", args, id });
+      const [a, b] = [add("a", '{"x":1,"y":2}'), add("b", '{"x":1,"y":2}')];
+      server().play({ calls: [a, b, add("a", '{"y": 2, "x": 1}'), b] }, '{"result":2}');
+      const shop = new Shop();
+      await view(shop).total("?");
+      expect(shop.ran).toEqual([
+        ["add", 1, 2],
+        ["add", 1, 2],
+      ]);
     });
 
     test("runs no call of a reply that was cut off", async () => {

@@ -1,5 +1,5 @@
-import { callOf, uniqueCalls } from "../../models/calls";
-import type { AssistantMessage, ModelRequest, Reply, Usage } from "../../models/model";
+import { callOf, uniqueCalls, withoutRepeats } from "../../models/calls";
+import type { AssistantMessage, Call, ModelRequest, Reply, Usage } from "../../models/model";
 import type { Json } from "../../schema/types";
 import { sourcesOf, uniqueSources, usageOf } from "../http/api";
 import { badEnding, brokenConnection } from "../http/failure";
@@ -8,13 +8,12 @@ import type { Content, Ending, Generated } from "./types";
 
 /** Throws a `Failure` for a reply that did not end properly. `owner` marks the message's `opaque` data. */
 export function replyOf(generated: Generated, request: ModelRequest, owner: string): Reply {
-  const parts = generated.content.filter((part) => !(part.type === "tool-call" && part.providerExecuted));
+  const ours = generated.content.filter((part) => !(part.type === "tool-call" && part.providerExecuted));
+  const parts = withoutRepeats(ours, callIn);
   const textOf = (type: "text" | "reasoning"): string =>
     parts.map((part) => (part.type === type ? part.text : "")).join("");
   const message: AssistantMessage = { role: "assistant", content: textOf("text") };
-  const calls = parts.flatMap((part) =>
-    part.type === "tool-call" ? [callOf(part.toolCallId, part.toolName, part.input)] : [],
-  );
+  const calls = parts.flatMap((part) => callIn(part) ?? []);
   if (calls.length > 0) message.calls = uniqueCalls(calls, request.messages);
   const layout = layoutOf(parts);
   if (layout.some((part) => part.type === "reasoning" || part.providerOptions)) {
@@ -28,6 +27,10 @@ export function replyOf(generated: Generated, request: ModelRequest, owner: stri
   const sources = sourcesOf(parts.filter(({ type }) => type === "source"));
   if (sources.length > 0) reply.sources = uniqueSources(sources);
   return reply;
+}
+
+function callIn(part: Content): Call | undefined {
+  return part.type === "tool-call" ? callOf(part.toolCallId, part.toolName, part.input) : undefined;
 }
 
 function layoutOf(parts: Content[]): Layout {

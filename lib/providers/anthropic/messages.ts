@@ -1,8 +1,8 @@
 import { LlmethodError } from "../../errors";
 import type { Attachment, Json, Schema } from "../../schema/types";
-import { callOf, parseArguments, portable } from "../../models/calls";
+import { callOf, parseArguments, portable, withoutRepeats } from "../../models/calls";
 import { memo } from "../../memo";
-import type { AssistantMessage, Message, ModelRequest, Reasoning } from "../../models/model";
+import type { AssistantMessage, Call, Message, ModelRequest, Reasoning } from "../../models/model";
 import {
   nonBlank,
   perMessage,
@@ -88,9 +88,10 @@ export const messages: Api<MessageResponse, MessageEvent> = {
     return { body, unconstrained, defaultMaxTokens: request.maxTokens ? undefined : defaultMaxTokens };
   },
 
-  read({ content: blocks, stop_reason, stop_details, usage: counts, container, error }, request) {
+  read({ content: sent, stop_reason, stop_details, usage: counts, container, error }, request) {
     if (error) throw Failure.from(error);
-    if (!Array.isArray(blocks)) throw notAReply();
+    if (!Array.isArray(sent)) throw notAReply();
+    const blocks = withoutRepeats(sent, callIn);
     const uncached = counts?.input_tokens;
     const cached = counts?.cache_read_input_tokens ?? 0;
     const cacheWrite = counts?.cache_creation_input_tokens ?? 0;
@@ -120,7 +121,7 @@ export const messages: Api<MessageResponse, MessageEvent> = {
     return {
       content:
         finish === "refusal" ? (stop_details?.explanation ?? stop_details?.category ?? content) : content,
-      calls: blocks.filter(isCall).map((block) => callOf(block.id, block.name, block.input)),
+      calls: blocks.flatMap((block) => callIn(block) ?? []),
       finish,
       thought,
       sources: blocks.flatMap((block) => sourcesOf(block.citations)),
@@ -131,13 +132,20 @@ export const messages: Api<MessageResponse, MessageEvent> = {
   },
 
   turn(message, results, { content }) {
-    const said = { role: "assistant", content: convert(message, (id) => id, content) };
+    const said = {
+      role: "assistant",
+      content: convert(message, (id) => id, withoutRepeats(content!, callIn)),
+    };
     const heard = { role: "user", content: results.flatMap((result) => convert(result, (id) => id)) };
     return results.length > 0 ? [said, heard] : [said];
   },
 };
 
 const isCall = (block: Block): boolean => block.type === "tool_use";
+
+function callIn(block: Block): Call | undefined {
+  return isCall(block) ? callOf(block.id, block.name, block.input) : undefined;
+}
 
 const format = memo((schema: Schema) => reusable({ type: "json_schema", schema }));
 

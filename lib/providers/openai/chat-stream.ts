@@ -6,7 +6,7 @@ import { Failure } from "../http/failure";
 
 // Compatible servers leave out, repeat and add fields, so these are looser than the SDK's types.
 
-interface ChatCall {
+export interface ChatCall {
   index?: number;
   id?: string | null;
   function?: { name?: string | null; arguments?: unknown };
@@ -90,7 +90,6 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
         : byIndex.get(index);
     // A signature may come in a fragment of its own, under a new index.
     if (!call && !fragment.id && !fragment.name && !fragment.arguments) call = calls.at(-1);
-    if (call && isRepeat(call, fragment)) return;
     if (!call || startsAnother(call, fragment))
       calls.push((call = { id: "", name: "", arguments: "", extras: {}, latest: "" }));
     if (index != null && (fragment.id || fragment.name || fragment.arguments)) byIndex.set(index, call);
@@ -159,13 +158,6 @@ export function collectChat(onDelta: (delta: Delta) => void): Collector<ChatComp
 /** Some servers send all the arguments so far in each piece, or begin with an empty object as a placeholder. */
 function argumentsOf({ arguments: joined, latest }: Building): string {
   return latest && latest !== joined && !parseObject(joined) && parseObject(latest) ? latest : joined;
-}
-
-/** Some servers send a finished call once more at the end. */
-function isRepeat(call: Call, fragment: Call): boolean {
-  const same =
-    fragment.id === call.id && fragment.name === call.name && fragment.arguments === call.arguments;
-  return same && fragment.id !== "" && parseObject(call.arguments) !== undefined;
 }
 
 /** An index cannot be trusted to tell calls apart: some servers send none, and others always send 0. */

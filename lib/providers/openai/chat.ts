@@ -1,7 +1,7 @@
 import { LlmethodError } from "../../errors";
 import type { Json } from "../../schema/types";
-import { callOf } from "../../models/calls";
-import type { Message, ModelRequest, Reasoning, Reply } from "../../models/model";
+import { callOf, withoutRepeats } from "../../models/calls";
+import type { Call, Message, ModelRequest, Reasoning, Reply } from "../../models/model";
 import { perMessage, sourcesOf, usageOf, type Api, type Fields, type Target } from "../http/api";
 import { breakpoints } from "../http/breakpoints";
 import { badEnding, Failure, notAReply } from "../http/failure";
@@ -14,6 +14,7 @@ import {
   textOf,
   thinkingOf,
   thoughtOf,
+  type ChatCall,
   type ChatChunk,
   type ChatCompletion,
 } from "./chat-stream";
@@ -104,9 +105,10 @@ export const chat: Api<ChatCompletion, ChatChunk> = {
     if (!finish) throw badEnding(reason, usage);
     // Some gateways put the text in the first choice, and the calls that it announces in the others.
     const scattered = reason === "tool_calls" && !message.tool_calls?.length;
-    const calls = scattered
+    const sent = scattered
       ? choices!.flatMap((each) => each.message?.tool_calls ?? [])
       : (message.tool_calls ?? []);
+    const calls = withoutRepeats(sent, callIn);
     const extras: Extras = {
       message: unknownFields(message, MESSAGE_FIELDS),
       calls: calls.map((call) => unknownFields(call, CALL_FIELDS)),
@@ -116,7 +118,7 @@ export const chat: Api<ChatCompletion, ChatChunk> = {
     const anyExtras = [extras.message, ...extras.calls].some((fields) => Object.keys(fields).length > 0);
     return {
       content: message.refusal || textOf(message),
-      calls: calls.map((call) => callOf(call.id, call.function?.name, call.function?.arguments)),
+      calls: calls.map(callIn),
       finish,
       thought: thoughtOf(message),
       sources: sourcesOf(message.annotations?.map((annotation) => annotation.url_citation)),
@@ -128,6 +130,8 @@ export const chat: Api<ChatCompletion, ChatChunk> = {
   turn: (message, results) =>
     inOrder([message, ...results], (each) => convert(each, message.opaque?.data as Extras | undefined)),
 };
+
+const callIn = (call: ChatCall): Call => callOf(call.id, call.function?.name, call.function?.arguments);
 
 function unknownFields(object: object, known: string[]): Fields {
   const fields: Fields = {};

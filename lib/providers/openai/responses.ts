@@ -1,6 +1,6 @@
 import type * as Wire from "openai/resources/responses/responses";
 import type { Attachment, Json } from "../../schema/types";
-import { argumentsText, callOf, portable } from "../../models/calls";
+import { argumentsText, callOf, portable, withoutRepeats } from "../../models/calls";
 import type { AssistantMessage, Call, Message, ModelRequest, Reply, Source, Usage } from "../../models/model";
 import { nonBlank, perMessage, resultText, sourcesOf, usageOf, type Api, type Target } from "../http/api";
 import { breakpoints } from "../http/breakpoints";
@@ -51,9 +51,10 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
   },
 
   read(response, request) {
-    const { output, usage: counts, error } = response;
+    const { usage: counts, error } = response;
     if (error) throw Failure.from(error);
-    if (!Array.isArray(output)) throw notAReply();
+    if (!Array.isArray(response.output)) throw notAReply();
+    const output = withoutRepeats(response.output, callIn);
     const usage = usageOf({
       input: counts?.input_tokens,
       output: counts?.output_tokens,
@@ -62,12 +63,11 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
       reasoning: counts?.output_tokens_details?.reasoning_tokens,
       searches: output.filter(isSearch).length,
     });
-    const calls: Call[] = [];
+    const calls = output.flatMap((item) => callIn(item) ?? []);
     const sources: Source[] = [];
     let [content, latest, aside, thought, refusal] = ["", "", "", "", ""];
     let cited = false;
     for (const item of output) {
-      if (item.type === "function_call") calls.push(callOf(item.call_id, item.name, item.arguments));
       if (item.type === "reasoning") {
         for (const part of [...(item.summary ?? []), ...(item.content ?? [])]) thought += part.text ?? "";
       }
@@ -141,8 +141,14 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
   },
 
   turn: (message, results, { output }) =>
-    [message, ...results].flatMap((each) => convert(each, (id) => id, output.map(withoutParsed))),
+    [message, ...results].flatMap((each) =>
+      convert(each, (id) => id, withoutRepeats(output, callIn).map(withoutParsed)),
+    ),
 };
+
+function callIn(item: Item): Call | undefined {
+  return item.type === "function_call" ? callOf(item.call_id, item.name, item.arguments) : undefined;
+}
 
 /** Commentary is prose about the work, which must not run into the answer. */
 function isAside(item: Item): boolean {
