@@ -1,7 +1,8 @@
 import { newId, sha256 } from "../hash";
-import { canonical, isObject as hasFields } from "../schema/json";
+import { asJson, canonical, isObject as hasFields } from "../schema/json";
 import { parseWhole } from "../schema/reply/scan";
 import type { JsonObject } from "../schema/types";
+import { LONG_NUMBER, markRounded } from "./long-numbers";
 import type { Call, Message } from "./model";
 
 /** The tool calls in a message of any role. */
@@ -57,7 +58,10 @@ export function parseObject(text: string): JsonObject | undefined {
 
 /** Servers parse the calls in a history, and refuse the whole request if one is not a JSON object. */
 export function parseArguments(call: Call): JsonObject {
-  return parseObject(call.arguments) ?? {};
+  const parsed = parseObject(call.arguments);
+  // A long integer goes back as a string, or the model would see it rounded and might copy that.
+  const exact = parsed && LONG_NUMBER.test(call.arguments) && parseWhole(call.arguments);
+  return exact ? (asJson(exact) as JsonObject) : (parsed ?? {});
 }
 
 /** As `parseArguments`, but the model's own text where that will do. */
@@ -70,6 +74,6 @@ export function callOf(id: unknown, name: unknown, args: unknown): Call {
   return {
     id: typeof id === "string" ? id.trim() : "",
     name: typeof name === "string" ? name : "",
-    arguments: typeof args === "string" ? args : args == null ? "" : JSON.stringify(args),
+    arguments: typeof args === "string" ? args : args == null ? "" : markRounded(JSON.stringify(args)),
   };
 }

@@ -2,6 +2,7 @@
 import { leadingReasoningLength, withoutReasoning } from "../schema/reply/reasoning";
 import { parseWhole } from "../schema/reply/scan";
 import { callOf, parseObject } from "./calls";
+import { quoteLongArguments } from "./long-numbers";
 import type { Call } from "./model";
 import { CLOSE, OPEN } from "./tool-tags";
 
@@ -63,7 +64,7 @@ function endOfCall(text: string, from: number): number {
 
 /** What is not well formed goes on as it is, to be repaired or reported like any model's bad call. */
 function readCall(text: string): Call {
-  const { name, arguments: args, parameters, ...stray } = parseObject(text) ?? {};
+  const { name, arguments: args, parameters, ...stray } = parseObject(quoteLongArguments(text)) ?? {};
   if (name !== undefined) return callOf("", name, args ?? parameters ?? stray);
   const inner = /"arguments"\s*:([^]*)\}/.exec(text)?.[1];
   return callOf("", /"name"\s*:\s*"([^"]*)"/.exec(text)?.[1], inner ?? text);

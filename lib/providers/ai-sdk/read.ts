@@ -1,4 +1,5 @@
 import { callOf, uniqueCalls, withoutRepeats } from "../../models/calls";
+import { markRounded } from "../../models/long-numbers";
 import type { AssistantMessage, Call, ModelRequest, Reply, Usage } from "../../models/model";
 import type { Json } from "../../schema/types";
 import { sourcesOf, uniqueSources, usageOf } from "../http/api";
@@ -30,7 +31,10 @@ export function replyOf(generated: Generated, request: ModelRequest, owner: stri
 }
 
 function callIn(part: Content): Call | undefined {
-  return part.type === "tool-call" ? callOf(part.toolCallId, part.toolName, part.input) : undefined;
+  if (part.type !== "tool-call") return undefined;
+  const call = callOf(part.toolCallId, part.toolName, part.input);
+  // Several packages parse the arguments, and write them out again.
+  return { ...call, arguments: markRounded(call.arguments) };
 }
 
 function layoutOf(parts: Content[]): Layout {

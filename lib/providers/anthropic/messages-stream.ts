@@ -1,4 +1,3 @@
-import { parseObject } from "../../models/calls";
 import type { Delta, ModelRequest } from "../../models/model";
 import type { Collector } from "../http/api";
 import { Failure } from "../http/failure";
@@ -12,7 +11,7 @@ export interface Block {
   thinking?: string;
   signature?: string;
   citations?: unknown[] | null;
-  /** Text while it streams, and afterwards if it does not parse. */
+  /** JSON text if it was streamed, or if it holds a number that parsing would round. */
   input?: unknown;
   [field: string]: unknown;
 }
@@ -118,7 +117,7 @@ export function collectMessage(
 
     end() {
       if (message.stop_reason) flush();
-      for (const [block, text] of inputs) if (text) block.input = parseObject(text) ?? text;
+      for (const [block, text] of inputs) if (text) block.input = text;
       return message.stop_reason ? { ...message, content: [...blocks.values()] } : undefined;
     },
   };

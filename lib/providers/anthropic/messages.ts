@@ -1,6 +1,6 @@
 import { LlmethodError } from "../../errors";
 import type { Attachment, Json, Schema } from "../../schema/types";
-import { callOf, parseArguments, portable, withoutRepeats } from "../../models/calls";
+import { callOf, parseArguments, parseObject, portable, withoutRepeats } from "../../models/calls";
 import { memo } from "../../memo";
 import type { AssistantMessage, Call, Message, ModelRequest, Reasoning } from "../../models/model";
 import {
@@ -125,7 +125,10 @@ export const messages: Api<MessageResponse, MessageEvent> = {
       finish,
       thought,
       sources: blocks.flatMap((block) => sourcesOf(block.citations)),
-      opaque: finish === "pause" || (finish === "stop" && !plain) ? (blocks as Json) : undefined,
+      opaque:
+        finish === "pause" || (finish === "stop" && !plain)
+          ? (blocks.map(withParsedInput) as Json)
+          : undefined,
       resumeWith: container ? { container: container.id } : undefined,
       usage,
     };
@@ -145,6 +148,11 @@ const isCall = (block: Block): boolean => block.type === "tool_use";
 
 function callIn(block: Block): Call | undefined {
   return isCall(block) ? callOf(block.id, block.name, block.input) : undefined;
+}
+
+/** The API takes a block back only with an object as its input. */
+function withParsedInput(block: Block): Block {
+  return typeof block.input === "string" ? { ...block, input: parseObject(block.input) ?? {} } : block;
 }
 
 const format = memo((schema: Schema) => reusable({ type: "json_schema", schema }));

@@ -1,4 +1,5 @@
 import { parseObject } from "../../models/calls";
+import { quoteLongArguments } from "../../models/long-numbers";
 import { DEFAULT_TIMEOUT_MS, JSON_BODY, type OwnClient, type SdkClient, type Vendor } from "./access";
 import type { Api, Collector } from "./api";
 import { consume, readerOf, textOf } from "./body";
@@ -117,7 +118,7 @@ function finish(collector: Collector<unknown, unknown>): unknown {
 }
 
 function parse(text: string): object {
-  const value = parseObject(text);
+  const value = parseObject(quoteLongArguments(text));
   if (value) return checked(value);
   if (/^\s*\[\s*\{\s*"error"/.test(text)) throw Failure.from(text);
   throw /^\s*</.test(text) ? notAReply(text) : notAReply("the response is not valid JSON", "outage");

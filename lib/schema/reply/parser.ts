@@ -48,6 +48,9 @@ const ESCAPES: Record<string, string> = {
   "\\": "\\",
 };
 
+/** Stands in a call's arguments for a number that an SDK has rounded. */
+export const LOST_DIGITS = "LOST_DIGITS";
+
 /** The number that `text` spells. An integer whose digits a `number` would change comes as a `bigint`. */
 export function parseNumber(text: string): number | bigint | undefined {
   if (!NUMBER.test(text)) return undefined;
@@ -243,6 +246,7 @@ export class JsonParser {
       this.setKey(word);
       return false;
     }
+    if (word === LOST_DIGITS) return this.fail("so long a number loses digits; write it as a string");
     const json = WORDS.has(word)
       ? WORDS.get(word)
       : (parseNumber(word) ?? (this.options.isLabel?.(word) ? word : undefined));
