@@ -253,8 +253,8 @@ describe("OpenAI", () => {
     expect(server().requests[1].body.input).toContainEqual(aside);
 
     const reader = withOptions(new Reader(), { model: server().model("responses") });
-    server().play(withAside({ text: "Paris." }), withAside({}));
-    expect([await reader.say("?"), await reader.say("?")]).toEqual(["Paris.", '{"result":9}']);
+    server().play(withAside({ text: "Paris." }), withAside({}), "Rome.");
+    expect([await reader.say("?"), await reader.say("?")]).toEqual(["Paris.", "Rome."]);
   });
 
   test("makes optionals nullable, and keeps descriptions and defaults", async () => {

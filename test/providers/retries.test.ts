@@ -192,6 +192,15 @@ describe("a mistake that the server catches goes back to the model", () => {
       what: "OpenRouter's",
       response: ending({ finish_reason: "stop", native_finish_reason: "MALFORMED_FUNCTION_CALL" }),
     },
+    {
+      what: "a call that Chat Completions announces and does not send",
+      response: ending({ finish_reason: "tool_calls", message: { content: "Je regarde." } }),
+    },
+    {
+      what: "a call that Claude announces and does not send",
+      response: () => json({ content: [{ type: "text", text: "Let me look." }], stop_reason: "tool_use" }),
+      api: "anthropic" as const,
+    },
     { what: "Ollama's", response: () => rejection("error parsing tool call: raw='{'", 500) },
     { what: "Claude's", response: unenforced, api: "anthropic" as const },
   ])("$what", async ({ response, api }) => {
@@ -200,10 +209,35 @@ describe("a mistake that the server catches goes back to the model", () => {
     expect(JSON.stringify(bodies[1].messages.at(-1))).toContain("Your last reply was discarded");
   });
 
+  const saysCalls = (content: string) =>
+    fakeHost({}, ending({ finish_reason: "tool_calls", message: { content } }));
+
+  test.each([
+    { what: "asked again", request: { tools: [NOW] }, requests: 2 },
+    { what: "streamed", request: { tools: [NOW], onDelta() {} }, requests: 1 },
+    { what: "offered no tools", request: {}, requests: 1 },
+  ])(
+    "but a server that ends every reply with tool_calls is believed when $what",
+    async ({ request, requests }) => {
+      const { model, bodies } = saysCalls("Noon. Let me know if that helps.");
+      expect([(await ask(model, request)).finish, bodies.length]).toEqual(["stop", requests]);
+    },
+  );
+
+  test("and the announcement of a call never becomes the answer", async () => {
+    const { model } = saysCalls("Let me delete that for you.");
+    expect((await failure(ask(model, { tools: [NOW], onDelta() {} }))).message).toContain("none came");
+  });
+
   test("twice, and then the error has what all three replies cost", async () => {
     const thrown = await failure(ask(fakeHost({ api: "anthropic" }, unenforced).model));
     expect([thrown.code, thrown.transient, thrown.usage.totalTokens]).toEqual(["model", false, 30]);
   });
+});
+
+test("a stop that is natively a token limit is a reply that was cut off", async () => {
+  const choice = { message: { content: "It" }, finish_reason: "stop", native_finish_reason: "MAX_TOKENS" };
+  expect((await ask(fakeHost({}, () => json({ choices: [choice] })).model)).finish).toBe("length");
 });
 
 test("an abort ends the wait before a retry", async () => {

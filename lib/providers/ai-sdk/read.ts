@@ -50,10 +50,20 @@ function layoutOf(parts: Content[]): Layout {
   });
 }
 
+function reasonOf({ finishReason }: Ending): { unified: string; raw?: string } {
+  return typeof finishReason === "string" ? { unified: finishReason } : finishReason;
+}
+
+/** Whether the model is said to have stopped in order to call a tool, though no call came. */
+export function lacksCall(generated: Generated): boolean {
+  return (
+    reasonOf(generated).unified === "tool-calls" &&
+    !generated.content.some(({ type }) => type === "tool-call")
+  );
+}
+
 function finishOf(ending: Ending): Reply["finish"] {
-  const { finishReason } = ending;
-  const { unified, raw } =
-    typeof finishReason === "string" ? { unified: finishReason, raw: undefined } : finishReason;
+  const { unified, raw } = reasonOf(ending);
   if (unified === "stop" || unified === "tool-calls") return "stop";
   if (unified === "length") return "length";
   if (unified === "content-filter") return "refusal";

@@ -7,13 +7,13 @@ import type { Model, ModelRequest, Reply } from "../../models/model";
 import type { Schema } from "../../schema/types";
 import { Failure } from "../http/failure";
 import { looseParameters } from "../http/loose";
-import { checkToolChoice } from "../http/mistakes";
+import { checkMissingCall, checkToolChoice } from "../http/mistakes";
 import { DEFAULT_MAX_RETRIES, withRetries, type Exchange, type Sender } from "../http/retry";
 import { withController } from "../http/send";
 import { rooted } from "../http/strict";
 import { explain, headersOf, translate } from "./errors";
 import { PromptWriter } from "./prompt";
-import { replyOf } from "./read";
+import { lacksCall, replyOf } from "./read";
 import { collect } from "./stream";
 import type { AiSdkModel, Generated, Streamed } from "./types";
 
@@ -39,8 +39,11 @@ export async function reply(source: AiSdkModel, model: Model, original: ModelReq
     const { request } = exchange;
     const options = callOptions(source, request, replayReasoning ? owner : undefined, mayConstrain);
     constrained = options.responseFormat !== undefined;
-    const answer = replyOf(await generate(source, options, exchange), request, owner);
+    const generated = await generate(source, options, exchange);
+    const answer = replyOf(generated, request, owner);
     if (answer.finish === "stop") checkToolChoice(answer.message.calls ?? [], request, answer.usage);
+    if (lacksCall(generated))
+      checkMissingCall(answer.message.content, request, answer.usage, request === original);
     if (result && !mayConstrain) rejectedSchemas(source).add(result);
     else if (result && !constrained) answer.unconstrained = true;
     return answer;

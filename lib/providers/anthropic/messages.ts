@@ -123,6 +123,7 @@ export const messages: Api<MessageResponse, MessageEvent> = {
         finish === "refusal" ? (stop_details?.explanation ?? stop_details?.category ?? content) : content,
       calls: blocks.flatMap((block) => callIn(block) ?? []),
       finish,
+      expectsCall: stop_reason === "tool_use",
       thought,
       sources: blocks.flatMap((block) => sourcesOf(block.citations)),
       opaque:

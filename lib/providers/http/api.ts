@@ -60,6 +60,8 @@ export interface Written {
 }
 
 export interface Answer {
+  /** The server says that the model stopped in order to call a tool. */
+  expectsCall: boolean;
   content: string;
   /** With the server's own ids, which may be empty or repeated. */
   calls: Call[];

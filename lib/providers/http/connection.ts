@@ -18,7 +18,7 @@ import { explain } from "./explain";
 import { Failure, failureOf } from "./failure";
 import { adaptRequest } from "./history";
 import { loadApi } from "./load";
-import { checkToolChoice } from "./mistakes";
+import { checkMissingCall, checkToolChoice } from "./mistakes";
 import { assistantMessageOf, joined, pausedFailure, replyOf, type Outcome } from "./outcome";
 import { DEFAULT_MAX_RETRIES, withRetries, type Exchange, type Sender } from "./retry";
 import { sendWithOwnClient, sendWithUsersClient, type Post, type Send } from "./send";
@@ -140,7 +140,7 @@ export class Connection {
           { api, body, stream: !!fields.stream, collect, exchange },
           request.signal,
         );
-        const outcome = this.#read(response, request, target, written);
+        const outcome = this.#read(response, request, target, written, request === original);
         const guard = (this.#guard ??= guardFor(this.client as OwnClient, response, exchange.headers));
         try {
           // The first response has shown only now that the server needs a guard.
@@ -182,12 +182,20 @@ export class Connection {
     return written;
   }
 
-  #read(response: unknown, request: ModelRequest, target: Target, written: Written): Outcome {
+  #read(
+    response: unknown,
+    request: ModelRequest,
+    target: Target,
+    written: Written,
+    isFirstTry = false,
+  ): Outcome {
     const answer = loadApi(target.api).read(response, request);
     // llama-server's Responses API calls a reply complete even when the token limit has cut it off.
     const spent = answer.usage.outputTokens >= (request.maxTokens ?? Infinity);
     if (spent && target.api === "openai-responses" && !target.official) answer.finish = "length";
     if (answer.finish === "stop") checkToolChoice(answer.calls, request, answer.usage);
+    if (answer.finish === "stop" && answer.expectsCall && answer.calls.length === 0)
+      checkMissingCall(answer.content, request, answer.usage, isFirstTry);
     const { unconstrained, defaultMaxTokens } = written;
     const { id, model } = response as Record<string, unknown>;
     const text = (value: unknown): string | undefined => (typeof value === "string" && value) || undefined;

@@ -1,7 +1,31 @@
 // A mistake is a reply that the server, or `toolChoice`, rules out. The model is told of it and asked again.
 import type { Call, ModelRequest, Usage } from "../../models/model";
+import { withoutReasoning } from "../../schema/reply/reasoning";
 import { Failure } from "./failure";
 import { instructionFor, withNote } from "./history";
+import { MAX_NARRATION_CHARS } from "./narration";
+
+/** The last sentence of a text that leads up to a call. */
+const ANNOUNCEMENT =
+  /\b(?:let me(?! know)|I(?:['’]ll| will)(?! be\b)|I(?:['’]m| am) going to|(?:one|a) moment|hold on|please wait)\b[^.!?\n]*[.!…]*$|:$/i;
+
+/**
+ * For a reply that the server says has ended in a call, though it holds none. Some servers say that of every
+ * reply, so the text stands unless it announces a call. A short one is doubted once, unless it was streamed.
+ */
+export function checkMissingCall(
+  content: string,
+  request: ModelRequest,
+  usage: Usage,
+  isFirstTry: boolean,
+): void {
+  if (request.toolChoice === "none" || request.tools.every((tool) => tool.hosted)) return;
+  const text = withoutReasoning(content)?.trim() ?? "";
+  if (request.result && text.includes("{")) return;
+  const isDoubted = isFirstTry && text.length < MAX_NARRATION_CHARS && !(request.onDelta && text);
+  if (isDoubted || ANNOUNCEMENT.test(text.slice(-MAX_NARRATION_CHARS)))
+    throw new Failure("the reply was to end in a tool call, but none came", { kind: "mistake", usage });
+}
 
 /** Some servers ignore `tool_choice`, as Ollama does, and some models can only be asked in words. */
 export function checkToolChoice(calls: readonly Call[], request: ModelRequest, usage: Usage): void {

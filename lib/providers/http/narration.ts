@@ -1,7 +1,7 @@
 import type { Delta, ModelRequest } from "../../models/model";
 
 /** Prose that is at least this long is part of the answer, even if the model then searches again. */
-const MAX_NARRATION_CHARS = 300;
+export const MAX_NARRATION_CHARS = 300;
 const BREAK = "\n\n";
 
 /**

@@ -23,7 +23,7 @@ import { openaiSchemas } from "./schemas";
 /** Servers pass on their own model's finish reasons, some with a prefix, as in `content_filter: SAFETY`. */
 const ENDINGS: [Reply["finish"], RegExp][] = [
   ["stop", /^(|stop|tool_calls?|tool_use|eos|eos_token|end|end_turn|stop_sequence)$/i],
-  ["length", /^(length|max_tokens)$/i],
+  ["length", /^(length|max_tokens|max_output_tokens)$/i],
   ["refusal", /content_filter|safety|recitation|blocklist|prohibited|spii|sensitive|refusal|guardrail/i],
 ];
 /** `parsed` is added by the SDK's own helpers. */
@@ -98,9 +98,11 @@ export const chat: Api<ChatCompletion, ChatChunk> = {
       reasoning: counts?.completion_tokens_details?.reasoning_tokens,
     });
     const message = choice.message ?? {};
-    // OpenRouter reports Gemini's malformed call as a plain stop, with the real reason beside it.
+    // OpenRouter may report a malformed call or a reply that was cut off as a plain stop, with the real reason beside it.
     const native = choice.native_finish_reason ?? "";
-    const reason = /malformed/i.test(native) ? native : (choice.finish_reason ?? "");
+    const reason = /malformed|^(length|max_(output_)?tokens|safety|recitation)$/i.test(native)
+      ? native
+      : (choice.finish_reason ?? "");
     const finish = message.refusal ? "refusal" : ENDINGS.find(([, pattern]) => pattern.test(reason))?.[0];
     if (!finish) throw badEnding(reason, usage);
     // Some gateways put the text in the first choice, and the calls that it announces in the others.
@@ -120,6 +122,7 @@ export const chat: Api<ChatCompletion, ChatChunk> = {
       content: message.refusal || textOf(message),
       calls: calls.map(callIn),
       finish,
+      expectsCall: /^tool_/i.test(reason),
       thought: thoughtOf(message),
       sources: sourcesOf(message.annotations?.map((annotation) => annotation.url_citation)),
       opaque: anyExtras || thinking ? (extras as Json) : undefined,

@@ -86,15 +86,13 @@ export const responses: Api<Wire.Response, Wire.ResponseStreamEvent> = {
       }
     }
     content += latest;
-    // Commentary is the answer only to a request for text that got nothing else.
-    if (content || calls.length > 0 || request.result) thought += aside;
-    else content = aside;
     const finish = refusal ? "refusal" : endingOf(response, usage);
     return {
       content: refusal || content,
       calls,
       finish,
-      thought,
+      expectsCall: aside !== "" && content === "",
+      thought: thought + aside,
       opaque: finish === "stop" && mustReplay(output) ? (output as unknown as Json) : undefined,
       sources,
       usage,
