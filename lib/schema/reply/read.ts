@@ -3,6 +3,7 @@ import { describe, IssueTree, notAnAnswer, rejected, show, showChoices } from ".
 import { canonical, isObject, survey, type Fields } from "../json";
 import { declaresSome, retractsAnswer } from "../codec/keys";
 import { MAX_LENGTH, TOO_DEEP } from "../limits";
+import { escapeProblem } from "./escapes";
 import { scalarReadings, unfence } from "./prose";
 import { answerProblem, jsonProblem, replyProblem, type Expectation } from "./screen";
 import { vocabularyOf } from "../codec/vocabulary";
@@ -22,9 +23,6 @@ type Outcome = Checked | Promise<Checked>;
 
 const AMBIGUOUS = "the reply holds more than one answer; give exactly one";
 
-/** `\u0000e9` is valid JSON, but the model meant `\u00e9`, and not a NUL character and "e9". */
-const PADDED_ESCAPE = /(?<!\\)(?:\\\\)*\\u0000[\da-f]{2}/i;
-
 /** Keys that models write in place of the wrapper's. */
 const WRAPPER_SYNONYM = /^(?:answer|final_?answer|value|output)$/i;
 
@@ -43,8 +41,8 @@ export function readJson(expectation: Expectation, json: unknown): Outcome {
 export function readText(expectation: Expectation, text: string, tools?: readonly string[]): Outcome {
   const refusal = tooLong(text);
   if (refusal) return refusal;
-  if (text.includes("\\u0000") && PADDED_ESCAPE.test(text))
-    return rejected("a \\u escape has more than four digits; write the character itself", text);
+  const badEscape = escapeProblem(text);
+  if (badEscape) return rejected(badEscape, text);
   const exact = parseExact(text);
   if (exact !== undefined) {
     const problem = tools && jsonProblem(exact, text, expectation, tools);
