@@ -48,6 +48,21 @@ class FoldedText {
 }
 
 const WORD = /[\p{L}\p{N}]{2}/u;
+/** The two sides of the comma in "1,500" or "2,5", but not in a row of values such as "7,12,45". */
+const BEFORE_COMMA = String.raw`(?<![\d,])\d{1,3}(?:,\d{3}){0,6}`;
+const AFTER_COMMA = String.raw`\d{1,3}(?:,\d{3}){0,6}(?!\d|,\S)`;
+/**
+ * A place that is surely inside a number or a word. Only letters that have a case count, since other scripts
+ * may leave out spaces, or join a particle to its word.
+ */
+const INSIDE = new RegExp(
+  [
+    String.raw`(?<=\p{Nd})\.?\p{Nd}|(?<=\p{Nd}\.)\p{Nd}`,
+    `(?<=${BEFORE_COMMA}),${AFTER_COMMA}|(?<=${BEFORE_COMMA},)${AFTER_COMMA}`,
+    String.raw`(?<=(?<!\\)\p{LC}\p{M}?)[\p{Ll}\p{M}]|(?<=\p{Lu})\p{Lu}`,
+  ].join("|"),
+  "uy",
+);
 /** Bounds the search for a whole word, so that a quotation such as "a" costs no more than any other. */
 const MAX_TRIES = 1000;
 const SEPARATOR = "\0";
@@ -73,7 +88,7 @@ class Corpus {
     }
   }
 
-  /** The first place where the passage stands, preferring one that cuts no word: "4" is not the end of "14". */
+  /** The first place where the passage stands: "4" is not the end of "14", and only at worst the start of "4kg". */
   find(written: string): Quote | undefined {
     const exact = written.trim();
     if (exact === "") return undefined;
@@ -85,13 +100,19 @@ class Corpus {
       let tries = 0;
       for (const at of search.placesOf(passage)) {
         const end = at + passage.length;
-        const quote = this.#quote(folded?.originalPlace(at) ?? at, folded?.originalPlace(end) ?? end);
+        const [from, to] = [folded?.originalPlace(at) ?? at, folded?.originalPlace(end) ?? end];
+        const quote = this.#isInside(from) || this.#isInside(to) ? undefined : this.#quote(from, to);
         if (quote && !cutsWord(at) && !cutsWord(end)) return quote;
         partOfWord ??= quote;
         if (++tries === MAX_TRIES) break;
       }
     }
     return partOfWord;
+  }
+
+  #isInside(at: number): boolean {
+    INSIDE.lastIndex = at;
+    return INSIDE.test(this.#text);
   }
 
   #fold(): { folded: FoldedText; search: TextSearch } {

@@ -238,9 +238,9 @@ describe("a Quote", () => {
     ).join("\n");
     const passages = [11, 42, 99].flatMap((n) => [
       `${n}`,
-      `use ${n}`,
+      `Clause ${n}`,
       `CLAUSE ${n}: İ pay "within"`,
-      `e ${n}:  İ`,
+      `${n}:  İ`,
     ]);
     const cite = (result: string[]) => shop(scripted([{ result }])).cite(contract);
     const alone = await cite(passages);
@@ -266,6 +266,30 @@ describe("a Quote", () => {
       { source: "notes[0].body", start: 5 },
       { start: contract.indexOf("4 weeks") },
     ]);
+  });
+
+  const citeIn = (source: string, written: string) =>
+    shop(scripted([{ result: [written] }]), { maxRepairs: 0 }).cite(source);
+
+  test.each([
+    { written: "5 days", source: "Due in 45 days." },
+    { written: "5%", source: "Interest is 2.5%." },
+    { written: "pay 1", source: "You pay 1,500." },
+    { written: "None", source: "It is nonexclusive." },
+    { written: "legal", source: "IT IS ILLEGAL." },
+  ])("$written is not found in $source", async ({ written, source }) => {
+    expect((await failure(citeIn(source, written))).code).toBe("invalid_output");
+  });
+
+  test.each([
+    { written: "5%", source: "2.5% or 5%.", start: 8 },
+    { written: "7", source: "At 7pm.", start: 3 },
+    { written: "45", source: "Ann,12,45,Ayr", start: 7 },
+    { written: "45天", source: "请在45天内付款", start: 2 },
+    { written: "付款", source: "请在45天内付款。", start: 6 },
+    { written: "서울", source: "서울에서", start: 0 },
+  ])("$written is found in $source", async ({ written, source, start }) => {
+    expect(await citeIn(source, written)).toMatchObject([{ text: written, start }]);
   });
 
   test.each(["payment is due in 5 weeks", "Item 14 … weeks", " "])(
