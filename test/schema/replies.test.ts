@@ -81,6 +81,8 @@ describe("a tool call written as text", () => {
     '✿FUNCTION✿: master\n✿ARGS✿: {"port": "Brest"}',
     "<use_tool>\n<name>master</name>\n<port>Brest</port>\n</use_tool>",
     "[tool_call: master for port 'Brest']",
+    `I will look it up.\n${fenced(call)}\nIt is Paul.`,
+    '[master(port="Brest")]\n\nOne moment, please.',
   ];
 
   test.each(leaks)("is asked for again, with the tools still on offer: %j", async (leak) => {
@@ -103,6 +105,9 @@ describe("a tool call written as text", () => {
     '{"name": "master", "rank": 3}',
     "> The master said so.\n>>> 1 + 1\n2",
     "master: Odile",
+    `For example:\n${fenced(call)}\nThen the tool runs.`,
+    `The model sends:\n${fenced('{"name": "weather", "arguments": {}}')}\nThen the tool runs.`,
+    'Add this line:\n```js\nmaster("Brest")\n```\nThen run the file.',
   ])("is not seen in the answer %j", async (reply) => {
     expect(await replying(new Harbour(), reply).text()).toBe(reply);
     expect(await joined(replying(new Harbour(), { text: [...reply] }).story())).toBe(reply);

@@ -1,6 +1,7 @@
 /* A server that fails to parse a model's tool call returns it as text. These are the forms that it takes. */
 
 import { isObject } from "../json";
+import { introducesExample } from "./doubts";
 
 /** What the chat templates of open models, and the prompts of agent frameworks, put before a call. */
 const MARKER = new RegExp(
@@ -42,7 +43,7 @@ function isTool(name: string, tools: readonly string[]): boolean {
   return tools.includes(name) || tools.includes(name.slice(name.indexOf(".") + 1));
 }
 
-function namesTool(text: string, tools: readonly string[]): boolean {
+export function namesTool(text: string, tools: readonly string[]): boolean {
   return text.match(/[\w.-]+/g)?.some((word) => isTool(word, tools)) ?? false;
 }
 
@@ -57,14 +58,26 @@ export function hasCallSyntax(text: string, tools: readonly string[]): boolean {
     if (before === "\n" || (before !== "`" && namesTool(text.slice(index, index + LOOKAHEAD), tools)))
       return true;
   }
-  if (tools.length === 0) return false;
-  // A model stops after its call, so the text ends with a bracket.
+  if (!tools.some((name) => text.includes(name))) return false;
+  // A model mostly stops after its call, so that the text ends with a bracket.
   const endsLikeCall = /[)\]}>]\s*(?:```)?$/.test(text.trimEnd().slice(-20));
-  if (!endsLikeCall && !/^Action:/im.test(text)) return false;
-  for (const [, called, tagged, action] of text.matchAll(CALL_LINE)) {
-    if ((action || endsLikeCall) && isTool((called ?? tagged ?? action)!, tools)) return true;
+  // If it goes on, only a line of its own is a call. In a block of code, that may be any function of the same name.
+  const searched = endsLikeCall
+    ? text
+    : text.replace(/```[^]*?(?:```|$)/g, (code) => (/^```tool|^Action:/im.test(code) ? code : ""));
+  for (const { 0: head, 1: called, 2: tagged, 3: action, index } of searched.matchAll(CALL_LINE)) {
+    if (!isTool((called ?? tagged ?? action)!, tools)) continue;
+    if (action || endsLikeCall || (!head.startsWith(":") && fillsLine(searched, index))) return true;
   }
   return false;
+}
+
+/** Whether the line from `start` ends with a bracket, and is not offered as an example. */
+function fillsLine(text: string, start: number): boolean {
+  const line = text.slice(start, text.indexOf("\n", start) + 1);
+  return (
+    /[)\]}>]$/.test(line.trimEnd()) && !introducesExample(text.slice(Math.max(0, start - LOOKAHEAD), start))
+  );
 }
 
 interface CallClues {

@@ -1,7 +1,9 @@
 /* Results that are plain text. */
 
 import type { PartialReader } from "../codec/codec";
-import { CallGuard, hasCallSyntax, isCallJson, LEAKED_CALL, startsCallJson } from "./leaked-call";
+import { canonical } from "../json";
+import { introducesExample } from "./doubts";
+import { CallGuard, hasCallSyntax, isCallJson, LEAKED_CALL, namesTool, startsCallJson } from "./leaked-call";
 import { ReasoningFilter } from "./reasoning";
 import { scanReply } from "./scan";
 
@@ -15,11 +17,13 @@ function isCall(text: string, tools: readonly string[]): boolean {
   if (hasCallSyntax(text, tools) || startsCallJson(text, tools)) return true;
   if (tools.length === 0 || !text.includes("{")) return false;
   const clues = { tools, isDeclared: () => false, isOpen: true };
-  // JSON in the middle of a text illustrates it.
   const hasWords = (prose: string): boolean => /\p{L}/u.test(prose.replace(/```\w*|<[^>]*>/g, ""));
-  return scanReply(text, { listExpected: false }).candidates.some(
-    ({ json, before, after }) => !(hasWords(before) && hasWords(after)) && isCallJson(json, clues),
-  );
+  return scanReply(text, { listExpected: false }).candidates.some(({ json, inline, before, after }) => {
+    if (!isCallJson(json, clues)) return false;
+    if (!hasWords(before) || !hasWords(after)) return true;
+    // JSON in the middle of a text may illustrate it, so it must stand apart and name a real tool.
+    return !inline && !introducesExample(before) && namesTool(canonical(json), tools);
+  });
 }
 
 /** Some servers send a reply twice over. A text that repeats more often than that is meant to. */
