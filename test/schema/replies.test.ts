@@ -22,6 +22,7 @@ class Ask {
   @llm() async labels(): Promise<("red" | "blue")[]> {}
   @llm() async strings(): Promise<string[]> {}
   @llm() async rows(): Promise<Row[]> {}
+  @llm() async homes(): Promise<{ town: string; street: string }[]> {}
   @llm() async trees(): Promise<string[] | Record<string, string>> {}
   @llm() async data(): Promise<Record<string, unknown>> {}
   @llm() story(): AsyncIterable<string> {}
@@ -236,11 +237,26 @@ describe("a reply that is not an answer", () => {
     { method: "boat", reply: '{"type":"\\frac{a}{b}"}' },
     { method: "boat", reply: 'Here: {"type":"2 \\times 3"}' },
     { method: "boat", reply: '{"type":"$a \\neq b$"}' },
+    { method: "homes", reply: '{"result":[{"town":"string","street":"string"}]}' },
+    { method: "homes", reply: '[{"town":"Ayr","street":"High"},{"town":"...","street":"..."}]' },
+    { method: "strings", reply: '["a", "b", "... (38 more ports omitted for brevity)"]' },
+    { method: "strings", reply: '["Ayr", "...", "Cork"]' },
+    { method: "strings", reply: '["a", "b", "etc."]' },
+    { method: "strings", reply: '{"result":["a", "b"],"note":"Only the first 2 of 40 are listed."}' },
+    { method: "rows", reply: '{"name":"All","n":1,"rows":[{"name":"a","n":1}]}' },
     { method: "trees", reply: '{"result":"oak"}' },
     { method: "pet", reply: "{name: string}" },
     { method: "pet", reply: '{"name": "Rex" "kind": "dog"}' },
   ])("$method refuses $reply", async ({ method, reply }) => {
     await issuesOf(read(method, reply));
+  });
+
+  test("a pair of types beside real text is no template", async () => {
+    class Code {
+      @llm() async read(): Promise<{ name: string; signature: { takes: string; gives: string } }> {}
+    }
+    const trim = { name: "trim", signature: { takes: "string", gives: "string" } };
+    expect(await replying(new Code(), JSON.stringify(trim)).read()).toEqual(trim);
   });
 
   test("a template with zeros for its numbers is refused, and an ellipsis beside a zero is not", async () => {
@@ -305,6 +321,14 @@ describe("a reply with one reading", () => {
       value: { type },
     })),
     { method: "total", reply: 'It is $\\frac{4}{2}$.\n{"total": 2}', value: { total: 2 } },
+    { method: "strings", reply: '["bin", "dev", "etc"]', value: ["bin", "dev", "etc"] },
+    { method: "strings", reply: '["Wait", "...", "what"]', value: ["Wait", "...", "what"] },
+    { method: "strings", reply: '{"result":["a"],"note":"That is all."}', value: ["a"] },
+    {
+      method: "data",
+      reply: '{"row":{"a":"string","b":"string"}}',
+      value: { row: { a: "string", b: "string" } },
+    },
     { method: "label", reply: '["spam"]', value: "SPAM" },
     { method: "label", reply: "not spam", value: "NOT_SPAM" },
     { method: "label", reply: "**Ham** is the answer", value: "HAM" },

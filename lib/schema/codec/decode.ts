@@ -2,7 +2,14 @@ import { LlmethodError, messageOf } from "../../errors";
 import { checkBigint, checkConstraints, checkKey, checkScalar } from "../json-schema/constraints";
 import { describe, IssueTree, formatIssues, mismatch, show } from "./issues";
 import { builtinName, isObject, setField, type Fields } from "../json";
-import { declaresSome, matchKeyLoosely, resemblesLacking, retractsAnswer, unknownKey } from "./keys";
+import {
+  declaresSome,
+  hasUndeclaredList,
+  matchKeyLoosely,
+  resemblesLacking,
+  retractsAnswer,
+  unknownKey,
+} from "./keys";
 import { Media } from "../media";
 import { parseWhole } from "../reply/scan";
 import { coerce, parseBigint, parseDate } from "./scalars";
@@ -133,7 +140,7 @@ export class Decoder {
   private notArray(shape: Shape, json: unknown): unknown {
     const isItem = (item: Shape): boolean =>
       isObject(json)
-        ? declaresSome(item, json)
+        ? declaresSome(item, json) && !hasUndeclaredList(item, json)
         : typeof json === "string" && (item.literals?.has(json) ?? item.lookUp?.read(json) !== undefined);
     const isLoneItem = shape.prefix.length === 0 && shape.rest?.options.some(isItem);
     return isLoneItem && this.mayRepair() ? this.array(shape, [json]) : this.unquote(shape, json);

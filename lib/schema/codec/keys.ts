@@ -1,6 +1,7 @@
 import { memo } from "../../memo";
 import { IssueTree, showChoices } from "./issues";
 import type { Fields } from "../json";
+import { isRefusal, OMISSION } from "../reply/doubts";
 import type { Property, Shape } from "./shape";
 
 /** The same for `dryRun`, `dry_run` and `Dry-Run`. */
@@ -33,6 +34,14 @@ export function declaresSome(shape: Shape, json: Fields): boolean {
   );
 }
 
+/** Whether `json` has a list that this shape has no place for, as an envelope round the real items does. */
+export function hasUndeclaredList(shape: Shape, json: Fields): boolean {
+  return Object.entries(json).some(
+    ([key, part]) =>
+      Array.isArray(part) && part.length > 0 && !shape.child(key) && !matchKeyLoosely(shape, key),
+  );
+}
+
 /** A JSON Schema that is silent on other keys allows them, but `dry` was surely meant to be `dryRun`. */
 export function resemblesLacking(shape: Shape, key: string, lacking: Set<Property>): boolean {
   if (lacking.size === 0 || shape.schema.additionalProperties !== undefined || shape.patterns.length > 0)
@@ -48,6 +57,8 @@ export function resemblesLacking(shape: Shape, key: string, lacking: Set<Propert
 
 /** Whether an undeclared key takes the answer back, as `"truncated": true` does. Dropping it would hide that. */
 export function retractsAnswer(key: string, json: unknown): boolean {
+  if (typeof json === "string" && /^(?:note|comment|remark|warning|message|disclaimer)s?$/i.test(key))
+    return OMISSION.test(json) || isRefusal(json);
   const saysNothing = !json || (Array.isArray(json) && json.length === 0);
   return (
     !saysNothing &&

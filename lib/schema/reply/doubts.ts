@@ -35,9 +35,34 @@ export const OMISSION = words(
   String.raw`(?:the )?rest (?:of|here|follows?)|the rest|first (?:\d+|few|two|three|five|ten)`,
 );
 
-/** A list whose last string stands for the others, such as `"..."` or `"and 20 more"`. */
-export const ELIDED_LIST =
-  /,\s*"(?:[[(]?(?:\.\.\.|…)[\])]?|<more[\w ]*>|(?:\.\.\.|…)? ?\(?(?:etc\.?|and so on|(?:and )?\d+ more(?: \w+)?|truncated)\)?(?:\.\.\.|…)?)"\s*\]/i;
+const DOTS = String.raw`(?:\.\.\.|…)`;
+const HOW_MANY_MORE = String.raw`(?:\d+ (?:more|other|additional|remaining)|for brevity|(?:rest|others|remaining \w+) omitted)`;
+const LAST_ITEMS = [
+  String.raw`[[(]?${DOTS}[\])]?|<more[\w ]*>`,
+  // A bare "etc" is the name of a folder.
+  String.raw`(?!etc")${DOTS}? ?\(?(?:etc\.?|and so on|(?:and )?\d+ more(?: \w+)?|truncated)\)?${DOTS}?`,
+  String.raw`${DOTS}[^"]{0,40}${HOW_MANY_MORE}[^"]{0,60}|[[(][\w ]{0,40}${HOW_MANY_MORE}[\w ]{0,60}[\])]`,
+];
+/** A list whose last item stands for the others, such as `"..."`, `"and 20 more"` or `{"name": "..."}`. */
+const ELIDED_END = new RegExp(
+  String.raw`,\s*(?:"(?:${LAST_ITEMS.join("|")})"|\{(?:\s*"[^"]{1,60}"\s*:\s*"${DOTS}"\s*,?)+\s*\})\s*\]`,
+  "i",
+);
+/** Dots before the last item or two, among items that start alike. In the words of a sentence, they are a word. */
+const ELIDED_MIDDLE = new RegExp(
+  ["\\p{Lu}", "\\p{Ll}", "\\d"]
+    .map((first) => `"${first}[^"]{0,80}"`)
+    .map((item) => String.raw`"${DOTS}"(?<=${item},\s*"${DOTS}")(?:,\s*${item}){1,2}\s*\]`)
+    .join("|"),
+  "u",
+);
+
+/** Whether a list in this JSON text has an item that stands for others. */
+export function hasElidedList(text: string): boolean {
+  return (
+    ELIDED_END.test(text) || ((text.includes('"..."') || text.includes('"…"')) && ELIDED_MIDDLE.test(text))
+  );
+}
 
 /** The last sentence or line before some JSON, without the fence that opens it. */
 function leadIn(before: string): string {

@@ -1,5 +1,6 @@
 import type { Shape } from "../codec/shape";
-import { isObject, type Fields } from "../json";
+import { vocabularyOf } from "../codec/vocabulary";
+import { canonical, isObject, type Fields } from "../json";
 
 export const ECHO = "this repeats the schema or a template; give a value that fits it";
 
@@ -17,6 +18,24 @@ export function isEcho(json: unknown, shape: Shape, wrapperKey: string | undefin
     return properties === undefined && isObject(json.additionalProperties);
   }
   return isObject(properties) && !shape.properties.has("properties");
+}
+
+/** Whether there is a template at any depth of the JSON, which `text` holds. In a list, every item must be one. */
+export function holdsTemplate(json: unknown, text: string, shape: Shape): boolean {
+  if (!/"(?:string"|<\w+>"|\.\.\."|…")/.test(text)) return false;
+  const { keys, labels } = vocabularyOf(shape);
+  // A dictionary may well give each of its keys the type "string".
+  const isBlank = (part: unknown): boolean =>
+    isObject(part) && isTemplate(part) && Object.keys(part).every((key) => keys.has(key));
+  const holds = (part: unknown): boolean => {
+    if (Array.isArray(part)) return part.length > 0 && part.every(holds);
+    if (!isObject(part)) return false;
+    // Beside real text, "string" is more likely to name a type than to be a blank.
+    const hasText = Object.values(part).some((each) => typeof each === "string" && each !== "string");
+    const isType = (each: unknown): boolean => hasText && canonical(each).includes(':"string"');
+    return isBlank(part) || Object.values(part).some((each) => holds(each) && !isType(each));
+  };
+  return !labels.has("string") && holds(json);
 }
 
 function isTemplate(json: Fields): boolean {

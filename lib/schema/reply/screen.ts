@@ -3,8 +3,8 @@
 import type { DecodeOptions } from "../codec/decode";
 import type { Shape } from "../codec/shape";
 import { vocabularyOf } from "../codec/vocabulary";
-import { admitsOmission, ELIDED_LIST, isPresented, isRefusal } from "./doubts";
-import { ECHO, isEcho } from "./echo";
+import { admitsOmission, hasElidedList, isPresented, isRefusal } from "./doubts";
+import { ECHO, holdsTemplate, isEcho } from "./echo";
 import { hasCallSyntax, isCallJson, LEAKED_CALL, startsCallJson } from "./leaked-call";
 import { UNFINISHED_REASONING, type Candidate, type Scan } from "./scan";
 import { EMPTY } from "./text";
@@ -21,11 +21,17 @@ type Tools = readonly string[];
 
 const UNFINISHED_LIST = "the reply leaves items out; give every item, as JSON and nothing else";
 
-function valueProblem(json: unknown, { shape, wrapper }: Expectation, tools: Tools): string | undefined {
+function valueProblem(
+  json: unknown,
+  text: string,
+  { shape, wrapper }: Expectation,
+  tools: Tools,
+): string | undefined {
   const isDeclared = (key: string): boolean => vocabularyOf(shape).keys.has(key) || key === wrapper?.key;
   const isOpen = shape.options.some(({ rest, kind }) => (kind === "array" ? rest?.rest : rest) !== undefined);
   if (isCallJson(json, { tools, isDeclared, isOpen })) return LEAKED_CALL;
-  return isEcho(json, shape, wrapper?.expected ? wrapper.key : undefined) ? ECHO : undefined;
+  const wrapperKey = wrapper?.expected ? wrapper.key : undefined;
+  return isEcho(json, shape, wrapperKey) || holdsTemplate(json, text, shape) ? ECHO : undefined;
 }
 
 /** For a reply whose `text` is this JSON and nothing else. */
@@ -36,7 +42,7 @@ export function jsonProblem(
   tools: Tools,
 ): string | undefined {
   if (!/\S/.test(text)) return EMPTY;
-  return valueProblem(json, expectation, tools) ?? (ELIDED_LIST.test(text) ? UNFINISHED_LIST : undefined);
+  return valueProblem(json, text, expectation, tools) ?? (hasElidedList(text) ? UNFINISHED_LIST : undefined);
 }
 
 /** For any other reply, before its JSON is decoded. */
@@ -51,10 +57,10 @@ export function replyProblem(
   // A string inside the answer may hold anything, so only the outline of the JSON is looked at.
   if (hasCallSyntax(prose, tools)) return LEAKED_CALL;
   for (const { json } of candidates) {
-    const found = valueProblem(json, expectation, tools);
+    const found = valueProblem(json, text, expectation, tools);
     if (found) return found;
   }
-  return ELIDED_LIST.test(text) ? UNFINISHED_LIST : undefined;
+  return hasElidedList(text) ? UNFINISHED_LIST : undefined;
 }
 
 /** For the candidates that were meant as the answer, which all agree. */
