@@ -23,6 +23,7 @@ class Ask {
   @llm() async strings(): Promise<string[]> {}
   @llm() async rows(): Promise<Row[]> {}
   @llm() async homes(): Promise<{ town: string; street: string }[]> {}
+  @llm() async numbers(): Promise<number[]> {}
   @llm() async trees(): Promise<string[] | Record<string, string>> {}
   @llm() async data(): Promise<Record<string, unknown>> {}
   @llm() story(): AsyncIterable<string> {}
@@ -244,6 +245,10 @@ describe("a reply that is not an answer", () => {
     { method: "strings", reply: '["a", "b", "etc."]' },
     { method: "strings", reply: '{"result":["a", "b"],"note":"Only the first 2 of 40 are listed."}' },
     { method: "rows", reply: '{"name":"All","n":1,"rows":[{"name":"a","n":1}]}' },
+    { method: "total", reply: '{"total": 40}\n\nWait, I forgot the tax. The total should be 48.' },
+    { method: "total", reply: '{"total": 1}\nNote: I used 1 as a placeholder.' },
+    { method: "total", reply: `I couldn't find an invoice in your message.\n\n{"total": 0}` },
+    { method: "numbers", reply: "The periods are 30 and 45 days [1, 2]." },
     { method: "trees", reply: '{"result":"oak"}' },
     { method: "pet", reply: "{name: string}" },
     { method: "pet", reply: '{"name": "Rex" "kind": "dog"}' },
@@ -329,6 +334,16 @@ describe("a reply with one reading", () => {
       reply: '{"row":{"a":"string","b":"string"}}',
       value: { row: { a: "string", b: "string" } },
     },
+    {
+      method: "total",
+      reply: `I couldn't find the tax. Here is the total: {"total": 2}`,
+      value: { total: 2 },
+    },
+    { method: "total", reply: `I couldn't find any errors.\n{"total": 0}`, value: { total: 0 } },
+    { method: "total", reply: 'Wait, there is tax.\n{"total": 2}\nIt is actually due.', value: { total: 2 } },
+    { method: "strings", reply: "I couldn't find a port.\n[]", value: [] },
+    { method: "numbers", reply: "The primes are [2, 3].", value: [2, 3] },
+    { method: "numbers", reply: "The terms name two periods [1, 2]:\n[30, 45]", value: [30, 45] },
     { method: "label", reply: '["spam"]', value: "SPAM" },
     { method: "label", reply: "not spam", value: "NOT_SPAM" },
     { method: "label", reply: "**Ham** is the answer", value: "HAM" },

@@ -24,6 +24,13 @@ const REFUSAL = words(
 const DISOWNED = words(
   String.raw`(?:is|are|was|['’]s) (?:only |just |merely )?(?:an? |the )?(?:example|sample|template|placeholder|dummy|made.up|fictional|fictitious|format|wrong|incorrect)s?`,
 );
+const RETRACTION =
+  /(?:^|[.!\n])[\s`*(]{0,20}(?:(?:but|no|oh|hmm),? )?(?:wait|actually|correction|oops|sorry|scratch that|my mistake|on second thought)\**[,:.!—]|\bI (?:forgot|miscalculated|misread|made (?:a mistake|an error))\b/i;
+const STAND_IN = words(String.raw`as (?:an? )?placeholders?|(?:placeholder|dummy|made.up) (?:values?|data)`);
+const NOT_FOUND = words(
+  String.raw`(?:could(?: not|n['’]t)|did(?: not|n['’]t)|unable to) (?:find|locate|determine|see)(?! any (?:\w+ )?\w+s\b)`,
+  String.raw`no \w+ (?:was|is) (?:attached|provided|given|included)`,
+);
 const PRESENTING =
   /(?:\b(?:is|are|be|get|gives?|found|returns?|answer|result|output|json)|[^\p{L}\s]|^)\s*$/iu;
 
@@ -85,6 +92,41 @@ export function isPresented(before: string, after: string): boolean {
   // In the middle of a sentence, in whatever language, it needs a word or a colon that presents it.
   const isMidSentence = /^[`*]* *,? *\p{L}/u.test(after) && !/\n[ `*]*$/.test(before);
   return !isMidSentence || PRESENTING.test(leadIn(before));
+}
+
+/** Whether the words after some JSON correct it. */
+export function retracts(after: string): boolean {
+  return RETRACTION.test(after);
+}
+
+/** Whether the prose says that the model found nothing, and the JSON has a value all the same. */
+export function isStandIn(json: unknown, prose: string, before: string): boolean {
+  if (!STAND_IN.test(prose) && !NOT_FOUND.test(prose)) return false;
+  const values = leavesOf(json);
+  // These say "nothing" themselves, so the prose only explains them.
+  if (values.some((value) => value === null || value === false)) return false;
+  const lead = leadIn(before);
+  const isBlank = values.every((value) => /^(?:0|n\/a|unknown|)$/i.test(String(value)));
+  return isBlank || STAND_IN.test(prose) || (lead.endsWith(".") && NOT_FOUND.test(lead));
+}
+
+/** The scalars in some JSON, with `null` for an empty list or object. */
+function leavesOf(json: unknown): unknown[] {
+  if (typeof json !== "object" || json === null) return [json];
+  const parts = Object.values(json);
+  return parts.length === 0 ? [null] : parts.flatMap(leavesOf);
+}
+
+/** Whether a list in a sentence is the numbers of its sources, as in "It takes 30 days [1, 2]." */
+export function isCitation(json: unknown, before: string): boolean {
+  if (!Array.isArray(json) || !/\p{L} ?$/u.test(before)) return false;
+  const ascends = json.every(
+    (each, at) => Number.isInteger(each) && each > (json[at - 1] ?? 0) && each < 100,
+  );
+  const isObjectOfVerb = /\b(?:becomes|yields|produces|equals|were|as|(?<!according )to|list|array) $/i.test(
+    before,
+  );
+  return ascends && !isObjectOfVerb && !PRESENTING.test(before);
 }
 
 /** Whether the model says that it cannot answer, or asks for more input. */

@@ -3,6 +3,7 @@ import { describe, IssueTree, notAnAnswer, rejected, show, showChoices } from ".
 import { canonical, isObject, survey, type Fields } from "../json";
 import { declaresSome, retractsAnswer } from "../codec/keys";
 import { MAX_LENGTH, TOO_DEEP } from "../limits";
+import { isCitation } from "./doubts";
 import { escapeProblem } from "./escapes";
 import { scalarReadings, unfence } from "./prose";
 import { answerProblem, jsonProblem, replyProblem, type Expectation } from "./screen";
@@ -200,7 +201,7 @@ function answersAmong(
       Array.isArray(json) &&
       parts.length === 1 &&
       (typeof parts[0] === "number" || (!listExpected && !isObject(parts[0])));
-    const isSlight = inline && (parts.length === 0 || isNote);
+    const isSlight = inline && (parts.length === 0 || isNote || isCitation(json, candidate.before));
     return isMeant || succeeded(reading)
       ? [{ ...candidate, reading, isSlight, isFirm: !isSlight && (!inline || isObject(json)) }]
       : [];

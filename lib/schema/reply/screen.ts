@@ -3,7 +3,7 @@
 import type { DecodeOptions } from "../codec/decode";
 import type { Shape } from "../codec/shape";
 import { vocabularyOf } from "../codec/vocabulary";
-import { admitsOmission, hasElidedList, isPresented, isRefusal } from "./doubts";
+import { admitsOmission, hasElidedList, isPresented, isRefusal, isStandIn, retracts } from "./doubts";
 import { ECHO, holdsTemplate, isEcho } from "./echo";
 import { hasCallSyntax, isCallJson, LEAKED_CALL, startsCallJson } from "./leaked-call";
 import { UNFINISHED_REASONING, type Candidate, type Scan } from "./scan";
@@ -67,5 +67,9 @@ export function replyProblem(
 export function answerProblem(answers: Candidate[], prose: string): string | undefined {
   if (isRefusal(prose) || !answers.some(({ before, after }) => isPresented(before, after)))
     return "the text round the JSON does not present it as the answer; give the answer as JSON and nothing else";
+  const last = answers.at(-1)!;
+  const ending = prose.split(/\{\}|\[\]/).pop()!;
+  if (retracts(ending) || isStandIn(last.json, prose, last.before))
+    return "the text round the JSON takes it back; give the right answer as JSON and nothing else";
   return answers.some(({ json, after }) => admitsOmission(json, prose, after)) ? UNFINISHED_LIST : undefined;
 }
