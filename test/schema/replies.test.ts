@@ -163,6 +163,23 @@ describe("reasoning", () => {
   });
 
   test.each([
+    "<think>Hm.</think>\n<answer>\nAt six.\n</answer>",
+    "<think>Hm.</think><response>At six.</response>",
+    "<analysis>The tide.</analysis>\n<answer>At six.</answer>",
+    "At <|begin_of_box|>six<|end_of_box|>.",
+    "At six.<|im_end|>\n<|im_start|>user\nThanks!<|im_end|>\n<|im_start|>assistant\nWelcome.",
+    "At six.<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\nAnything else?",
+  ])("and a template's markup stay out of a text: %j", async (reply) => {
+    expect(await read("text", reply)).toBe("At six.");
+    expect(await joined(replying(new Ask(), { text: [...reply] }).story())).toBe("At six.");
+  });
+
+  test.each([
+    "<analysis>The tide.</analysis>\nAt six.",
+    "<answer>At six.</answer>",
+    "A turn ends in <|im_end|> or `{text}<|eot_id|><|start_header_id|>`, and <|begin_of_box|> opens a box.",
+    "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant",
+    "ChatML is:\n<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant",
     "It ends with a `</think>` tag.",
     "It writes <think>this</think> first.",
     "Like so:\n```\n<think>\nhm\n</think>\n```",
@@ -171,6 +188,10 @@ describe("reasoning", () => {
   ])("is not seen in %j", async (reply) => {
     expect(await read("text", reply)).toBe(reply);
     expect(await joined(replying(new Ask(), { text: [...reply] }).story())).toBe(reply);
+  });
+
+  test("leaves no end token after a block of code", async () => {
+    expect(await read("text", `${fenced("1")}<|im_end|>`)).toBe(fenced("1"));
   });
 
   test("stays off a response, as do comments, examples and undeclared keys", async () => {

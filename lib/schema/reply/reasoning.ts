@@ -23,17 +23,40 @@ const WORD_TAGS = [
   ...["inner_monologue", "internal_monologue"],
 ].map(xml);
 
+/** A server that misses one of these lets the model go on, and invent the next turns. */
+const TURN_ENDS = [
+  "<|im_end|>",
+  "<|eot_id|>",
+  "<|endoftext|>",
+  "<end_of_turn>",
+  "<|end_of_text|>",
+  "<｜end▁of▁sentence｜>",
+];
+const TURN_STARTS = ["<|im_start|>", "<|start_header_id|>", "<start_of_turn>", "<｜user｜>"];
+
 /** Control tokens that a server failed to remove. */
 const CONTROL_TOKENS = [
   ...["<|begin_of_solution|>", "<|end_of_solution|>", "<|start_response|>", "<|end_response|>"],
-  ...["<|start|>assistant", "<|return|>", "<|im_end|>", "<|eot_id|>", "<|endoftext|>", "<end_of_turn>"],
-  ...["<|end|>", "<|end_of_text|>", "<eos>", "<｜end▁of▁sentence｜>"],
+  ...["<|start|>assistant", "<|return|>", "<|end|>", "<eos>", ...TURN_ENDS],
 ];
+
+/** What the templates of GLM, Hunyuan and Granite put round an answer. */
+const WRAPPERS = new Map<string, string>([
+  ["<|begin_of_box|>", "<|end_of_box|>"],
+  xml("answer"),
+  xml("response"),
+]);
+
+/** A prompt may ask for such a block, so it is reasoning only if an answer in tags follows. */
+const [ANALYSIS, ANALYSIS_END] = xml("analysis");
+const ANSWER = "<answer>";
+/** A stream waits no longer than this to learn what follows the block. */
+const LONGEST_ANALYSIS = 20_000;
 
 const CLOSING_OF = new Map([...TEMPLATE_TAGS, ...WORD_TAGS]);
 const FROM_TEMPLATE = new Set(TEMPLATE_TAGS.flat());
 const TAGS = [...CLOSING_OF].flat();
-const MARKS = [...TAGS, ...CONTROL_TOKENS];
+const MARKS = [...TAGS, ...CONTROL_TOKENS, ...TURN_STARTS, ...[...WRAPPERS].flat(), ANALYSIS];
 
 /** What stands before a tag in a sentence about it. */
 const BEFORE_MENTION = /[ `'"(]/;
@@ -69,6 +92,15 @@ export function withoutReasoning(reply: string): string | undefined {
   return /[<[◁]|^analysis/.test(reply) ? new ReasoningFilter().end(reply) : reply;
 }
 
+/** The length of the text's `<analysis>` block if an answer in tags follows it, or else 0. Undefined if it is too early to tell. */
+function analysisLength(text: string): number | undefined {
+  const end = text.slice(0, LONGEST_ANALYSIS).indexOf(ANALYSIS_END);
+  if (end < 0) return text.length < LONGEST_ANALYSIS ? undefined : 0;
+  const rest = text.slice(end + ANALYSIS_END.length).trimStart();
+  if (rest.startsWith(ANSWER)) return text.length - rest.length;
+  return ANSWER.startsWith(rest) ? undefined : 0;
+}
+
 /** Removes the reasoning from plain text that comes in pieces. A tag that the text only mentions stays. */
 export class ReasoningFilter {
   /** How often a closing tag with no opening one has shown that all the text before it was reasoning. */
@@ -86,7 +118,14 @@ export class ReasoningFilter {
   private previous = "";
   private backticks = 0;
   private inFence = false;
+  private inCode = false;
   private mentionsOpening = false;
+  /** The tag that ended the last reasoning. */
+  private lastClosing = "";
+  /** Inside an answer's wrapper, the tag that will end it. */
+  private wrapperEnd: string | undefined;
+  /** `ending`: an end token has come. `over`: the rest is invented. `shown`: the text spells out a template. */
+  private turn: "open" | "ending" | "over" | "shown" = "open";
 
   /** Returns the text that is now known to be part of the answer. */
   push(piece: string): string {
@@ -105,7 +144,7 @@ export class ReasoningFilter {
     const text = this.held + piece;
     const starts = /[<[◁]/g;
     this.held = this.output = "";
-    for (let at = 0; at < text.length;) {
+    for (let at = 0; at < text.length && this.turn !== "over";) {
       if (this.closing) {
         at = this.skipReasoning(text, at, this.closing);
         continue;
@@ -119,8 +158,14 @@ export class ReasoningFilter {
         break;
       }
       const mark = MARKS.find((each) => ahead.startsWith(each));
-      at = start + (mark?.length ?? 1);
-      if (!mark || !this.obey(mark, text[at] ?? "\n")) this.emit(text.slice(start, at));
+      const skipped = mark === ANALYSIS && this.previous === "" ? analysisLength(text.slice(start)) : 0;
+      if (skipped === undefined && !isLast) {
+        this.held = text.slice(start);
+        break;
+      }
+      at = start + (skipped || (mark?.length ?? 1));
+      if (skipped) this.endReasoning(ANALYSIS_END);
+      else if (!mark || !this.obey(mark, text[at] ?? "\n")) this.emit(text.slice(start, at));
     }
     return this.output;
   }
@@ -133,9 +178,13 @@ export class ReasoningFilter {
 
   private skipReasoning(text: string, at: number, closing: string): number {
     const end = endOfTag(text, closing, at);
-    if (end >= 0) [this.closing, this.afterReasoning] = [undefined, true];
+    if (end >= 0) this.endReasoning(closing);
     else this.held = text.slice(Math.max(at, text.length - closing.length));
     return end < 0 ? text.length : end;
+  }
+
+  private endReasoning(closing: string): void {
+    [this.closing, this.lastClosing, this.afterReasoning] = [undefined, closing, true];
   }
 
   /** Acts on a tag or control token. False if the text only mentions it, as in "a `</think>` tag". */
@@ -148,12 +197,48 @@ export class ReasoningFilter {
       this.hasOpened ||= opens;
       return opens;
     }
-    if (inFence || (BEFORE_MENTION.test(previous) && !/[\r\n]/.test(next))) return false;
-    if (CONTROL_TOKENS.includes(mark)) return previous === "" || /[\r\n]/.test(next);
+    if (inFence) return false;
+    if (mark === this.wrapperEnd || WRAPPERS.has(mark)) return this.obeyWrapper(mark, next);
+    if (TURN_STARTS.includes(mark) || CONTROL_TOKENS.includes(mark)) return this.obeyToken(mark, next);
+    if (BEFORE_MENTION.test(previous) && !/[\r\n]/.test(next)) return false;
     if (!FROM_TEMPLATE.has(mark) || this.mentionsOpening) return false;
     this.restarts++;
     this.output = this.previous = "";
-    this.afterReasoning = true;
+    this.turn = "open";
+    this.endReasoning(mark);
+    return true;
+  }
+
+  private obeyWrapper(mark: string, next: string): boolean {
+    if (this.inCode) return false;
+    const isFirst = this.previous === "";
+    if (mark === this.wrapperEnd) {
+      this.wrapperEnd = undefined;
+      if (!mark.startsWith("<|")) this.leadingSpace = "";
+      return true;
+    }
+    // A prompt may ask for <answer> after <thinking>, and <response> may be the root of a document.
+    const followsReasoning = isFirst && ["</think>", ANALYSIS_END].includes(this.lastClosing);
+    const opens = mark.startsWith("<|")
+      ? isFirst || !/[\s,.'"]/.test(next)
+      : followsReasoning && (mark === ANSWER || !/[\s<]/.test(next));
+    if (opens) this.wrapperEnd = WRAPPERS.get(mark);
+    return opens;
+  }
+
+  private obeyToken(mark: string, next: string): boolean {
+    const { previous, turn } = this;
+    if (TURN_STARTS.includes(mark)) {
+      // A reply that opens with the assistant's turn only repeats the end of its prompt.
+      if (previous !== "" || next !== "a") this.turn = turn === "ending" ? "over" : "shown";
+      return this.turn === "over";
+    }
+    if (previous === "") return true;
+    const endsTurn = TURN_ENDS.includes(mark);
+    if (this.inCode || (endsTurn && turn === "shown")) return false;
+    if (!/[\r\n]/.test(next) && !(endsTurn && next === "<" && !BEFORE_MENTION.test(previous))) return false;
+    // After a space or on a line of its own, it may be one of a list of tokens.
+    if (endsTurn) this.turn = /\s/.test(previous) ? "ending" : "over";
     return true;
   }
 
@@ -161,16 +246,21 @@ export class ReasoningFilter {
     if (this.afterReasoning) [text, this.leadingSpace] = [text.trimStart(), ""];
     if (this.previous === "" && !/\S/.test(text)) this.leadingSpace += text;
     else if (text) {
-      this.output += this.leadingSpace + text;
-      [this.leadingSpace, this.previous, this.afterReasoning] = ["", text.at(-1)!, false];
-      this.trackFences(text);
+      // White space before a wrapper's closing tag is no part of the answer.
+      const sure = this.wrapperEnd ? text.trimEnd() : text;
+      if (sure) [this.output, this.leadingSpace] = [this.output + this.leadingSpace + sure, ""];
+      this.leadingSpace += text.slice(sure.length);
+      [this.previous, this.afterReasoning] = [text.at(-1)!, false];
+      if (this.turn === "ending" && /\S/.test(text)) this.turn = "open";
+      this.trackCode(text);
     }
   }
 
-  private trackFences(text: string): void {
-    for (const char of text.includes("`") ? text : " ") {
+  private trackCode(text: string): void {
+    for (const char of text.includes("`") || this.inCode ? text : " ") {
+      this.inCode = char === "`" ? !this.inCode : this.inCode && char !== "\n";
       this.backticks = char === "`" ? this.backticks + 1 : 0;
-      if (this.backticks === 3) this.inFence = !this.inFence;
+      if (this.backticks === 3) [this.inFence, this.inCode] = [!this.inFence, false];
     }
   }
 }
