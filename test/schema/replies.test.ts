@@ -24,6 +24,7 @@ class Ask {
   @llm() async rows(): Promise<Row[]> {}
   @llm() async homes(): Promise<{ town: string; street: string }[]> {}
   @llm() async numbers(): Promise<number[]> {}
+  @llm() async ranks(): Promise<Map<string, number>> {}
   @llm() async trees(): Promise<string[] | Record<string, string>> {}
   @llm() async data(): Promise<Record<string, unknown>> {}
   @llm() story(): AsyncIterable<string> {}
@@ -396,4 +397,9 @@ describe("a reply with one reading", () => {
   ])("$method reads $reply", async ({ method, reply, value }) => {
     expect(await read(method, reply)).toEqual(value);
   });
+});
+
+test("a Map keeps the order in which its keys were written, though they are integers", async () => {
+  const ranks = await replying(new Ask(), '{"907": 9, "a": 5, "12": 1}').ranks();
+  expect([...ranks.keys()]).toEqual(["907", "a", "12"]);
 });

@@ -11,6 +11,7 @@ import {
   unknownKey,
 } from "./keys";
 import { Media } from "../media";
+import { writtenKeys } from "../reply/parser";
 import { parseWhole } from "../reply/scan";
 import { coerce, parseBigint, parseDate } from "./scalars";
 import { UNKNOWN, type Property, type Shape } from "./shape";
@@ -181,7 +182,7 @@ export class Decoder {
       }
     }
     if (undeclared || needed > 0) failure = this.remainder(shape, json, undeclared, fields, failure);
-    return failure ?? checkConstraints(shape, fields) ?? this.build(shape, fields);
+    return failure ?? checkConstraints(shape, fields) ?? this.build(shape, fields, json);
   }
 
   /** Decodes into `fields`, and returns the object's failure so far. */
@@ -256,8 +257,11 @@ export class Decoder {
     return !matchKeyLoosely(shape, key) && this.mayRepair();
   }
 
-  private build(shape: Shape, fields: Fields): unknown {
-    if (shape.isCollection) return new Map(Object.entries(fields));
+  private build(shape: Shape, fields: Fields, json: Fields): unknown {
+    if (shape.isCollection) {
+      const written = writtenKeys.get(json)?.filter((key) => Object.hasOwn(fields, key)) ?? [];
+      return new Map([...written, ...Object.keys(fields)].map((key) => [key, fields[key]]));
+    }
     if (!shape.getClass) return fields;
     const instance = new (shape.getClass())();
     for (const [key, value] of Object.entries(fields)) {

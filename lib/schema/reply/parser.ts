@@ -15,7 +15,12 @@ export interface ParserOptions {
   listener?: ParserListener;
   /** Whether a word without quotes is one of the type's labels, and so a string. */
   isLabel?: (word: string) => boolean;
+  /** Whether to fill `writtenKeys`. */
+  keepsOrder?: boolean;
 }
+
+/** A parsed object's keys as they were written. The object itself puts those that are integers in ascending order. */
+export const writtenKeys = new WeakMap<object, string[]>();
 
 type Expecting = "value" | "key" | "colon" | "comma";
 type Inside = "nothing" | "string" | "escape" | "word" | "comment";
@@ -192,6 +197,7 @@ export class JsonParser {
       return this.fail(TOO_DEEP);
     }
     this.containers.push(isArray ? [] : {});
+    if (this.options.keepsOrder && !isArray) writtenKeys.set(this.containers.at(-1)!, []);
     this.keys.push("");
     this.expecting = isArray ? "value" : "key";
     this.listener?.open(isArray);
@@ -289,6 +295,7 @@ export class JsonParser {
         return this.fail(`the key ${JSON.stringify(key.slice(0, 40))} has two different values`);
       }
       setField(parent, key, json);
+      if (this.options.keepsOrder) writtenKeys.get(parent)!.push(key);
     }
     this.listener?.value(json, closed);
     return true;

@@ -44,7 +44,8 @@ export function readText(expectation: Expectation, text: string, tools?: readonl
   if (refusal) return refusal;
   const badEscape = escapeProblem(text);
   if (badEscape) return rejected(badEscape, text);
-  const exact = parseExact(text);
+  const losesOrder = vocabularyOf(expectation.shape).hasMap && /"\d+"\s*:/.test(text);
+  const exact = losesOrder ? undefined : parseExact(text);
   if (exact !== undefined) {
     const problem = tools && jsonProblem(exact, text, expectation, tools);
     return problem ? notAnAnswer(problem, text) : settle(unwrap(expectation, exact, false));
@@ -59,7 +60,7 @@ function readAmongProse(expectation: Expectation, text: string, tools?: readonly
   const { shape, wrapper } = expectation;
   const listExpected = shape.options.some(({ kind }) => kind === "array" || kind === "unknown");
   const isLabel = (word: string): boolean => vocabularyOf(shape).labels.has(word.toLowerCase());
-  const reply = scanReply(text, { listExpected, isLabel });
+  const reply = scanReply(text, { listExpected, isLabel, keepsOrder: vocabularyOf(shape).hasMap });
   const problem = tools && replyProblem(reply, expectation, tools);
   if (problem) return notAnAnswer(problem, text);
   if (reply.problem) return rejected(reply.problem, text);

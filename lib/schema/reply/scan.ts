@@ -73,7 +73,7 @@ const NEARBY = 200;
 
 export const UNFINISHED_REASONING = "the reply ends before its thinking does";
 
-interface ScanOptions extends Pick<ParserOptions, "isLabel"> {
+interface ScanOptions extends Pick<ParserOptions, "isLabel" | "keepsOrder"> {
   /** A broken array may be the answer, and not only a note such as `[1, p. 3]`. */
   listExpected: boolean;
 }
