@@ -20,6 +20,7 @@ import {
 import { isRemoteLayer } from "../queue/marks";
 import { RowReader } from "./arguments";
 import { hashOf } from "./hash";
+import { ownerOf } from "./owner";
 
 /** The method of a bulk job, with all the options that its calls will have. */
 export class BulkMethod {
@@ -62,6 +63,10 @@ export class BulkMethod {
       if (key !== answerKey({})) fingerprint[`the option "${name}"`] = hashOf(key);
     }
     return fingerprint;
+  }
+
+  owner(): Record<string, string> {
+    return ownerOf(this.#instance, this.options);
   }
 
   /** Version 1 of a saved job has this one hash in place of a fingerprint. */

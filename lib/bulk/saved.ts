@@ -32,6 +32,8 @@ interface Header {
   version: number;
   /** The method's `fingerprint`, or in version 1 its `version1Hash`. */
   method: Record<string, string> | string;
+  /** The method's `owner`, with the fields that any start has shown. */
+  owner?: Record<string, string>;
   /** Tells this job from an earlier one of the same id that was restarted. */
   instance: string;
 }
@@ -52,11 +54,16 @@ export function withoutExpiry(store: Store): Store {
 }
 
 /** Names what has changed since a job began. */
-function changesSince({ method: saved }: Header, method: BulkMethod): string[] {
+function changesSince({ method: saved, owner = {} }: Header, method: BulkMethod): string[] {
   if (typeof saved === "string")
     return saved === method.version1Hash() ? [] : ["the method, a doc comment or an option"];
   const now = method.fingerprint();
-  return Object.keys({ ...saved, ...now }).filter((name) => saved[name] !== now[name]);
+  // A client may lack some of its fields until it has connected.
+  const fields = Object.entries(method.owner()).filter(([path, hash]) => (owner[path] ?? hash) !== hash);
+  return [
+    ...Object.keys({ ...saved, ...now }).filter((name) => saved[name] !== now[name]),
+    ...fields.map(([path]) => path),
+  ];
 }
 
 /** The progress of one bulk job in a store, which one process at a time may hold. */
@@ -89,7 +96,13 @@ export class SavedJob {
       refuse("map", `${changed} since the job "${id}" began, so its saved results may not hold. ${RESTART}`);
     }
     this.#instance = earlier && !restart && changes.length === 0 ? earlier.instance : newId();
-    const header: Header = { version: JOB_VERSION, method: method.fingerprint(), instance: this.#instance };
+    const owner = { ...(earlier?.instance === this.#instance && earlier.owner), ...method.owner() };
+    const header: Header = {
+      version: JOB_VERSION,
+      method: method.fingerprint(),
+      owner,
+      instance: this.#instance,
+    };
     await store.set(`map/${id}/header`, JSON.stringify(header));
     if (earlier && earlier.instance !== this.#instance) await this.#remove(earlier.instance);
   }

@@ -218,6 +218,43 @@ describe("with a store and an id", () => {
     ).toEqual(inputs.map(([n]) => 2 * n));
   });
 
+  class Tenant {
+    constructor(readonly id: number) {}
+  }
+  class Database {
+    static count = 0;
+    readonly queries = ++Database.count;
+    readonly connectionId = `connection ${this.queries}`;
+    readonly status = `busy ${this.queries}`;
+    constructor(
+      readonly fields: object = {},
+      readonly file = "",
+    ) {}
+  }
+  class Session {
+    #user: number;
+    constructor(user: number) {
+      this.#user = user;
+    }
+    get userId() {
+      return this.#user;
+    }
+  }
+
+  test.each([
+    { field: "inject.db.file", of: (n: number) => ({ db: new Database({}, `${n}.sqlite`) }) },
+    { field: "inject.fields.database", of: (n: number) => new Database({ database: `shop${n}` }) },
+    { field: "inject.who.id", of: (n: number) => ({ db: new Database(), who: new Tenant(n) }) },
+    { field: "inject.userId", of: (n: number) => new Session(n) },
+  ])("a job goes on with an equal inject, and is refused if $field differs", async ({ field, of }) => {
+    const { model, asked } = doubler();
+    const saved = { store: memoryStore(), id: "job", model };
+    for (const count of [1, 2]) await doubled(upTo(count), { ...saved, inject: of(1) });
+    expect(asked).toEqual([0, 1]);
+    const { message } = await failure(doubled(upTo(2), { ...saved, inject: of(2) }));
+    expect(message).toContain(`${field} has changed`);
+  });
+
   test("a row that was stopped after its tool carries on, and does not run the tool again", async () => {
     let payments = 0;
     class Till {
