@@ -3,9 +3,11 @@ export { accepted } from "./accepted";
 export { compiled } from "./decorators/compiled";
 export {
   computed,
+  isComputed,
   jobName,
   methodNameIn,
   resultOf,
+  transformedAgain,
   valueCodecOf,
   type Invocation,
   type MethodJob,

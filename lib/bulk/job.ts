@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   LlmethodError,
   resume,
   withOptions,
   type Listener,
+  type Middleware,
   type Options,
   type Store,
   type Usage,
@@ -98,7 +100,8 @@ export class BulkJob {
       progress.restored++;
       if (error) return { result: this.#count({ index, args, error }) };
       this.#faults.succeeded();
-      return { result: this.#count({ index, args, value: method.restoreValue(args, earlier.value!) }) };
+      const value = await method.restoreValue(this.plan.view, args, earlier.value!, earlier.reply);
+      return { result: this.#count({ index, args, value }) };
     }
 
     const { pool } = this;
@@ -130,11 +133,10 @@ export class BulkJob {
     const resumes = row.run !== undefined && runStore !== undefined;
     const saveRunId =
       runStore && !resumes ? (run: string) => saved!.saveRow(Object.assign(row, { run })) : undefined;
-    const options: Options = {
-      onEvent: runListener(usage, saveRunId),
-      use: batches && [batches.forRow(index)],
-      store: runStore,
-    };
+    const use = batches ? [batches.forRow(index)] : [];
+    let lastReply: string | undefined;
+    if (saved && method.options.returns) use.push(replyWatcher((reply) => (lastReply = reply)));
+    const options: Options = { onEvent: runListener(usage, saveRunId), use, store: runStore };
     let view = withOptions(this.plan.view, options);
     if (saved && isRemote) view = withJobName(view, `${saved.instance}:${index}:${row.args}`);
 
@@ -148,9 +150,11 @@ export class BulkJob {
     }
     addUsage(progress.usage, usage);
     this.#charge(usage.cost);
-    if (saved && !("error" in result))
-      await saved.saveRow({ ...row, cost: usage.cost, value: method.encodeValue(args, result.value) });
-    else if (saved && !isUnfinished(result.error))
+    if (saved && !("error" in result)) {
+      const value = method.encodeValue(args, result.value);
+      const reply = lastReply && !isDeepStrictEqual(value.json, result.value) ? lastReply : undefined;
+      await saved.saveRow({ ...row, cost: usage.cost, value, reply });
+    } else if (saved && !isUnfinished(result.error))
       await saved.saveRow({ ...row, cost: usage.cost, error: savedError(result.error) });
     return this.pool.stopped && isUnfinished(result.error) ? result : this.#count(result);
   }
@@ -175,4 +179,15 @@ function runListener(usage: Usage, onStart: ((id: string) => Promise<void>) | un
   };
   // Replies need not be streamed for its sake.
   return Object.assign(listener, { live: false });
+}
+
+/** Tells `onReply` the last message of each of a row's runs, leaving out those nested in them. */
+function replyWatcher(onReply: (reply: string | undefined) => void): Middleware {
+  return {
+    outermost: true,
+    event(event, run) {
+      if (event.type === "runEnd" && !run.parent) onReply(run.liveState.messages.at(-1)?.content);
+      return event;
+    },
+  };
 }

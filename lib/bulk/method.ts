@@ -3,12 +3,14 @@ import {
   accepted,
   answerKey,
   compiled,
+  isComputed,
   jobName,
   positional,
   refuse,
   repeatedMethod,
   resolveModel,
   toolsOf,
+  transformedAgain,
   unwrap,
   valueCodecOf,
   type Codec,
@@ -95,8 +97,13 @@ export class BulkMethod {
     return accepted(this.#valueCodec(args).encode(value), `${this.name}: the result`);
   }
 
-  restoreValue(args: unknown[], value: Encoded): unknown {
-    return accepted(this.#valueCodec(args).restore(value), `${this.name}: a saved result`);
+  /** `reply` is the model's, for a value that `returns` had transformed. */
+  async restoreValue(view: object, args: unknown[], value: Encoded, reply?: string): Promise<unknown> {
+    const restored = accepted(this.#valueCodec(args).restore(value), `${this.name}: a saved result`);
+    if (reply === undefined) return restored;
+    const returns: unknown = this.options.returns;
+    const schema = isComputed(returns) ? await returns(view, ...positional(this.member, args)) : returns;
+    return transformedAgain(this.member, schema as Options["returns"], reply, restored);
   }
 
   /** It depends on the arguments, since a result may refer to them. */

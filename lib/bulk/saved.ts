@@ -24,6 +24,8 @@ export interface SavedRow {
   /** The id of its run, if that is saved step by step. */
   run?: string;
   value?: Encoded;
+  /** The model's reply, if a transform made of it what `value` cannot hold. */
+  reply?: string;
   error?: SavedError;
   cost?: number;
 }

@@ -10,6 +10,7 @@ import { adoptModel, runLoop } from "../run/loop";
 import type { State } from "../run/state";
 import { formatIssues, resultCodec, resultType } from "../schema";
 import type { Codec, ResultCodec } from "../schema/codec/codec";
+import { canonical } from "../schema/json";
 import type { Encoded } from "../schema/types";
 import { launch, startRun } from "../start";
 import { iterate } from "../stream/iterate";
@@ -68,6 +69,12 @@ function methodJob(call: Invocation, layers: readonly Layer[]): MethodJob {
         encoded,
       }),
     valueCodec: () => valueCodecOf(call),
+    async rebuild(run, value) {
+      const { returns } = optionsOf(run);
+      if (!returns) return value;
+      const reply = run.liveState.messages.at(-1)?.content;
+      return transformedAgain(declaration, await computed(run, call, returns), reply, value);
+    },
     async checkSaved(run) {
       if (run.liveState.model) adoptModel(run);
       toolsFor(call, await computed(run, call, optionsOf(run).tools)).asSaved(run.liveState.tools);
@@ -84,7 +91,7 @@ export function valueCodecOf({ declaration: { signature }, args, encoded }: Invo
 }
 
 /** Some Standard Schemas are functions themselves. */
-const isComputed = (option: unknown): option is (self: object, ...args: unknown[]) => unknown =>
+export const isComputed = (option: unknown): option is (self: object, ...args: unknown[]) => unknown =>
   typeof option === "function" && !("~standard" in option);
 
 /** An option's value for this call. It may be given as a function of the instance and the arguments. */
@@ -100,6 +107,24 @@ export function resultOf({ signature }: Declaration, returns: Options["returns"]
       '"returns" cannot narrow a result that has a type parameter, a Ref or a Quote. Use "check".',
     );
   return returns ? resultCodec(resultType(signature), returns) : compiled(signature).reply;
+}
+
+/**
+ * JSON cannot hold all that a transform in `returns` may make, such as a `Date`. So a `saved` value is made again from
+ * the model's reply, unless it came from elsewhere, as from a `run` hook.
+ */
+export async function transformedAgain(
+  declaration: Declaration,
+  returns: Options["returns"],
+  reply: string | undefined,
+  saved: unknown,
+): Promise<unknown> {
+  if (reply === undefined || !("~standard" in Object(returns))) return saved;
+  const read = await resultOf(declaration, returns).read(reply);
+  const { value: codec } = compiled(declaration.signature).reply;
+  return read.ok && canonical(codec.encode(read.value)) === canonical(codec.encode(saved))
+    ? read.value
+    : saved;
 }
 
 function toolsFor({ instance, declaration: { name } }: Invocation, tools: Merged["tools"]): ToolSet {

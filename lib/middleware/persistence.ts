@@ -144,7 +144,7 @@ export const persistence: Middleware<StoreOption> = {
           const value = restored ? accepted(restored, "the saved result") : progress.value.json;
           adopt(state, loadState(progress.state));
           run.conversation.answered = true;
-          return value;
+          return job.rebuild ? await job.rebuild(run, value) : value;
         }
         adopt(state, loadState(progress.state));
       } else if (lines.length > 0)

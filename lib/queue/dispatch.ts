@@ -91,7 +91,10 @@ export class Dispatch {
       const outcome = await this.#awaitJob();
       const { ending, by } = outcome;
       if ("value" in ending)
-        return accepted(run.job.valueCodec!().restore(ending.value), "the worker's result");
+        return run.job.rebuild!(
+          run,
+          accepted(run.job.valueCodec!().restore(ending.value), "the worker's result"),
+        );
       this.#position.job = `run-${digest(this.#position.job + by)}`;
       if ("failure" in ending && this.#isOurs(ending.failure, outcome)) throw restoredError(ending.failure);
       if ("pending" in ending && (await run.race(link.redis.status(this.#position.job))) === "missing") {

@@ -49,6 +49,8 @@ export interface Job<O = object> {
   perform(run: ActiveRun, values: unknown[], args: Encoded): Promise<unknown>;
   /** Carries the value to another process, or to a later `resume`. By default it goes as plain JSON. */
   valueCodec?(): Codec;
+  /** Gives a value that was carried so what JSON could not hold. The run has the state with which it finished. */
+  rebuild?(run: ActiveRun, value: unknown): Promise<unknown>;
   /** Makes the checks that `perform` would make of a saved run, for one that has finished already. */
   checkSaved?(run: ActiveRun): Promise<void>;
 }

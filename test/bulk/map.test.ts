@@ -1,7 +1,18 @@
-import { Chat, llm, LlmethodError, tool, withOptions, type Model, type ModelRequest } from "llmethod";
+import {
+  Chat,
+  llm,
+  LlmethodError,
+  resume,
+  tool,
+  withOptions,
+  type Model,
+  type ModelRequest,
+  type Run,
+} from "llmethod";
 import { map, type MapOptions, type MapProgress } from "llmethod/bulk";
 import { memoryStore } from "llmethod/store";
 import { scripted } from "llmethod/testing";
+import { z } from "zod";
 import { call, failure, gather, never, tick } from "../support/runs";
 
 class Numbers {
@@ -181,6 +192,22 @@ describe("with a store and an id", () => {
     const options = { store: memoryStore(), id: "job", model: scripted([{ result: "2027-01-05" }]) };
     const start = () => gather(map(new Numbers(), "next", [[new Date(0)]], options));
     expect(await start()).toEqual(await start());
+  });
+
+  test("a saved value is transformed again, as is that of a run that is resumed by its id", async () => {
+    const returns = z.object({ when: z.string().transform((text) => new Date(text)) });
+    class Diary {
+      @llm({ returns })
+      read(text: string): Run<unknown> {
+        return llm.body(text);
+      }
+    }
+    const model = scripted(() => '{"when":"2027-01-04"}');
+    const diary = withOptions(new Diary(), { model, store: memoryStore() });
+    const start = async () => (await gather(map(diary, "read", [["x"]], { id: "job" })))[0].value;
+    const run = diary.read("x");
+    const values = [await start(), await start(), await run, await resume(diary, run.id)];
+    expect([values, model.requests.length]).toEqual([Array(4).fill({ when: new Date("2027-01-04") }), 2]);
   });
 
   test("a saved choice is the caller's own object again", async () => {

@@ -20,6 +20,7 @@ import { remote, work, type RemoteOptions, type Worker, type WorkOptions } from 
 import { memoryStore } from "llmethod/store";
 import { traced } from "llmethod/telemetry";
 import { scripted, type Responder, type Scripted } from "llmethod/testing";
+import { z } from "zod";
 import { until } from "../mcp/until";
 import { Redis } from "./redis";
 
@@ -99,6 +100,11 @@ class Shop {
     return llm.body();
   }
 
+  @llm({ returns: z.object({ day: z.string().transform((text) => new Date(text)) }) })
+  async due(): Promise<unknown> {
+    return llm.body();
+  }
+
   @llm({ timeoutMs: 500 })
   async hurried(): Promise<string> {
     return llm.body();
@@ -154,6 +160,11 @@ const failure = <T = LlmethodError>(run: Promise<unknown>) =>
 const jobKeys = () => client.keys(`bull:${queue}:run-*`);
 
 describe("calls", () => {
+  test("a result is what the transform in returns makes of it", async () => {
+    worker(['{"day":"2027-01-04"}']);
+    expect(await view().due()).toEqual({ day: new Date("2027-01-04") });
+  });
+
   test("arguments and results keep their types", async () => {
     const model = worker([{ result: { paid: new Date(5), cents: 2n ** 70n } }]);
     const receipt = await view().receipt(new Date(0));
