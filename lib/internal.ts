@@ -100,7 +100,7 @@ export { Journal, progressOf } from "./store/journal";
 export { Log } from "./store/log";
 export { memoryStore } from "./store/memory";
 export { restoredError, savedError, type SavedError } from "./store/saved-error";
-export { deleteRun, loadState } from "./store/saved-runs";
+export { deleteRun, loadState, readRun } from "./store/saved-runs";
 export { decodeText } from "./text";
 export { Tool, type ToolOptions, type ToolParts, type ToolSpec } from "./tool/tool";
 export { ToolSet } from "./tool/toolset";

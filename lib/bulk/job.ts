@@ -17,6 +17,7 @@ import { FaultDetector, isUnfinished } from "./faults";
 import { hashOf } from "./hash";
 import type { BulkMethod } from "./method";
 import { OrderedPool } from "./order";
+import { carryingOn } from "./override";
 import { dollars, type MapProgress } from "./progress";
 import type { Row } from "./rows/source";
 import { RESTART, type SavedJob, type SavedRow } from "./saved";
@@ -112,7 +113,9 @@ export class BulkJob {
       const message = `map: the job has cost ${dollars(this.#spent)}, which is all that maxCost allows, and stops before row ${index + 1}. Raise maxCost to carry on.`;
       pool.stop(new LlmethodError("limit", message, { usage: progress.usage }));
     }
-    return pool.stopped ? undefined : { result: this.#call(args, { index, args: hash, run: earlier?.run }) };
+    return pool.stopped
+      ? undefined
+      : { result: this.#call(args, { index, args: hash, run: earlier?.run, runs: earlier?.runs }) };
   }
 
   /** Rows in flight are paid for later, so each is expected to cost the average. Until there is one, rows go singly. */
@@ -130,10 +133,15 @@ export class BulkJob {
     const { method, saved, runStore, batches, progress, isRemote } = this.plan;
     const { index } = row;
     const usage = noUsage();
-    const resumes = row.run !== undefined && runStore !== undefined;
+    // `resume` would pass by an override.
+    const { overridden } = method.member;
+    const resumes = row.run !== undefined && runStore !== undefined && !overridden;
     const saveRunId =
-      runStore && !resumes ? (run: string) => saved!.saveRow(Object.assign(row, { run })) : undefined;
+      runStore && !resumes && !overridden
+        ? (run: string) => saved!.saveRow(Object.assign(row, { run }))
+        : undefined;
     const use = batches ? [batches.forRow(index)] : [];
+    if (runStore && overridden) use.push(carryingOn(row, saved!, runStore));
     let lastReply: string | undefined;
     if (saved && method.options.returns) use.push(replyWatcher((reply) => (lastReply = reply)));
     const options: Options = { onEvent: runListener(usage, saveRunId), use, store: runStore };

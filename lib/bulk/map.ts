@@ -120,9 +120,8 @@ async function* results(
         rateLimit: { requests: Number.MAX_SAFE_INTEGER, perMs: 1 },
       }),
     }),
-    // `resume` would pass by an override, and workers save their runs themselves.
-    runStore:
-      saved && method.hasTools && !method.member.overridden && !remote ? withoutExpiry(store!) : undefined,
+    // Workers save their runs themselves.
+    runStore: saved && method.hasTools && !remote ? withoutExpiry(store!) : undefined,
     isRemote: remote,
     maxCost: rest.maxCost ?? Infinity,
     onProgress: typeof shown === "function" ? shown : undefined,

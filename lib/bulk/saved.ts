@@ -23,6 +23,8 @@ export interface SavedRow {
   args: string;
   /** The id of its run, if that is saved step by step. */
   run?: string;
+  /** In place of `run` for an overridden method: the ids of the runs that its code began. */
+  runs?: Record<string, string>;
   value?: Encoded;
   /** The model's reply, if a transform made of it what `value` cannot hold. */
   reply?: string;
@@ -124,7 +126,7 @@ export class SavedJob {
   async saveRow(row: SavedRow): Promise<void> {
     await this.#claim!.renew();
     await this.store.append(this.#key(Math.floor(row.index / PAGE_ROWS)), JSON.stringify(row));
-    if (row.value && row.run) await deleteRun(this.store, row.run);
+    if (row.value) await this.#deleteRuns(row);
   }
 
   /** What has been sent to a provider's batch API. */
@@ -142,6 +144,10 @@ export class SavedJob {
     return `map/${instance}/${part}`;
   }
 
+  async #deleteRuns({ run, runs = {} }: Partial<SavedRow>): Promise<void> {
+    for (const id of run ? [run] : Object.values(runs)) await deleteRun(this.store, id);
+  }
+
   async #hasProgress(instance: string): Promise<boolean> {
     for (const part of await this.#parts(instance)) {
       if ((await this.store.read(this.#key(part, instance), 0, 1)).length > 0) return true;
@@ -156,10 +162,8 @@ export class SavedJob {
   async #remove(instance: string): Promise<void> {
     for (const part of await this.#parts(instance)) {
       const key = this.#key(part, instance);
-      for (const entry of await this.store.read(key)) {
-        const { run } = JSON.parse(entry) as Partial<SavedRow>;
-        if (run) await deleteRun(this.store, run);
-      }
+      for (const entry of await this.store.read(key))
+        await this.#deleteRuns(JSON.parse(entry) as Partial<SavedRow>);
       await this.store.delete(key);
     }
     await this.store.delete(this.#key("pages", instance));

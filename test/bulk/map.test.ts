@@ -307,6 +307,32 @@ describe("with a store and an id", () => {
     expect([await start(), payments]).toEqual([[{ index: 0, args: [1], value: 1 }], 1]);
   });
 
+  test("an override's calls carry on at a second start, and their tools do not run again", async () => {
+    let payments = 0;
+    class Till {
+      @tool()
+      pay(): number {
+        return ++payments;
+      }
+
+      @llm()
+      async settle(bill: number): Promise<number> {
+        return llm.body(bill);
+      }
+    }
+    class TwiceTill extends Till {
+      override async settle(bill: number): Promise<number> {
+        return 10 * (await super.settle(bill)) + (await super.settle(bill));
+      }
+    }
+    const down = () => Promise.reject(httpError(401));
+    const model = scripted([call("pay"), { result: 1 }, call("pay"), down, { result: 2 }]);
+    const options = { store: memoryStore(), id: "job", model };
+    const start = () => gather(map(new TwiceTill(), "settle", [[1]], options));
+    await failure(start());
+    expect([await start(), payments]).toEqual([[{ index: 0, args: [1], value: 12 }], 2]);
+  });
+
   test("a row that was too long is called again once compaction is set, and the others are kept", async () => {
     const saved = { store: memoryStore(), id: "job" };
     const tooLong = doubler((n) => n === 1 && Promise.reject(new LlmethodError("context", "Too long.")));
