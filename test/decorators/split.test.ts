@@ -141,6 +141,13 @@ describe("split", () => {
     );
   });
 
+  test("gives a passage that the text repeats once for each time", async () => {
+    const model = strictModel({ window: 2_000 }, (request) => ({
+      result: extract(request).result.map(() => ({ note: "", evidence: "within 30 days" })),
+    }));
+    expect(await contracts(model).cite(contractOf(DAYS.map(() => 30)))).toHaveLength(DAYS.length);
+  });
+
   test("cuts again where the list is too long for one reply", async () => {
     const model = scripted((request) =>
       partOf(request).length > 6_000 ? { text: "[", finish: "length" } : extract(request),

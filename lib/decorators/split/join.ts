@@ -30,12 +30,12 @@ interface Overlap {
   doubles: Map<string, { most: number; count: number; sure: boolean }>;
 }
 
-/** Where the quotations of the argument `source` that are anywhere in an item stand. */
-function spansOf(json: Json, source: string): string[] {
+/** The quotations of the argument `source` that are anywhere in an item. */
+function quotesOf(json: Json, source: string): JsonObject[] {
   if (typeof json !== "object" || json === null) return [];
-  const { text, start, end, source: quoted } = json as JsonObject;
-  if (quoted === source && typeof text === "string" && typeof start === "number") return [`${start}-${end}`];
-  return Object.values(json).flatMap((part) => spansOf(part, source));
+  const { text, start, source: quoted } = json as JsonObject;
+  if (quoted === source && typeof text === "string" && typeof start === "number") return [json as JsonObject];
+  return Object.values(json).flatMap((part) => quotesOf(part, source));
 }
 
 function phrasesOf(json: Json): string[] {
@@ -63,14 +63,19 @@ function tally(keys: readonly string[]): Map<string, number> {
 
 export async function joinLists(parts: readonly PartList[], joining: Joining): Promise<unknown[]> {
   const { text, source, distinct, toJson, read } = joining;
-  /** Items with the same quotations are the same, however else the model has worded them. */
+  /**
+   * Items with the same quotations are equal, however else the model has worded them. Offsets do not tell them apart,
+   * since a passage that the text repeats may be found at another place in each part.
+   */
   const keyOf = (item: unknown): string => {
     const json = toJson(item);
-    const spans = spansOf(json, source);
-    return spans.length > 0 ? `@${spans.join()}` : JSON.stringify(json);
+    const passages = quotesOf(json, source).map((quote) => quote.text);
+    return passages.length > 0 ? `@${JSON.stringify(passages)}` : JSON.stringify(json);
   };
   if (distinct) {
-    const byKey = new Map(parts.flatMap(({ items }) => items.map((item) => [keyOf(item), item] as const)));
+    const byKey = new Map(
+      parts.flatMap(({ items }) => items.map((item) => [JSON.stringify(toJson(item)), item] as const)),
+    );
     return [...byKey.values()];
   }
   const keyed = parts.map(({ range, items }) => ({ range, keys: items.map(keyOf) }));
@@ -108,12 +113,13 @@ function overlapOf(text: string, { range: [start, end], keys }: Keyed, earlier: 
   for (const [key, own] of tally(keys)) {
     const most = Math.min(own, before.get(key) ?? 0);
     if (most === 0) continue;
-    if (key.startsWith("@")) {
+    const phrases = phrasesOf(JSON.parse(key.replace(/^@/, "")) as Json);
+    if (key.startsWith("@") && phrases.every((passage) => occurrences(bothParts, passage) <= 1)) {
       doubles.set(key, { most, count: most, sure: true });
       continue;
     }
     // What an item copies from the text suggests whether it is from the overlap. Failing that, only its place does.
-    const copied = phrasesOf(JSON.parse(key) as Json).filter((phrase) => occurrences(bothParts, phrase) > 0);
+    const copied = phrases.filter((phrase) => occurrences(bothParts, phrase) > 0);
     const found = copied.map((phrase) => occurrences(overlap, phrase));
     const count = copied.length > 0 ? Math.min(most, ...found) : (atSeam.get(key) ?? 0);
     const isTelling = (phrase: string): boolean =>
