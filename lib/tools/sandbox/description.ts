@@ -9,6 +9,9 @@ const PURPOSE =
   "Runs JavaScript, and gives what it printed with console.log and the value of its last expression. There are no files, network, timers or modules, and nothing is kept between runs.";
 const RECALL = "tools.recall({ handle }) gives the whole text of an earlier result that was cut off.";
 
+/** A tool's description ends with the comments of its result's properties, which its declared type already has. */
+const RESULT_NOTES = /(^|\n\n)result[.[][^]*/;
+
 interface Callable {
   definition: { name: string; description?: string; parameters: Schema };
   result: { schema: Schema };
@@ -23,7 +26,7 @@ export function describeSandbox(tools: readonly Callable[]): string {
   const methods = tools.map(({ definition: { name, description, parameters }, result }) => {
     const args = writer.type(parameters);
     const signature = `(${args === "{}" ? "" : `args: ${args}`}): ${writer.type(result.schema)}`;
-    return `  ${docComment(description)}${memberName(name)}${signature};`;
+    return `  ${docComment(description?.replace(RESULT_NOTES, ""))}${memberName(name)}${signature};`;
   });
   return [
     purpose,
