@@ -3,7 +3,7 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError, type State } from "../../index";
 import { currentFrame, KeyedLock } from "../../internal";
-import { replaceFile } from "../../replace-file";
+import { replaceFile } from "./replace";
 import { rememberFileRead, rememberLinks } from "../outbound";
 import { FilePolicy } from "./policy";
 import { globMatcher } from "./glob";

@@ -1,6 +1,6 @@
+import { randomUUID } from "node:crypto";
 import fs from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { newId } from "./hash";
 
 const ifAbsent = (error: NodeJS.ErrnoException): undefined => {
   if (error.code !== "ENOENT") throw error;
@@ -16,7 +16,7 @@ export async function replaceFile(
 ): Promise<void> {
   const real = (await fs.realpath(file).catch(ifAbsent)) ?? file;
   const old = await fs.stat(real).catch(ifAbsent);
-  const draft = join(dirname(real), `.llmethod-${newId()}.draft`);
+  const draft = join(dirname(real), `.llmethod-${randomUUID()}.draft`);
   const handle = await fs.open(draft, "wx", old?.mode);
   try {
     await fs.writeFile(handle, content);
