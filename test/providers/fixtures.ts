@@ -1,4 +1,3 @@
-import { runInThisContext } from "node:vm";
 import { llm, tool, ToolError, type Media, type Run } from "llmethod";
 import { startServer, type Server } from "../support/servers";
 
@@ -79,12 +78,6 @@ export class Reader {
 export function useServer(): () => Server {
   let server: Server;
   beforeAll(async () => {
-    // Jest's sandbox hides Node's dispatcher, and with it the path that requests take outside tests.
-    const key = Symbol.for("undici.globalDispatcher.1");
-    Object.defineProperty(globalThis, key, {
-      configurable: true,
-      get: () => runInThisContext("globalThis")[key],
-    });
     server = await startServer();
   });
   beforeEach(() => {

@@ -23,6 +23,13 @@ function compile(code, parameters, filename) {
 }
 
 module.exports = class extends TestEnvironment {
+  async setup() {
+    await super.setup();
+    // Jest's sandbox hides Node's dispatcher, and with it the path that requests take outside tests.
+    const key = Symbol.for("undici.globalDispatcher.1");
+    Object.defineProperty(this.global, key, { configurable: true, get: () => globalThis[key] });
+  }
+
   async teardown() {
     importers.clear();
     await super.teardown();

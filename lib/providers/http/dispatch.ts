@@ -88,7 +88,15 @@ export function dispatch(dispatcher: Dispatcher, url: string, init: RequestInit)
         if (status < 200) return true;
         const headers = headersOf(raw);
         respond = (body, text) =>
-          resolve({ ok: status < 300, status, url, headers, body, text } as unknown as Response);
+          resolve({
+            ok: status < 300,
+            status,
+            url,
+            headers,
+            body,
+            text,
+            json: async () => JSON.parse(await text()),
+          } as unknown as Response);
         encoding = headers.get("content-encoding");
         if (headers.get("content-type")?.includes("json")) return true;
 

@@ -11,7 +11,9 @@ const PUBLIC_HEADERS = ["accept", "content-type", "user-agent", "anthropic-versi
 export function transport(own: Fetch | undefined): Fetch {
   return async (url, init) => {
     for (let redirects = 0; ; redirects++) {
-      const dispatcher = !own && init.method === "POST" && dispatcherOfFetch();
+      // An upload's form needs `fetch` to encode it.
+      const isPlain = typeof init.body === "string" || ArrayBuffer.isView(init.body);
+      const dispatcher = !own && init.method === "POST" && isPlain && dispatcherOfFetch();
       const response = await (dispatcher
         ? dispatch(dispatcher, url, init)
         : (own ?? fetch)(url, forFetch(init)));
