@@ -49,6 +49,8 @@ interface JobPlan {
 
 /** One start of a bulk job. It decides for each row whether to call the method, and keeps the accounts. */
 export class BulkJob {
+  /** A row has failed in a way that the next start will try again. */
+  hasUnfinished = false;
   readonly pool: OrderedPool<unknown, MapResult>;
   readonly #faults = new FaultDetector();
   /** In US dollars, over all starts, and the number of rows that cost anything. */
@@ -164,6 +166,7 @@ export class BulkJob {
       await saved.saveRow({ ...row, cost: usage.cost, value, reply });
     } else if (saved && !isUnfinished(result.error))
       await saved.saveRow({ ...row, cost: usage.cost, error: savedError(result.error) });
+    this.hasUnfinished ||= isUnfinished(result.error);
     return this.pool.stopped && isUnfinished(result.error) ? result : this.#count(result);
   }
 

@@ -145,7 +145,8 @@ async function* results(
     await saved?.open(method, restart, { race, stop });
     if (shown === true) hideProgress = showProgress(method.name, progress);
     yield* job.run(rows);
-    await saved?.batches.clear();
+    // An unfinished row may be in a batch that has been paid for.
+    if (!job.hasUnfinished) await saved?.batches.clear();
   } finally {
     signal?.removeEventListener("abort", abort);
     abort();

@@ -118,3 +118,15 @@ test.concurrent("a batch over the account's limit on queued tokens is split", as
     [4, 2, 2],
   ]);
 });
+
+test.concurrent(
+  "a batch whose rows timed out is collected at the next start, and not paid for again",
+  async () => {
+    const { server, values } = await shop("chat");
+    const options = { store: memoryStore(), id: "job" };
+    server.hold = true;
+    expect(await values(2, { ...options, timeoutMs: 600 })).not.toContain(1);
+    server.hold = false;
+    expect([await values(2, options), server.batches.length]).toEqual([[0, 1], 1]);
+  },
+);

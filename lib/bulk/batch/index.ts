@@ -85,7 +85,8 @@ export class Batches {
     const body = hosted.body(request);
     const id = idOf(body);
     let result = await sender.collectEarlier(id);
-    for (let batches = 1; ; batches++, result = undefined) {
+    // A response that an earlier start could not use is asked for again, so it does not count.
+    for (let batches = result ? 0 : 1; ; batches++, result = undefined) {
       request.signal?.throwIfAborted();
       result ??= await sender.send({ id, body });
       try {
@@ -98,7 +99,7 @@ export class Batches {
         if ("error" in result) throw hosted.error(result.error, result.status, request);
         return hosted.read(result.response, request);
       } catch (error) {
-        if (!(error as LlmethodError).transient || batches === MAX_BATCHES) throw error;
+        if (batches > 0 && (!(error as LlmethodError).transient || batches === MAX_BATCHES)) throw error;
       }
     }
   }
