@@ -83,6 +83,7 @@ function valueOfCell(cell: string, { name, shape, required }: Field, { decimalCo
   const takes = (...kinds: string[]): boolean => shape.options.some(({ kind }) => kinds.includes(kind));
   const text = cell.trim();
   if (text === "" && !required) return undefined;
+  if (text === "" && takes("null")) return null;
   if (takes("string", "unknown")) return cell;
   if (text === "") return shape.takesNull ? null : undefined;
   if (takes("number")) {

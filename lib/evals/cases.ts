@@ -1,5 +1,5 @@
 import type { Json } from "../index";
-import { isObject, refuse, type Encoded } from "../internal";
+import { isObject, refuse, type Encoded, sha256 } from "../internal";
 import { openRows, type RowSettings } from "./rows";
 import { shown, type Subject } from "./subject";
 
@@ -54,4 +54,13 @@ export async function prepareCases(
   }
   if (prepared.length === 0) refuse(caller, `give a list of at least one ${noun}.`);
   return prepared;
+}
+
+/** A case as a report has it. */
+export function storedCase({ args: { json, media }, expected }: Prepared): {
+  args: Json;
+  media?: string;
+  expected?: Json;
+} {
+  return { args: json, ...(media?.length && { media: sha256(JSON.stringify(media)) }), expected };
 }

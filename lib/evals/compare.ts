@@ -26,18 +26,21 @@ export interface Pair {
 }
 
 /** What makes two cases the same. A method's arguments have names and a function's have none, so names do not count. */
-export function caseKey({ args, expected }: Pick<CaseResult, "args" | "expected">): string {
-  return canonical([Object.values(args ?? {}), expected]);
+export function caseKey(
+  { args, media, expected }: Pick<CaseResult, "args" | "media" | "expected">,
+  byMedia: boolean,
+): string {
+  return canonical([Object.values(args ?? {}), expected, byMedia && media]);
 }
 
 /** The trials of each case. A case that is given twice is two cases. */
-function casesOf({ results }: Report): Map<string, CaseResult[]> {
+function casesOf({ results }: Report, byMedia: boolean): Map<string, CaseResult[]> {
   const byIndex = new Map<number, CaseResult[]>();
   for (const result of results) byIndex.set(result.index, [...(byIndex.get(result.index) ?? []), result]);
   const seen = new Map<string, number>();
   return new Map(
     [...byIndex.values()].map((trials) => {
-      const key = caseKey(trials[0]!);
+      const key = caseKey(trials[0]!, byMedia);
       seen.set(key, (seen.get(key) ?? 0) + 1);
       return [`${seen.get(key)} ${key}`, trials];
     }),
@@ -84,7 +87,9 @@ export class Comparison implements Difference {
   declare readonly pairs: Pair[];
 
   constructor(a: Report, b: Report) {
-    const [before, after] = [casesOf(a), casesOf(b)];
+    // An older report has no digests of attachments.
+    const byMedia = [a, b].every(({ results }) => results.some(({ media }) => media));
+    const [before, after] = [casesOf(a, byMedia), casesOf(b, byMedia)];
     const gain = (pair: Pick<Pair, "a" | "b">, of: (result: CaseResult) => number): number => {
       const difference = mean(pair.b.map(of)) - mean(pair.a.map(of));
       // The means of equal scores can differ by a rounding error.

@@ -19,6 +19,8 @@ export interface CaseResult extends Grade {
   trial?: number;
   /** A method's by parameter name, and a function's as a list. */
   args: Json;
+  /** A digest of the attachments, which `args` only mentions. */
+  media?: string;
   expected?: Json;
   /** Absent if the call failed. */
   value?: Json;

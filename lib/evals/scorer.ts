@@ -1,6 +1,6 @@
 import { LlmethodError, type Options, type RunEvent } from "../index";
 import { aborted, checkCounts, messageOf, refuse } from "../internal";
-import { prepareCases, type Case, type Cases, type Prepared } from "./cases";
+import { prepareCases, storedCase, type Case, type Cases, type Prepared } from "./cases";
 import { checkMetrics, gradeOf, toolCallsIn, type CaseRun, type Metric } from "./metrics";
 import { observing } from "./observe";
 import { OutageDetector } from "./outage";
@@ -115,8 +115,7 @@ export class Scorer {
       outcome.error = { code: "value" in outcome ? "metric" : own, message: messageOf(error) };
     }
     const result = {
-      args: prepared.args.json,
-      expected: prepared.expected,
+      ...storedCase(prepared),
       ...outcome,
       usage: usageOf([...events, ...metricEvents]),
       durationMs: durationMs ?? performance.now() - began,

@@ -1,7 +1,9 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { llm, Media } from "llmethod";
 import { compare, RegressionError, score } from "llmethod/evals";
+import { scripted } from "llmethod/testing";
 import { failure, stored } from "../support/runs";
 
 const folder = mkdtempSync(join(tmpdir(), "llmethod-gate-"));
@@ -113,4 +115,22 @@ describe("baseline", () => {
     await expect(score(work, cases, { baseline })).rejects.toThrow(/has none of these cases/);
     expect(work).not.toHaveBeenCalled();
   });
+});
+
+test("cases that differ only in their image are paired by that image", async () => {
+  class Pets {
+    @llm()
+    async isCat(photo: Media): Promise<boolean> {}
+  }
+  const photos = [0, 1].map((byte) => ({
+    args: [Media.fromBytes(Uint8Array.of(byte), "image/png")] as [Media],
+    expected: true,
+  }));
+  const scoreWith = (given: typeof photos, ...results: boolean[]) =>
+    score(new Pets(), "isCat", given, {
+      model: scripted(results.map((result) => ({ result }))),
+      concurrency: 1,
+    });
+  const comparison = compare(await scoreWith(photos, true, false), await scoreWith(photos.slice(1), false));
+  expect(comparison).toMatchObject({ paired: 1, difference: 0 });
 });

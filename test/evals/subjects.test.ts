@@ -227,3 +227,15 @@ test("optimize gives no examples for a lead that chance explains", async () => {
     await optimize(shop, "fair", counts, { model, validation: counts.slice(0, 10), maxCalls: 120 }),
   ).toBeUndefined();
 });
+
+test("an empty cell is null for a result that may be null", async () => {
+  class Inbox {
+    @llm()
+    async address(text: string): Promise<string | null> {}
+  }
+  const file = join(folder, "addresses.csv");
+  writeFileSync(file, "text,expected\nHello,\n");
+  expect(
+    (await score(new Inbox(), "address", readRows(file), { model: scripted([{ result: null }]) })).passed,
+  ).toBe(1);
+});
