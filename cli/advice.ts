@@ -14,7 +14,7 @@ const ADVICE: Record<string, string> = {
   jest: `In jest's config, in place of any other transform for TypeScript:
   preset: "llmethod/jest"`,
   next: `In next.config.ts:
-  turbopack: { rules: { "*.{ts,tsx}": { condition: { not: "foreign" }, loaders: ["llmethod/loader"] } } }
+  turbopack: { rules: { "*.{ts,tsx}": { condition: { not: "foreign" }, loaders: ["llmethod/loader"] }, "storage.js": { loaders: ["llmethod/loader"] } } }
 Next.js checks types with the stock compiler, so write each body as { return llm.body(x, y); }`,
   "@nestjs/cli": `The nest command uses the stock compiler. Run \`npx ts-patch install\`, and add it as the "prepare" script.`,
 };
