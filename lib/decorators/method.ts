@@ -5,13 +5,14 @@ import { contextFor } from "../options/context";
 import type { Layer, Merged, Options } from "../options/options";
 import { optionsOf } from "../options/resolve";
 import { unwrap } from "../options/with-options";
+import { takeSnapshot } from "../references/snapshot";
 import type { ActiveRun } from "../run/context";
 import { adoptModel, runLoop } from "../run/loop";
 import type { State } from "../run/state";
 import { formatIssues, resultCodec, resultType } from "../schema";
 import type { Codec, ResultCodec } from "../schema/codec/codec";
 import { canonical } from "../schema/json";
-import type { Encoded } from "../schema/types";
+import type { Encoded, JsonObject } from "../schema/types";
 import { launch, startRun } from "../start";
 import { iterate } from "../stream/iterate";
 import type { ToolSet } from "../tool/toolset";
@@ -48,7 +49,12 @@ export function methodNameIn(job: string): string {
 }
 
 function encodeArguments({ signature }: Declaration, args: unknown[]): Encoded {
-  return accepted(compiled(signature).callArguments.encode(args), "the arguments");
+  const encoded = accepted(compiled(signature).callArguments.encode(args), "the arguments");
+  for (const [index, { name, rest }] of signature.parameters.entries()) {
+    const json = (encoded.json as JsonObject)[name];
+    if (typeof json === "object" && json) takeSnapshot(json, rest ? args.slice(index) : args[index]);
+  }
+  return encoded;
 }
 
 function methodJob(call: Invocation, layers: readonly Layer[]): MethodJob {

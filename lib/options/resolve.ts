@@ -60,6 +60,7 @@ export class ResolvedOptions implements Setup {
   readonly chain: Setup["chain"];
   readonly listeners: Setup["listeners"];
   readonly guarded: boolean;
+  readonly hooksRun: boolean;
   readonly hooksTools: boolean;
   readonly modelNamed: boolean;
   readonly throughView: boolean;
@@ -109,9 +110,8 @@ export class ResolvedOptions implements Setup {
       claims: place.claims === true,
       hooksTools,
     });
-    this.guarded =
-      options.check !== undefined ||
-      userEntries.some(({ middleware, inherited }) => middleware.run && !inherited);
+    this.hooksRun = userEntries.some(({ middleware, inherited }) => middleware.run && !inherited);
+    this.guarded = options.check !== undefined || this.hooksRun;
 
     const { onEvent = [], debug = !parent && globalThis.process?.env.LLMETHOD_DEBUG === "1" } = options;
     this.listeners = debug ? [debugListener, ...onEvent] : onEvent;

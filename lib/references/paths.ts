@@ -1,5 +1,5 @@
 import type { Shape } from "../schema/codec/shape";
-import { builtinName } from "../schema/json";
+import { currentParts } from "./snapshot";
 
 const IDENTIFIER = /^[\p{ID_Start}$_][\p{ID_Continue}$]*$/u;
 
@@ -16,10 +16,7 @@ export function pathTo(parent: string, key: string | number): string {
  * say nothing of the value. `shapes` are what the value was encoded as, where that is known.
  */
 export function partsOf(value: unknown, shapes: Shape[]): Record<string, unknown> | undefined {
-  const name = builtinName(value);
-  if (name === "Map") return Object.fromEntries(value as Map<string, unknown>);
-  const parts = (name === "Set" ? [...(value as Set<unknown>)] : value) as
-    Record<string, unknown> | undefined;
+  const parts = currentParts(value);
   const wasReadByKey =
     shapes.length > 0 && shapes.every((shape) => shape.properties.size > 0 && !shape.callsToJson);
   return typeof parts?.toJSON === "function" && !wasReadByKey ? undefined : parts;

@@ -5,6 +5,7 @@ import type { Json, JsonObject, LookUp } from "../schema/types";
 import type { RecordKind } from "./kinds";
 import { partsOf, pathTo } from "./paths";
 import type { QuoteSource } from "./quotes";
+import { snapshotOf } from "./snapshot";
 
 const HANDLES_IN_TEXT = /"@(\d+)"/g;
 
@@ -37,6 +38,11 @@ interface Entry {
   projections?: Map<RecordKind, Json | undefined>;
   /** What the program gets for each kind that the model has named it as. */
   values?: Map<RecordKind, unknown>;
+}
+
+/** A string or a number is its own JSON, whatever has taken its place since. */
+function ownPart(json: Json, own: unknown): unknown {
+  return typeof own === typeof json && typeof own !== "object" ? json : own;
 }
 
 export function highestHandle(texts: Iterable<string>): number {
@@ -140,11 +146,16 @@ export class Records {
       containers(options, isList),
     );
     const own = partsOf(value, shapes);
+    const earlier = own && snapshotOf(json);
     const shown = isList ? [] : {};
     for (const [key, part] of entries) {
       const places = shapes.flatMap((shape) => shape.child(key) ?? []);
       const inner = path === undefined ? path : pathTo(path, key);
-      setField(shown, key as string, this.#visit(part, own?.[key], places, inner));
+      setField(
+        shown,
+        key as string,
+        this.#visit(part, earlier?.[key] ?? ownPart(part, own?.[key]), places, inner),
+      );
     }
     return shown;
   }

@@ -63,6 +63,8 @@ export interface Setup {
   readonly listeners: readonly Listener[];
   /** See `RunContext.guarded`. */
   readonly guarded: boolean;
+  /** The user has a `run` hook, which might change the arguments. */
+  readonly hooksRun: boolean;
   /** The user has a `tool` hook, which might change a call's arguments in place. */
   readonly hooksTools: boolean;
   /** Resolved on first use, since a run may need none. */

@@ -72,7 +72,7 @@ function performer(run: ActiveRun): (values: unknown[]) => Promise<unknown> {
   let busy = false;
   return async (values) => {
     if (busy) throw new LlmethodError("setup", "a run hook called next() before its last call had settled.");
-    const args = run.guarded && job.input ? job.input.encode(values) : job.args;
+    const args = run.setup.hooksRun && job.input ? job.input.encode(values) : job.args;
     if (earlier !== undefined)
       run.askAgain = run.conversation.answered || JSON.stringify(earlier) !== JSON.stringify(args.json);
     earlier = args.json;

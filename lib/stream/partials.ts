@@ -1,6 +1,6 @@
 import type { Controls } from "../run/context";
 import type { PartialReader } from "../schema/codec/codec";
-import { canonical } from "../schema/json";
+import { isSame } from "../schema/codec/unions";
 import { partialReader } from "../schema/reply/partial";
 import { Channel } from "./channel";
 
@@ -22,7 +22,7 @@ export function partials({ sinks }: Controls, outcome: Promise<unknown>): Channe
   });
   channel.endWith(outcome, (value) => {
     reader = undefined;
-    if (!last || canonical(last.value) !== canonical(value)) channel.push(value);
+    if (!last || !isSame(last.value, value)) channel.push(value);
   });
   return channel;
 }

@@ -299,3 +299,34 @@ describe("a Quote", () => {
     },
   );
 });
+
+describe("a list that the caller changes after the call", () => {
+  const products = () => ["mug", "hat"].map((id) => ({ id, price: 1, own: true }));
+  const first = () => scripted([{ result: ["@1"] }]);
+
+  test.each([
+    { change: "reversed", apply: (list: unknown[]) => list.reverse() },
+    { change: "emptied", apply: (list: unknown[]) => list.splice(0) },
+  ])("still gives the record that the model saw, if it is $change", async ({ apply }) => {
+    const items = products();
+    const [mug] = items;
+    const chosen = withOptions(new Shop(), { model: first(), check: () => true }).choose(items, "mug");
+    apply(items);
+    expect((await chosen)[0]).toBe(mug);
+  });
+
+  test("still gives the string that the model saw", async () => {
+    const colours = ["red", "blue"];
+    const chosen = withOptions(new Shop(), { model: scripted([{ result: "@1" }]) }).best(colours);
+    colours.reverse();
+    expect(await chosen).toBe("red");
+  });
+});
+
+test("partials give a record whose undeclared property leads back to it", async () => {
+  const order = { number: 1, placed: new Date(0), customer: { orders: [] as object[] } };
+  order.customer.orders.push(order);
+  const model = scripted([{ result: { items: ["@1"], why: "" } }]);
+  const snapshots = await gather(withOptions(new Shop(), { model }).watch([order]).partials());
+  expect(snapshots.at(-1)!.items![0]).toBe(order);
+});

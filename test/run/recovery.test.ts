@@ -183,3 +183,17 @@ test("a read-only tool's result is saved only as the hooks have left it", async 
   expect(saved.join()).toContain("**** ****");
   expect(saved.join()).not.toContain("4111 1111");
 });
+
+test("a tool does not run without its required object, though all of that object's properties are optional", async () => {
+  const removed: object[] = [];
+  class Admin {
+    @tool()
+    remove(filter: { status?: string }, limit?: number): void {
+      removed.push(filter);
+    }
+    @llm()
+    async tidy(): Promise<string> {}
+  }
+  await withOptions(new Admin(), { model: scripted([call("remove"), "Done."]) }).tidy();
+  expect(removed).toEqual([]);
+});

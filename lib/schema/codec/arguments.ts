@@ -98,7 +98,8 @@ export function argumentsCodec(
     },
     async read(text: string) {
       const args = await read(text);
-      return args.ok ? args : either(args, await former.read(text));
+      // A call with no arguments has left the object out.
+      return args.ok || !text.includes(":") ? args : either(args, await former.read(text));
     },
   });
 }

@@ -73,6 +73,8 @@ export function isSame(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   const name = builtinName(a);
   if (name !== builtinName(b)) return false;
+  if (name === "Set" || name === "Map")
+    return isSame([...(a as Iterable<unknown>)], [...(b as Iterable<unknown>)]);
   if (name !== "Object" && name !== "Array") return canonical(a) === canonical(b);
   const keys = Object.keys(a as Fields);
   return (
