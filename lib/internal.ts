@@ -52,7 +52,7 @@ export {
 export { callsOf, parseObject } from "./models/calls";
 export { identityOf, objectId, withIdentity } from "./models/identity";
 export { hasOwnKey, resolveModel } from "./models";
-export { ownCredentials } from "./models/resolve";
+export { onSameServer, ownCredentials } from "./models/resolve";
 export { memo, memoMessage } from "./memo";
 export { costOf, scaled, costText } from "./models/prices";
 export { charsOf } from "./models/size";

@@ -1,12 +1,12 @@
 import { refuse } from "../errors";
 import { fromAiSdk, isAiSdkModel } from "../providers/ai-sdk";
 import { accessOf } from "../providers/http/access";
-import { configOf } from "../providers/http/hosted";
+import { configOf, hostedModel } from "../providers/http/hosted";
 import { isObject } from "../schema/json";
 import { identityOf, objectId } from "./identity";
 import { cannotApply, namesServer, resolvePlain, type ModelChoice } from "./layers";
 import type { Model } from "./model";
-import { reuse, type ModelOrName } from "./names";
+import { parseName, reuse, type ModelOrName } from "./names";
 import { makeWrapper, partsOf } from "./wrapper";
 
 export type { ModelChoice };
@@ -40,6 +40,17 @@ export function wrapModels(choices: readonly ModelOrName[], wrap: (models: Model
     choices.map((model) => resolveModel([{ model: model ?? "" }])),
     wrap,
   );
+}
+
+/**
+ * The model of this name, with the key, server and settings of `like` or of a model that it wraps. Undefined if none of
+ * them is the same vendor's. The embedded model needs neither key nor server.
+ */
+export function onSameServer(like: Model, name: string): Model | undefined {
+  const named = parseName(name);
+  if ("reply" in named) return named;
+  const part = partsOf(like).find((each) => configOf(each)?.vendor === named.vendor);
+  return part && reuse(part, name, () => hostedModel({ ...configOf(part)!, id: named.id }));
 }
 
 /** Whether the model, or one that it wraps, was made with its own `apiKey`, `headers` or `client`. */

@@ -3,16 +3,21 @@ import {
   ask,
   configured,
   mergeOptions,
+  namesModel,
+  onSameServer,
+  ownCredentials,
   parseObject,
   Pause,
   resolveModel,
   resultCodec,
   ToolSet,
   type ActiveRun,
+  type Layer,
   type ResultCodec,
 } from "../internal";
 import type { ScriptTool } from "./directives";
-import type { ToolInvocation } from "./session";
+import { unitError } from "./program";
+import type { Session, ToolInvocation } from "./session";
 
 const INTERNAL_PROMPT =
   "You are a tool within a program. Carry out the instructions step by step, with the tools on offer where they help. Reply with the result alone, without commentary.";
@@ -27,11 +32,11 @@ export function userMessage(input: string): { role: "user"; content: string } {
 }
 
 /** The caller's options are the defaults of every tool, and a tool's own directives beat them. */
-export function modelOptions({ session, unit: { tool } }: ToolInvocation): Options {
+export function modelOptions(invocation: ToolInvocation): Options {
+  const { session } = invocation;
+  const { tool } = invocation.unit;
   const given = mergeOptions([...configured(), ...session.layers]);
-  const model = tool.modelName
-    ? resolveModel([...configured(), ...session.layers, { model: qualified(tool.modelName) }])
-    : session.defaultModel();
+  const model = tool.modelName ? namedModel(invocation, qualified(tool.modelName)) : session.defaultModel();
   return {
     model,
     temperature: tool.temperature ?? given.temperature,
@@ -43,6 +48,25 @@ export function modelOptions({ session, unit: { tool } }: ToolInvocation): Optio
     toolSearch: given.toolSearch,
     cache: tool.cache === false || session.sensitive ? false : (given.cache ?? isIdentifiable(model)),
   };
+}
+
+/** The options of the script and of the runs round it, weakest first: all of them, and those that a caller gave. */
+function layersRound({ root }: Session): { all: Layer[]; asked: Layer[] } {
+  const jobs = root.lineage.map(({ job }) => job).reverse();
+  const all = [...configured(), ...jobs.flatMap(({ declared, layers }) => [declared ?? {}, ...layers])];
+  return { all: all as Layer[], asked: jobs.flatMap(({ layers }) => layers) as Layer[] };
+}
+
+/** A `Model` line chooses the model, but must not move a caller's requests to the key or server of the process. */
+function namedModel({ session, unit }: ToolInvocation, name: string): Model {
+  const { all, asked } = layersRound(session);
+  const model = all.some(namesModel) && onSameServer(session.defaultModel(), name);
+  if (model) return model;
+  if (asked.some(({ apiKey, model }) => apiKey || ownCredentials(model).some(([, value]) => value))) {
+    const problem = `the caller's key is for ${session.defaultModel().id}, and cannot be used for ${name}.`;
+    throw unitError(unit, "modelName", `${problem} Remove this Model, or give a model of its vendor.`);
+  }
+  return resolveModel([...configured(), ...session.layers, { model: name }]);
 }
 
 /** Scripts name a model without its vendor. */

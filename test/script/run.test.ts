@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { Chat, configure, llm, PausedError, resume, tool, withOptions } from "llmethod";
+import { Chat, configure, llm, openai, PausedError, resume, tool, withOptions } from "llmethod";
 import type { ConfirmRequest, ModelRequest, RunEvent } from "llmethod";
 import { chatFinished, evaluate, runScript, scriptTool } from "llmethod/script";
 import { scripted } from "llmethod/testing";
@@ -19,6 +19,14 @@ const pauseOf = (run: Promise<unknown>) =>
     (value) => Promise.reject(new Error(`The run did not pause, and gave ${value}`)),
     (error) => (error instanceof PausedError ? error : Promise.reject(error)),
   );
+
+class Shop {
+  /** Answers the customer. */
+  @llm()
+  async answer(): Promise<string> {
+    return llm.body();
+  }
+}
 
 beforeAll(() => void (process.env.XDG_CACHE_HOME = folderWith()));
 afterEach(() => configure({ env: undefined }));
@@ -224,6 +232,31 @@ describe("composition", () => {
     const script = "Model: special\nTools: helper\nGo\n---\nName: helper\nHelp";
     expect(await evaluate(script, options).finally(server.close)).toBe("Done");
     expect(server.requests.map(({ body }) => body.model)).toEqual(["special", "usual", "special"]);
+  });
+
+  test("a tool's Model keeps the key and server of a view, or of the caller's model", async () => {
+    const server = await startServer({ calls: [{ name: "clerk", args: {} }] }, "Done");
+    const model = server.model("chat", { id: "usual", apiKey: "tenant-key" });
+    const clerk = scriptTool({ name: "clerk", model: "small", instructions: "Go" }, { cache: false });
+    const tenant = { model: "openai:usual", baseURL: `${server.origin}/v1`, apiKey: "tenant-key" };
+    try {
+      await withOptions(new Shop(), { ...tenant, tools: [clerk] }).answer();
+      await evaluate("Model: small\nGo", { model, cache: false });
+    } finally {
+      await server.close();
+    }
+    expect(server.requests.map(({ body, headers }) => [body.model, headers.authorization])).toEqual(
+      ["usual", "small", "usual", "small"].map((id) => [id, "Bearer tenant-key"]),
+    );
+  });
+
+  test("a tool's Model is refused if the caller's key is another vendor's", async () => {
+    const fetch = () => Promise.reject(new Error("no request is expected"));
+    const model = openai("usual", { apiKey: "tenant-key", fetch });
+    await expect(evaluate("Name: a\nModel: claude-x\nGo", { model })).rejects.toMatchObject({
+      code: "setup",
+      message: expect.stringMatching(/line 2: the caller's key is for openai:usual/),
+    });
   });
 
   test("context runs before every request, with its arguments", async () => {
