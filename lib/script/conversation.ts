@@ -37,6 +37,8 @@ export function modelOptions(invocation: ToolInvocation): Options {
   const { tool } = invocation.unit;
   const given = mergeOptions([...configured(), ...session.layers]);
   const model = tool.modelName ? namedModel(invocation, qualified(tool.modelName)) : session.defaultModel();
+  const { all, asked } = layersRound(session);
+  const isUncached = [tool, ...asked].some(({ cache }) => cache === false) || session.sensitive;
   return {
     model,
     temperature: tool.temperature ?? given.temperature,
@@ -46,7 +48,7 @@ export function modelOptions(invocation: ToolInvocation): Options {
     maxToolResultChars: given.maxToolResultChars,
     compact: given.compact,
     toolSearch: given.toolSearch,
-    cache: tool.cache === false || session.sensitive ? false : (given.cache ?? isIdentifiable(model)),
+    cache: isUncached ? false : (mergeOptions(all).cache ?? isIdentifiable(model)),
   };
 }
 

@@ -381,6 +381,22 @@ describe("credentials and the cache", () => {
     expect(await twice(`Credential: login\nFour\n${login}`)).toBe("reply 1");
   });
 
+  test("a scriptTool caches where the view says, or not at all", async () => {
+    const tools = [scriptTool({ name: "clerk", instructions: "Count" })];
+    let replies = 0;
+    const { reply } = scripted((request) => {
+      if (request.tools.length === 0) return `reply ${replies++}`;
+      return resultsIn(request)[0] ?? { calls: [{ name: "clerk" }] };
+    });
+    const model = { id: "openai:counting", reply };
+    const answer = (cache: false | { dir: string }) =>
+      withOptions(new Shop(), { model, tools, cache }).answer();
+    const answers = [];
+    for (const dir of [undefined, undefined, folderWith(), folderWith()])
+      answers.push(await answer(dir ? { dir } : false));
+    expect(answers).toEqual(["reply 0", "reply 1", "reply 2", "reply 3"]);
+  });
+
   test("sys.prompt asks a person, and a sensitive answer stays out of events", async () => {
     const model = calling(["prompt", { message: "Sign in", fields: "user, pin", sensitive: "true" }]);
     const events: RunEvent[] = [];
