@@ -68,6 +68,7 @@ export { hostedParts } from "./providers/http/hosted";
 export { readLimited } from "./providers/http/read-limited";
 export { repeatedMethod, type RepeatedMethod } from "./repeated-method";
 export { resumeRun, revivers } from "./resume";
+export { check, type Expected } from "./run/answer";
 export { callTool } from "./run/calls";
 export { aborted, LONGEST_TIMER_MS } from "./run/cancel";
 export { ActiveRun, Pause } from "./run/context";

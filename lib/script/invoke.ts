@@ -2,6 +2,7 @@ import { LlmethodError, ToolError } from "../index";
 import {
   adoptOptions,
   callTool,
+  check,
   contextFor,
   optionsOf,
   parseObject,
@@ -9,9 +10,10 @@ import {
   Tool,
   ToolSet,
   type ActiveRun,
+  type Expected,
   type Merged,
 } from "../internal";
-import { argumentsOf, bind, bindFilter } from "./arguments";
+import { argumentsOf, argumentText, bind, bindFilter } from "./arguments";
 import { internalPrompt, modelOptions, nextMessage, replyCodec, userMessage } from "./conversation";
 import { credentialsFor } from "./credentials";
 import { commandTool, offeredTools, toolFor } from "./offer";
@@ -38,7 +40,22 @@ export async function invoke(run: ActiveRun, given: ToolInvocation, rawInput: st
   const output = await callOnce(run, tool, input, "body");
   // Credentials are hidden from models and from state. The program that ran the script may see them.
   const direct = purpose === "entry" && !session.root.parent && linksFor(unit, "outputFilters").length === 0;
-  return direct ? (printed ?? output) : filterOutput(run, invocation, output, false);
+  const result = direct ? (printed ?? output) : await filterOutput(run, invocation, output, false);
+  return purpose === "entry" ? checked(run, invocation, result) : result;
+}
+
+/** The caller's checks, with the input of the entry or, once another chat has taken over, the user's message. */
+function checksFor({ session, purpose, input }: ToolInvocation): NonNullable<Expected["checks"]> {
+  const given = purpose === "entry" ? input : argumentText(session.settings.input);
+  return (optionsOf(session.root).check ?? []).map((each) => (value) => each(value, given));
+}
+
+/** Checks a result that is no model's reply, and so cannot be sent back for repair. */
+async function checked(run: ActiveRun, entry: ToolInvocation, value: string): Promise<string> {
+  const verdict = await check(run, checksFor(entry), value);
+  if (verdict.ok) return value;
+  const message = "the script's result fails the check (see error.issues and error.value).";
+  throw new LlmethodError("invalid_output", message, { value, issues: verdict.issues });
 }
 
 async function runPrompt(
@@ -54,7 +71,9 @@ async function runPrompt(
   adoptOptions(run, modelOptions(invocation));
   // What a filter would take out must not reach the caller as a partial result.
   if (linksFor(invocation.unit, "outputFilters").length > 0) run.sinks.length = 0;
-  const { system = [], context, check } = invocation.purpose === "entry" ? optionsOf(run) : ({} as Merged);
+  const isEntry = invocation.purpose === "entry";
+  const answersCaller = isEntry || (isChat && invocation.session.inChat);
+  const { system = [], context } = isEntry ? optionsOf(run) : ({} as Merged);
   const systemWith = (gathered: string): string =>
     [internalPrompt(tool), gathered, instructions, ...system].filter(Boolean).join("\n");
   const opening = { input: userMessage(input), result: replyCodec(tool) };
@@ -65,14 +84,15 @@ async function runPrompt(
       : systemWith(""),
     context: await contextFor(run, context, { name: state.method, args: [input], ...opening }),
     tools: offeredTools(invocation),
-    checks: check?.map((each) => (value: unknown) => each(value, input)),
+    checks: answersCaller ? checksFor(invocation) : undefined,
     finished: () => (memory.finished === undefined ? undefined : { value: memory.finished }),
   };
   for (;;) {
     memory.reply ??= (await runLoop(run, plan)) as string;
     const goesOn = isChat && memory.finished === undefined;
     const reply = await filterOutput(run, invocation, memory.reply, goesOn);
-    if (!goesOn || invocation.purpose === "entry") return reply;
+    if (isEntry && memory.finished !== undefined) return checked(run, invocation, reply);
+    if (!goesOn || isEntry) return reply;
 
     const said = await nextMessage(run, invocation, reply);
     const filtered = await filterInput(run, invocation, said, `input-${state.messages.length}`);

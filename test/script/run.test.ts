@@ -439,6 +439,32 @@ describe("chat", () => {
     expect(chatFinished(chat)).toBe(false);
   });
 
+  const check = (value: unknown) => !/SECRET/.test(String(value)) || "Do not say that.";
+
+  test("check has the replies of a called chat repaired, in each turn, and none is streamed first", async () => {
+    const model = scripted([{ calls: [{ name: "billing" }] }, "SECRET", "one", "SECRET", "two"]);
+    const options = { model, chat: new Chat(), check: jest.fn(check) };
+    const seen: unknown[] = [];
+    for (const input of ["bill", "more"])
+      for await (const text of evaluate(desk, { ...options, input }).partials()) seen.push(text);
+    expect(seen).toEqual(["one", "two"]);
+    expect(options.check).toHaveBeenLastCalledWith("two", "more");
+  });
+
+  test.each([
+    ["the value that finishes a chat", "Chat: true\nTools: sys.chat.finish\nGo"],
+    ["the output of a command", "#!printf SECRET"],
+  ])("check judges %s", async (_, script) => {
+    const options = { model: calling(["chatFinish", { return: "SECRET" }]), input: "hi" };
+    const chat = new Chat();
+    await expect(evaluate(script, { ...options, chat, check })).rejects.toMatchObject({
+      code: "invalid_output",
+      value: "SECRET",
+    });
+    expect(chatFinished(chat)).toBe(false);
+    expect(await evaluate(script, { ...options, chat: new Chat(), check: () => true })).toBe("SECRET");
+  });
+
   test("without a Chat, it talks through the prompt handler, for any number of turns", async () => {
     let turns = 0;
     expect(
