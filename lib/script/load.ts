@@ -7,7 +7,7 @@ import { builtinNames } from "./builtins";
 import { setupError } from "./errors";
 import { checkOut, readGitHubReference } from "./github";
 import { fitsPattern } from "./metadata";
-import { isCommand, linkFields, linksFor, newUnit, unitError } from "./program";
+import { isCalled, isCommand, linkFields, linksFor, newUnit, unitError } from "./program";
 import type { Body, Link, LinkField, ScriptSource, Unit } from "./program";
 import { readReference, type Reference } from "./reference";
 import { fileAt, unitsInFile } from "./source";
@@ -71,6 +71,11 @@ export class Loader {
     const follow = async (text: string, field?: LinkField): Promise<Link[]> => {
       try {
         const links = await this.#resolve(text, unit);
+        if (links.some((link) => link.args !== undefined && isCalled(link, field))) {
+          throw new Error(
+            '"with" is only for context, filter and credential tools. Pass a value that the model must not choose in `env` or `inject`',
+          );
+        }
         // A credential tool need not declare what it is given.
         if (!/credentials$/i.test(field ?? "")) for (const link of links) bind(link, "");
         return links;

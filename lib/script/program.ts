@@ -97,6 +97,12 @@ type Role = keyof typeof roles;
 const receiving: LinkField[] = ["tools", "context", "credentials", "inputFilters", "outputFilters"];
 const sharing = linkFields.filter((field) => field.startsWith("export"));
 
+/** Whether a model, or `#!sys.call` if there is no `field`, writes the arguments of the tool that is listed there. */
+export function isCalled({ unit }: Link, field: LinkField | undefined): boolean {
+  if (field === "tools" || field === "export") return roles.tools[2].includes(unit.tool.type ?? "");
+  return field === undefined || field === "agents";
+}
+
 /** The tools that play a role for `unit`: its own, then those that its references share, however indirectly. */
 export function linksFor(unit: Unit, role: Role): Link[] {
   const [own, shared, types] = roles[role];

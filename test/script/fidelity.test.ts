@@ -41,6 +41,11 @@ describe("a filter's with clause", () => {
     expect(await evaluate(`Output Filter: show ${clause}\n#!printf body\n${show}`, { input })).toBe(result);
   });
 
+  test("may stand under Tools", async () => {
+    const script = `Tools: show with T as tag\n#!printf body\n${show.replace("Param", "Type: output\nParam")}`;
+    expect(await evaluate(script)).toBe("T:body");
+  });
+
   test("reads an argument that an earlier input filter has replaced", async () => {
     const script = `Input Filters: plain, show with \${who} as tag\n#!printf %s \${INPUT}\n${show}\n---\nName: plain\n#!printf text`;
     expect(await evaluate(script, { input })).toBe("Ann:");

@@ -326,6 +326,8 @@ describe("composition", () => {
     ["Name: a\nTools: missing\nGo", /line 2: "missing": no tool has this name/],
     ["Tools: sys.raed\nGo", /no such built-in.*sys\.read/],
     ["Context: a with x as y\nGo\n---\nName: a\nA", /line 1: .* no parameter "y"/],
+    ["Name: b\nTools: a with ${user} as y\nGo\n---\nName: a\nParam: y: Y\nA", /line 2: .*"with" is only for/],
+    ["Name: b\nAgents: a with *\nGo\n---\nName: a\nA", /line 2: .*"with" is only for/],
     ["Go\n---\nMore", /line 3: only the first tool may be unnamed/],
     ["Name: a\n---\nName: A", /line 3: two tools are named/],
     ["", /has no tools/],
