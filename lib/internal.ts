@@ -49,7 +49,7 @@ export {
   secretsIn,
   secretsOf,
 } from "./middleware/secrets";
-export { callsOf, parseObject } from "./models/calls";
+export { callsOf, parseExactObject, parseObject } from "./models/calls";
 export { identityOf, objectId, withIdentity } from "./models/identity";
 export { hasOwnKey, resolveModel } from "./models";
 export { onSameServer, ownCredentials } from "./models/resolve";

@@ -56,12 +56,17 @@ export function parseObject(text: string): JsonObject | undefined {
   }
 }
 
+/** As `parseObject`, but an integer that a number would round is given as a string. */
+export function parseExactObject(text: string): JsonObject | undefined {
+  const parsed = parseObject(text);
+  const exact = parsed && LONG_NUMBER.test(text) && parseWhole(text);
+  return exact ? (asJson(exact) as JsonObject) : parsed;
+}
+
 /** Servers parse the calls in a history, and refuse the whole request if one is not a JSON object. */
 export function parseArguments(call: Call): JsonObject {
-  const parsed = parseObject(call.arguments);
-  // A long integer goes back as a string, or the model would see it rounded and might copy that.
-  const exact = parsed && LONG_NUMBER.test(call.arguments) && parseWhole(call.arguments);
-  return exact ? (asJson(exact) as JsonObject) : (parsed ?? {});
+  // A model that saw a long integer rounded might copy that.
+  return parseExactObject(call.arguments) ?? {};
 }
 
 /** As `parseArguments`, but the model's own text where that will do. */

@@ -1,4 +1,4 @@
-import { parseObject, type JsonObject } from "../internal";
+import { parseExactObject, type JsonObject } from "../internal";
 import { parameterNames, type Link } from "./program";
 import { readBindings } from "./reference";
 
@@ -7,7 +7,7 @@ export const DEFAULT_PARAMETER = "defaultPromptParameter";
 
 /** A tool's input is text, which may be a JSON object of arguments. */
 export function argumentsOf(input: string): JsonObject {
-  return parseObject(input) ?? (input ? { input } : {});
+  return parseExactObject(input) ?? (input ? { input } : {});
 }
 
 /** As in GPTScript, a name matches in any letter case. */

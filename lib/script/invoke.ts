@@ -5,7 +5,7 @@ import {
   check,
   contextFor,
   optionsOf,
-  parseObject,
+  parseExactObject,
   runLoop,
   Tool,
   ToolSet,
@@ -173,7 +173,7 @@ async function filterInput(
   key: string,
 ): Promise<string> {
   for (const [index, link] of linksFor(caller.unit, "inputFilters").entries()) {
-    const args = { ...parseObject(input), input, ...bindFilter(link, input, caller.rawInput ?? "") };
+    const args = { ...parseExactObject(input), input, ...bindFilter(link, input, caller.rawInput ?? "") };
     input = await callSupport(run, caller, link, JSON.stringify(args), `${key}-${index}`);
   }
   return input;

@@ -99,6 +99,15 @@ describe("commands", () => {
     expect(await evaluate(script, { model: calling(["probe"]) })).toBe("[hidden]\nwest\n");
   });
 
+  test("a 64-bit id keeps its digits, in a command and in a filter", async () => {
+    const id = "1234567890123456789";
+    const input = `{"id": ${id}}`;
+    const show = "Name: show\nParam: id: The id\n#!printf %s ${id}";
+    expect(await evaluate(show, { input })).toBe(id);
+    expect(await evaluate(`Input Filter: show\n#!printf %s \${INPUT}\n---\n${show}`, { input })).toBe(id);
+    expect(await evaluate(`Output Filter: show with \${id}\n#!true\n---\n${show}`, { input })).toBe(id);
+  });
+
   test("output that is not UTF-8 is never the result", async () => {
     await expect(evaluate("#!/bin/sh\nprintf 'caf\\351'")).rejects.toThrow(/not UTF-8/);
   });
