@@ -5,7 +5,7 @@ import { hasView, keptWhenDetached, resolvedOf } from "./options/resolve";
 import { namesModel } from "./options/table";
 import type { Frame, Job as AnyJob } from "./run/context";
 import { FAILED } from "./run/job";
-import { ambient, untracked, type Ambient, type OpenFrame } from "./views/ambient";
+import { ambient, untracked, type Ambient, type Caller, type OpenFrame } from "./views/ambient";
 import { mayBeSame } from "./views/classes";
 import { takeNesting, type Receiver } from "./views/view";
 
@@ -70,7 +70,7 @@ export function place(job: Job, receiver: Origin = {}, detached = false): Placed
   if (origin && open?.run.root.place.origin === origin)
     return { job: { ...job, layers: receiver.lent!.own }, frame: open, waiter };
 
-  const problem = around && lossInContext(job, around, open);
+  const problem = around && (lossInContext(job, around, open) ?? lossByExposure(job, around, receiver));
   if (problem) return refused(job, problem);
   if (open && !hasView(job)) return { job, frame: open, waiter };
   const untrackedProblem = untrackedLoss(job);
@@ -98,6 +98,20 @@ function lossInContext(job: Job, { viewCalls }: Ambient, open: Frame | undefined
 const hasCallersModel = (frame: OpenFrame | undefined): boolean =>
   frame !== undefined && resolvedOf((frame as Frame).run).modelFromView;
 
+const hasOwnModel = ({ layers, frame }: Caller): boolean => layers.some(namesModel) || hasCallersModel(frame);
+
+/** Why a call may come from code that has the plain instance in place of a view, even if that view's call has settled. */
+function lossByExposure(job: Job, { exposures }: Ambient, { lent }: Origin): string | undefined {
+  const isLost = exposures?.some((exposure) => {
+    if (!mayBeSame(exposure.instance, job.owner)) return false;
+    const dropsModel = hasOwnModel(exposure) && !job.layers.some(namesModel);
+    // A call on the `this` of another caller's method is most likely a queue's next job.
+    return exposure.certain ? dropsModel || !hasView(job) : dropsModel && !lent;
+  });
+  if (!isLost) return undefined;
+  return `it seems to come from code that has the plain instance in place of a view, such as a listener, a debounced property or a package, and so has lost that view's options. ${KEEP_OR_DETACH}`;
+}
+
 /**
  * As `lossInContext`, where the async context cannot show what surrounds the call. It may have come from anywhere in
  * the process, so it is refused only if it would use the process's key in place of a caller's.
@@ -107,8 +121,7 @@ function untrackedLoss(job: Job): string | undefined {
   if (frame && !job.layers.some(namesModel))
     return `it names no model or key, and may have been called inside ${frame.run.method}, which has its own. ${JOIN_OR_DETACH} ${NO_ASYNC_CONTEXT}`;
   const viewCall = untracked.viewCalls.find(
-    ({ instance, layers, frame }) =>
-      mayBeSame(instance, job.owner) && (layers.some(namesModel) || hasCallersModel(frame)),
+    (call) => mayBeSame(call.instance, job.owner) && hasOwnModel(call),
   );
   if (viewCall && !hasView(job))
     return `it was called without a view while a call with its own model or key is under way on the same instance, and may have come from there. ${KEEP_OR_DETACH}`;

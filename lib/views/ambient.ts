@@ -15,15 +15,22 @@ export interface ViewCall {
   readonly instance: object;
   readonly layers: readonly object[];
   readonly frame: OpenFrame | undefined;
-  /** See `noteExposure`. */
-  readonly isExposure?: boolean;
+}
+
+export type Caller = Pick<ViewCall, "instance" | "layers" | "frame">;
+
+/** Code that cannot be given a call's view has the plain instance, and may use it after the call has settled. */
+export interface Exposure extends Caller {
+  /** The call has handed the instance over. Otherwise it has run or registered a function that may hold it. */
+  readonly certain: boolean;
 }
 
 export interface Ambient {
   /** The tool, `check` or option function that is running. */
   readonly frame?: OpenFrame;
   /** The innermost comes last. */
-  viewCalls?: readonly ViewCall[];
+  readonly viewCalls?: readonly ViewCall[];
+  exposures?: readonly Exposure[];
   /** The run that is waiting for this `confirm` or `prompt` handler. */
   readonly waiter?: object;
 }
@@ -104,12 +111,20 @@ export function enter<T>(next: Ambient, work: () => T): T {
   return (storage ??= createStorage()).run(next, work);
 }
 
-/** Other code has got a call's plain instance and may keep it, so to whatever that code starts, the call stays open. */
-export function noteExposure({ instance, layers, frame }: ViewCall): void {
+/** Records an exposure in the current context, in place of an earlier one of the same kind and instance. */
+export function noteExposure({ instance, layers, frame }: Caller, certain: boolean): void {
   const around = ambient();
   if (!around) return;
-  const others = (around.viewCalls ?? []).filter((call) => !call.isExposure || call.instance !== instance);
-  around.viewCalls = [{ instance, layers, frame, open: true, running: false, isExposure: true }, ...others];
+  const others = around.exposures?.filter((each) => each.instance !== instance || each.certain !== certain);
+  around.exposures = [...(others ?? []), { instance, layers, frame, certain }];
+}
+
+/** Runs code that may have the instance of `call`. The exposure shows only in what that code starts. */
+export function whileExposed<T>(call: ViewCall, work: () => T): T {
+  return enter({ ...ambient() }, () => {
+    noteExposure(call, false);
+    return work();
+  });
 }
 
 /** Runs code that belongs to no run, such as a listener, which would otherwise hear and wait for itself. */

@@ -43,9 +43,25 @@ export function descriptorOf(instance: object, key: PropertyKey): PropertyDescri
   return undefined;
 }
 
+/**
+ * Whether `method` may run closures whose `this` is the plain instance. That holds for a property such as
+ * `debounce(() => this.ask())`, and for a method of an undecorated base class, such as `emit`.
+ */
+export function mayRunClosures(instance: object, key: string | symbol, method: object): boolean {
+  const { isAdaptedOrNative, ignoresThis } = traitsOf(method);
+  if (isAdaptedOrNative) return false;
+  if (String(key).startsWith("#")) return !ignoresThis;
+  for (let link: object | null = instance; link; link = Object.getPrototypeOf(link) as object | null)
+    if (Object.getOwnPropertyDescriptor(link, key)?.value === method)
+      return link === instance || !isDecorated(link);
+  return false;
+}
+
 /** What a function's source says of its use of `this`. The transformer renames `this` in the code that it adapts. */
 interface Traits {
   isClass: boolean;
+  /** The transformer has made it take a view on entry, or it is built in or bound. */
+  isAdaptedOrNative: boolean;
   /** It has no use for a view, since it never mentions `this`. */
   ignoresThis: boolean;
   /** It would go wrong with a proxy as `this`. */
@@ -73,6 +89,7 @@ export const traitsOf = memo((method: object): Traits => {
   const calls = needsInstance || ARROW.test(source) ? [...source.matchAll(/\bthis\.([\w$]+)\(/g)] : [];
   return {
     isClass: Object.getOwnPropertyDescriptor(method, "prototype")?.writable === false,
+    isAdaptedOrNative: /__llmethod\.capture|\[native code\]/.test(source),
     ignoresThis: !/\b(this|super)\b|\[native code\]/.test(source),
     needsInstance,
     isKeyed,

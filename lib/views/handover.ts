@@ -1,7 +1,6 @@
 // An arrow function or a bound method cannot be given a view as `this`. So the view is left here while the function is
 // called, and the code that the transformer has added to the function picks it up on entry.
 import { LlmethodError, messageOf } from "../errors";
-import { ambient } from "./ambient";
 import { COMPUTED_NAME, descriptorOf, traitsOf } from "./classes";
 
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
@@ -54,23 +53,5 @@ export function notAdapted(key: string | symbol, cause?: unknown): LlmethodError
     "setup",
     `${String(key)} was called through a view, but it is an arrow function, uses a #private member or uses \`this\` as a key, in a class that llmethod's transformer has not adapted. Give that class a @tool() or @llm() method and compile it again, or use an ordinary method and the "private" modifier.`,
     { cause },
-  );
-}
-
-const MODEL_OPTIONS = ["model", "baseURL", "apiKey"];
-const namesModel = (layer: object): boolean =>
-  MODEL_OPTIONS.some((name) => Reflect.get(layer, name) !== undefined);
-
-/** Whether these options may be on a new view of the plain instance, made by code that got it in place of a view with a model or key. */
-export function dropsExposedModel(instance: object, layers: readonly object[]): boolean {
-  const exposure = ambient()?.viewCalls?.find((call) => call.isExposure && call.instance === instance);
-  if (!exposure?.layers.some(namesModel)) return false;
-  return !layers.some((layer) => namesModel(layer) || Reflect.get(layer, "detached"));
-}
-
-export function lostModel(key: string | symbol): LlmethodError {
-  return new LlmethodError(
-    "setup",
-    `${String(key)} names no model or key, and was seemingly called by code that got the plain instance in place of a view with its own. Pass that code a closure such as () => this.${String(key)}(), or give the call the option detached: true.`,
   );
 }

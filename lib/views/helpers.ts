@@ -1,7 +1,8 @@
 // What the code that transformer/analyser/receivers.ts writes calls. Compiled libraries depend on these names.
 import { mayBeSame, traitsOf } from "./classes";
 import { handoverFor, type Method } from "./handover";
-import { exposed, handlers, storable, unlent, ViewHandler } from "./view";
+import { emitter } from "./listeners";
+import { exposed, handlers, shared, storable, unlent, ViewHandler } from "./view";
 
 /** Reads or writes one `#private` member of the object that it is given. */
 type Access = (own: unknown, value?: unknown) => unknown;
@@ -70,12 +71,12 @@ const byReceiver = {
 /** The `method` of `method.call(this)`. If it uses `this` as a key, it gets the instance. */
 function borrowed(method: unknown): unknown {
   if (typeof method !== "function" || traitsOf(method).isClass || !traitsOf(method).isKeyed) return method;
-  const unwrap = traitsOf(method).keysAndCalls ? exposed : storable;
+  const unwrap = traitsOf(method).keysAndCalls ? shared : storable;
   return new Proxy(method, { apply: (_, self, args) => Reflect.apply(method, unwrap(self), args) });
 }
 
 /** Each leaves a value as it is unless this copy of llmethod has to do with it. */
-const byValue = { borrowed, exposed, storable, unlent };
+const byValue = { borrowed, emitter, exposed, shared, storable, unlent };
 
 const helpers = { ...byReceiver, ...byValue, capture };
 type Helpers = typeof helpers;

@@ -31,8 +31,13 @@ export class Loan implements ViewCall {
   /** Runs the method's code in an async context that lists this call. */
   enter<T>(work: () => T): T {
     if (!this.#context) {
-      const { frame, waiter, viewCalls = [] } = ambient() ?? {};
-      this.#context = { frame, waiter, viewCalls: [...viewCalls.filter(({ open }) => open), this] };
+      const { frame, waiter, exposures, viewCalls = [] } = ambient() ?? {};
+      this.#context = {
+        frame,
+        waiter,
+        exposures,
+        viewCalls: [...viewCalls.filter(({ open }) => open), this],
+      };
     }
     return enter(this.#context, work);
   }

@@ -1,15 +1,16 @@
 // A view is a proxy of an instance that carries options. Inside a method that was called through one, `this` is
 // a view too, so options follow the receiver. They never travel in the async context.
-import { noteExposure, untracked, type OpenFrame } from "./ambient";
+import { noteExposure, untracked, whileExposed, type OpenFrame } from "./ambient";
 import {
   descriptorOf,
   isDecorated,
+  mayRunClosures,
   modelBodies,
   traitsOf,
   wouldLoseOptions,
   wrappingProxies,
 } from "./classes";
-import { dropsExposedModel, explained, handOver, lostModel, notAdapted, type Method } from "./handover";
+import { explained, handOver, notAdapted, type Method } from "./handover";
 import { hiddenField, isObjectOrFunction } from "./hidden-field";
 import { Loan } from "./loan";
 
@@ -27,7 +28,7 @@ export interface Receiver<Layer = object, Frame = OpenFrame> {
 
 export const handlers = hiddenField<ViewHandler>();
 /** For a function that a view has handed out, the function that it stands for. */
-const originals = hiddenField<{ method: Method; handler: ViewHandler }>();
+export const originals = hiddenField<{ method: Method; handler: ViewHandler }>();
 
 const NO_LAYERS: readonly object[] = [];
 
@@ -75,6 +76,11 @@ export class ViewHandler implements ProxyHandler<object> {
     return this.layers.length === 0 && this.loan?.frame?.run.setup.throughView === false;
   }
 
+  /** The loan, unless no caller's options are at stake. */
+  get #lent(): Loan | undefined {
+    return this.bare ? undefined : this.loan;
+  }
+
   /** A property's value as this view hands it out. */
   member(value: unknown, key: string | symbol): unknown {
     if (!isObjectOrFunction(value)) return value;
@@ -111,10 +117,7 @@ export class ViewHandler implements ProxyHandler<object> {
    */
   call(method: Method, args: unknown[], key: string | symbol, self?: object, isAccessor = false): unknown {
     const { instance, layers, loan: outer } = this;
-    if (modelBodies.has(method)) {
-      if (!outer?.frame && dropsExposedModel(instance, layers)) return Promise.reject(lostModel(key));
-      return method.apply(self ?? this.view, args);
-    }
+    if (modelBodies.has(method)) return method.apply(self ?? this.view, args);
     if (layers.length === 0) return this.#handOver(method, args, key, self);
     if (wouldLoseOptions(instance, method)) return Promise.reject(notAdapted(key));
     // A call on `this` shares the caller's loan, unless it is async and so may outlive that.
@@ -147,16 +150,22 @@ export class ViewHandler implements ProxyHandler<object> {
     const { needsInstance, keysAndCalls } = traitsOf(method);
     const getsInstance = needsInstance || this.bare || !isDecorated(this.instance);
     const handover = { view: this.view, instance: this.instance, key, method, taken: false };
-    const result = handOver(handover, self ?? (getsInstance ? this.target : this.view), args);
-    if (keysAndCalls && !handover.taken) this.expose();
+    const run = (): unknown => handOver(handover, self ?? (getsInstance ? this.target : this.view), args);
+    const result =
+      this.#lent && mayRunClosures(this.instance, key, method) ? whileExposed(this.#lent, run) : run();
+    if (keysAndCalls && !handover.taken) this.exposeEverywhere();
     return result;
   }
 
-  /** Notes that code which may call the instance's methods has got it without this view's options. */
-  expose(): void {
-    if (!this.loan || this.bare) return;
-    untracked.viewCalls.add(this.loan);
-    noteExposure(this.loan);
+  /** Lets the async context show that other code has the instance without this view's options. See `Exposure`. */
+  expose(certain: boolean): void {
+    if (this.#lent) noteExposure(this.#lent, certain);
+  }
+
+  /** For code that is known to need the instance as a key and to call it too, perhaps from a queue's context. */
+  exposeEverywhere(): void {
+    this.expose(true);
+    if (this.#lent) untracked.viewCalls.add(this.#lent);
   }
 
   get(_: object, key: string | symbol): unknown {
@@ -281,8 +290,15 @@ export function unlent(value: unknown): unknown {
   return handler && !handler.loan ? value : storable(value);
 }
 
-/** As `unlent`, for code that may make a call without the options. Such a call is refused. */
+/** As `unlent`, for a package or a callback. A call that it seems to make without the options is refused. */
+export function shared(value: unknown): unknown {
+  handlers.get(value)?.expose(true);
+  originals.get(value)?.handler.expose(false);
+  return unlent(value);
+}
+
+/** As `shared`, for a function in another file that uses `this` as a key and also calls it. */
 export function exposed(value: unknown): unknown {
-  (handlers.get(value) ?? originals.get(value)?.handler)?.expose();
+  handlers.get(value)?.exposeEverywhere();
   return unlent(value);
 }

@@ -242,11 +242,17 @@ describe("code that the transformer cannot read", () => {
     expect(tenant(new Host())[name]((...args: any[]) => notes.get(args.at(-1)))).toBe("mine");
   });
 
-  test.each(opaque)("is refused a call from a queue's context when `this` goes %s", async (name) => {
-    const queue = new AsyncResource("queue");
-    const ask = async (...args: any[]) => (await tick(), queue.runInAsyncScope(() => args.at(-1).ask("?")));
+  test.each(opaque)("is refused a call when `this` goes %s", async (name) => {
+    const ask = async (...args: any[]) => (await tick(), args.at(-1).ask("?"));
     expect((await failure(tenant(new Host())[name](ask) as Promise<string>)).code).toBe("setup");
     expect(await new Host()[name](ask)).toBe("platform");
+  });
+
+  test.each(opaque)("holds up no other caller when `this` goes %s", async (name) => {
+    const host = new Host();
+    const open = tenant(host)[name](() => tick());
+    expect(await host.ask("?")).toBe("platform");
+    await open;
   });
 
   test("is refused a call that it puts off until the method has settled", async () => {
@@ -302,7 +308,7 @@ describe("a listener that is read from a view", () => {
     @tool()
     async listen(wait?: unknown): Promise<void> {
       const { onTick } = this;
-      this.emitter.on("tick", onTick);
+      this.emitter?.on("tick", onTick);
       await wait;
     }
     destructured() {
@@ -330,10 +336,85 @@ describe("a listener that is read from a view", () => {
     expect(clock.emitter.listenerCount("tick")).toBe(0);
   });
 
-  test("does not use the process's model while its method waits", async () => {
+  test("runs with the view while its method waits, and holds up no other caller", async () => {
     const clock = new Clock();
     void tenant(clock).listen(tick());
     clock.emitter.emit("tick");
-    expect((await failure(clock.answer!)).code).toBe("setup");
+    expect(await Promise.all([clock.answer, clock.ask("?")])).toEqual(["tenant", "platform"]);
+  });
+
+  test("carries no key on once its method has settled", async () => {
+    const clock = new Clock();
+    await tenant(clock).listen();
+    clock.emitter.emit("tick");
+    expect(await clock.answer).toBe("platform");
+  });
+});
+
+describe("a class with listeners and wrapped properties", () => {
+  const debounce = (work: () => void) =>
+    function (this: unknown) {
+      void tick().then(() => work.call(this));
+    };
+
+  class Station extends EventEmitter {
+    heard: Promise<string>[] = [];
+    constructor() {
+      super();
+      this.on("message", () => void tick().then(this.onLine));
+    }
+    @llm()
+    async ask(): Promise<string> {}
+
+    onLine = () => void this.heard.push(this.ask().catch((error) => error.code));
+    #onLine = () => this.onLine();
+    debounced = debounce(() => this.onLine());
+    #debounced = debounce(() => this.onLine());
+    privatelyDebounced() {
+      this.#debounced();
+    }
+    receive() {
+      this.emit("message");
+    }
+    async serve(until: Promise<unknown>) {
+      this.on("line", this.onLine).once("line", this.#onLine);
+      await until;
+      this.off("line", this.onLine).off("line", this.#onLine);
+    }
+    watch(target: EventTarget) {
+      target.addEventListener("line", this.onLine);
+      target.removeEventListener("line", this.onLine);
+    }
+  }
+
+  describe.each(["debounced", "privatelyDebounced", "receive"] as const)("in what %s puts off", (name) => {
+    test.each([
+      { view: "a model", options: { model: scripted(() => "tenant") }, heard: "setup" },
+      { view: "no model or key", options: { temperature: 0 }, heard: "platform" },
+    ])("gives $heard behind a view with $view", async ({ options, heard }) => {
+      const station = new Station();
+      withOptions(station, options)[name]();
+      expect(await station.ask()).toBe("platform");
+      await tick();
+      expect(await Promise.all(station.heard)).toEqual([heard]);
+    });
+  });
+
+  test("removes the listeners of the caller that has finished, and leaves the other's", async () => {
+    const station = new Station();
+    const first = withOptions(station, { model: scripted(() => "first") }).serve(Promise.resolve());
+    const second = tenant(station).serve(tick());
+    await first;
+    station.emit("line");
+    await second;
+    expect(await Promise.all(station.heard)).toEqual(["tenant", "tenant"]);
+    expect(station.listenerCount("line")).toBe(0);
+  });
+
+  test("removes a listener from an emitter that is not Node's", () => {
+    const [station, target] = [new Station(), new EventTarget()];
+    tenant(station).watch(target);
+    target.dispatchEvent(new Event("line"));
+    expect(station.heard).toEqual([]);
   });
 });

@@ -43,7 +43,19 @@ export const isComparison = (node: ts.Node): node is ts.BinaryExpression =>
 /** `this` or `this.name` is compared, kept by a new object, or is a key or a listener, as in `seen.has(this)`. */
 export function needsIdentity(self: ts.Node, checker: ts.TypeChecker): boolean {
   const isMember = ts.isPropertyAccessExpression(self.parent) && self.parent.expression === self;
-  return isIdentified(withCasts(isMember ? self.parent : self), isMember, checker);
+  const value = withCasts(isMember ? self.parent : self);
+  if (isMember && self.kind === ts.SyntaxKind.ThisKeyword && emitterOf(value)) return false;
+  return isIdentified(value, isMember, checker);
+}
+
+/** The `socket` of `socket.on("line", listener)`, unless a call round it would not be valid. */
+function emitterOf(listener: ts.Node): ts.Expression | undefined {
+  const { parent } = listener;
+  if (!ts.isCallExpression(parent) || parent.arguments[1] !== listener) return undefined;
+  const callee = parent.expression;
+  if (!ts.isPropertyAccessExpression(callee) || !LISTENING.test(callee.name.text)) return undefined;
+  const emitter = callee.expression;
+  return emitter.kind === ts.SyntaxKind.SuperKeyword || ts.isOptionalChain(emitter) ? undefined : emitter;
 }
 
 function isIdentified(value: ts.Node, isMember: boolean, checker: ts.TypeChecker): boolean {
@@ -102,8 +114,10 @@ type Variable = ts.ParameterDeclaration | ts.VariableDeclaration | ts.BindingEle
 /** What code in another file does with the object that it is given. */
 interface Use {
   asKey: boolean;
-  /** It calls a method of the object, or hands the object to code that cannot be read. */
+  /** It calls a method of the object, or hands the object on. */
   mayCall: boolean;
+  /** It hands the object to code that cannot be read, and that may want a key. */
+  shares: boolean;
 }
 
 /**
@@ -136,8 +150,9 @@ export class KeyFinder {
       for (const reference of this.#referencesTo(variable)) this.follow(reference);
       return;
     }
-    const { asKey, mayCall } = this.#useOf(node);
-    if (asKey) this.wrap(node, mayCall ? "exposed" : "storable");
+    const { asKey, mayCall, shares } = this.#useOf(node);
+    if (asKey && mayCall) this.wrap(node, "exposed");
+    else if (asKey || shares) this.wrap(node, shares ? "shared" : "storable");
   }
 
   /** The `self.onTick` round `self`, or each use of the variables in `const { onTick } = self`. */
@@ -154,11 +169,13 @@ export class KeyFinder {
   #followMember(node: ts.Node): void {
     const value = withCasts(node);
     const { parent } = value;
-    if (ts.isVariableDeclaration(parent) && parent.initializer === value)
+    const emitter = emitterOf(value);
+    if (emitter) this.wrap(emitter, "emitter");
+    else if (ts.isVariableDeclaration(parent) && parent.initializer === value)
       for (const reference of this.#referencesTo(parent)) this.#followMember(reference);
     else if (isIdentified(value, true, this.#checker)) {
       const isKept = ts.isCallExpression(parent) && !LOOKS_UP.test(parent.expression.getText());
-      this.wrap(node, isKept ? "exposed" : "unlent");
+      this.wrap(node, isKept ? "shared" : "unlent");
     }
   }
 
@@ -174,7 +191,7 @@ export class KeyFinder {
   }
 
   #useOf(first: ts.Node): Use {
-    const use = { asKey: false, mayCall: false };
+    const use = { asKey: false, mayCall: false, shares: false };
     const references = new Set([first]);
     for (const reference of references) {
       const value = withCasts(reference);
@@ -184,10 +201,8 @@ export class KeyFinder {
       }
       const variable = this.#receivingVariable(value);
       if (variable) for (const next of this.#referencesTo(variable)) references.add(next);
-      else if (!isOnlyInspected(value)) {
-        use.mayCall = true;
-        use.asKey ||= this.#mayBeKeyElsewhere(value);
-      }
+      else if (this.#mayBeKeyElsewhere(value)) use.shares = true;
+      else if (!isOnlyInspected(value)) use.mayCall = true;
     }
     return use;
   }

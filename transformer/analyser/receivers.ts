@@ -73,7 +73,10 @@ export function receiverRewrites(home: ts.ClassLikeDeclaration, compilation: Com
 
   // Not recursive, since a long chain of `+` nests deeper than the stack.
   for (const { node, captured } of pending) visit(node, captured);
-  return rewrites;
+  // An emitter is found from its listener, after its own changes, but its helper must enclose those.
+  const isEmitter = (rewrite: Rewrite): number =>
+    Number(rewrite.kind === "wrap" && rewrite.helper === "emitter");
+  return rewrites.sort((a, b) => isEmitter(b) - isEmitter(a));
 }
 
 /** The name by which a view calls this function: a method, an accessor, or an arrow function that is a property. */
