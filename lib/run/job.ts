@@ -76,6 +76,7 @@ function performer(run: ActiveRun): (values: unknown[]) => Promise<unknown> {
     if (earlier !== undefined)
       run.askAgain = run.conversation.answered || JSON.stringify(earlier) !== JSON.stringify(args.json);
     earlier = args.json;
+    run.conversation.args = args;
     if (run.start.args !== undefined) run.start.args = args.json;
     busy = true;
     try {

@@ -126,6 +126,8 @@ export interface Surroundings {
 export interface Conversation {
   /** Messages to put between the examples and the run's first message. Set it in a `run` hook. */
   earlier: readonly Message[];
+  /** The arguments as the `run` hooks passed them on. Absent until they have. */
+  args?: Encoded;
   tools: ToolSet;
   /** How the run's value is written as JSON, and as the text of a reply. */
   output?: Pick<ResultCodec, "value" | "outline"> & Partial<Pick<ResultCodec, "write">>;

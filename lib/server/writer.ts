@@ -7,7 +7,7 @@ import {
   type Listener,
   type Options,
 } from "../index";
-import { aborted, deleteRun, inputMessage, INTERRUPTED, type Claim } from "../internal";
+import { aborted, deleteRun, firstMessage, INTERRUPTED, type Claim } from "../internal";
 import { Recorder } from "./recorder";
 import { closed, closingChanges, copyOf, enqueue, LiveReply } from "./reply";
 import type { Change, DataPart, Ending, Reply } from "./reply";
@@ -140,8 +140,8 @@ export class ReplyWriter {
   async #keepStopped(chat: Chat): Promise<void> {
     const { run, shownText } = this.#recorder;
     if (!run) return;
-    const { id, args, messages, start } = run.liveState;
-    const asked = messages[start] ?? inputMessage(args);
+    const { id } = run;
+    const asked = firstMessage(run);
     const content = `${shownText}\n\n${INTERRUPTED}`.trim();
     await chat.hold(async ({ turns, put }) => {
       if (turns.some((turn) => turn.id === id)) return;

@@ -99,7 +99,7 @@ async function judged(run: ActiveRun, { result, args }: Splittable, value: unkno
   // For a chat, which keeps the call as one turn.
   const { liveState: state } = run;
   if (state.messages.at(-1)?.role !== "user")
-    state.messages.push({ role: "user", content: JSON.stringify(state.args.json) });
+    state.messages.push({ role: "user", content: JSON.stringify(run.conversation.args!.json) });
   state.messages.push({ role: "assistant", content: written.value as string });
   run.conversation.answered = true;
   run.askAgain = false;

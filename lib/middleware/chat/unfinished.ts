@@ -1,5 +1,6 @@
 // What a chat keeps of a run that has no answer yet, and how it learns what became of that run.
 import type { Message } from "../../models/model";
+import type { RunContext } from "../../run/middleware";
 import { openResults, type CallRecord, type State } from "../../run/state";
 import { readRun, type SavedRun } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
@@ -11,6 +12,7 @@ import { INTERRUPTED, MAY_HAVE_RUN, type StoredTurn } from "./stored";
 const UNDECIDED =
   "The user had not approved this call when the turn ended. It has run only if they approved it afterwards, so ask them before you repeat it.";
 const DENIED = "The user did not approve this call, so it did not run.";
+const NOT_KEPT = "[This message was not kept.]";
 /** Each unfinished turn costs a look into the store, so only this many of the newest turns are considered. */
 const RECENT_TURNS = 20;
 
@@ -20,6 +22,13 @@ export const isAnswer = (message: Message | undefined): boolean =>
 /** The run's own messages, without the answers that were refused and the requests for a repair. */
 export function keptMessages({ messages, start, rejected = [] }: State): Message[] {
   return messages.slice(start).filter((_, index) => !rejected.includes(start + index));
+}
+
+/** The run's own first message, also before it has one. A hook may yet redact arguments that it has not passed on. */
+export function firstMessage({ liveState, conversation, guarded }: RunContext): Message {
+  const args = conversation.args ?? (guarded ? undefined : liveState.args);
+  const content = args ? JSON.stringify(args.json) : NOT_KEPT;
+  return liveState.messages[liveState.start] ?? { role: "user", content, media: args?.media };
 }
 
 /** The run's messages before its answer, with a result for every call. */
