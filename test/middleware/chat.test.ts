@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
-import { Chat, llm, tool, withOptions, type Options, type Store } from "llmethod";
+import { Chat, llm, resume, tool, withOptions } from "llmethod";
+import type { Middleware, Options, PausedError, Store } from "llmethod";
 import { memoryStore } from "llmethod/store";
 import { scripted } from "llmethod/testing";
 import { call, failure, stored } from "../support/runs";
@@ -165,4 +166,15 @@ describe("Chat.load", () => {
     await store.append("chat/c/turns", '{"version":2}');
     await expect(Chat.load(store, "c")).rejects.toThrow("has version 2");
   });
+});
+
+test("a resumption that is refused leaves the finished turn as it is", async () => {
+  const [chat, store] = [new Chat(), memoryStore()];
+  const shop = withOptions(new Shop(), { chat, store, model: scripted([call("refund"), "Refunded."]) });
+  const { state, pending } = await failure<PausedError>(shop.reply("Refund"));
+  await resume(shop, state, { [pending[0].id]: true });
+  await store.delete(`run/${state!.id}/result`);
+  await store.set(`run/${state!.id}/ended`, "");
+  expect((await failure(resume(shop, state, { [pending[0].id]: true }))).code).toBe("setup");
+  expect(contents(chat)).toEqual(["Refund", "Refunded."]);
 });

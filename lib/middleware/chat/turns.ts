@@ -51,6 +51,8 @@ export const chatTurns: Middleware<ChatOption & CompactOptions> = {
       else if (run.resumed) await open.remove(run.id);
       return value;
     } catch (error) {
+      // A resumption that never began, as when it is refused, may have an older state than the chat has.
+      if (run.resumed && !run.conversation.args) throw error;
       const turn = unfinished(
         run,
         error instanceof PausedError && error.state === undefined ? "paused" : "interrupted",
