@@ -3,6 +3,7 @@ import { parseObject } from "../models/calls";
 import { memo } from "../memo";
 import type { ToolDefinition } from "../models/model";
 import type { Middleware } from "../run/middleware";
+import { MAY_HAVE_RUN } from "./chat/stored";
 
 const DECLINE: ToolDefinition = {
   name: "decline",
@@ -39,10 +40,13 @@ export const decline: Middleware = {
       return await next(call);
     } catch (error) {
       const code = error instanceof LlmethodError ? error.code : undefined;
-      const { failure } = run.call(call.id);
+      const { failure, record } = run.call(call.id);
       if (!failure || error !== failure.error || code === "setup") throw error;
       await run.emit({ type: "warning", message: `the tool "${call.name}" failed: ${messageOf(error)}` });
-      throw new ToolError(code === "timeout" ? "The tool took too long." : "The tool failed unexpectedly.");
+      const problem = code === "timeout" ? "The tool took too long." : "The tool failed unexpectedly.";
+      const isReadOnly = run.conversation.tools.get(call.name)?.parts.readOnly;
+      const mayHaveRun = !isReadOnly && (code === "timeout" || record.begun);
+      throw new ToolError(mayHaveRun ? `${problem} ${MAY_HAVE_RUN}` : problem);
     }
   },
 };

@@ -1,10 +1,10 @@
 import fs from "node:fs";
 import path from "node:path";
-import { Chat, llm, resume, tool, withOptions } from "llmethod";
+import { Chat, defineTool, llm, resume, tool, withOptions } from "llmethod";
 import type { Middleware, Options, PausedError, Store } from "llmethod";
 import { memoryStore } from "llmethod/store";
 import { scripted } from "llmethod/testing";
-import { call, failure, stored } from "../support/runs";
+import { call, failure, never, stored, tick } from "../support/runs";
 
 class Shop {
   @tool()
@@ -115,6 +115,14 @@ describe("rewind", () => {
     expect(sent).toContain("shipped 5");
     expect(sent).not.toMatch(/Ship it|Gone/);
     expect(contents(chat)).toEqual(["Hello", "Hi."]);
+  });
+
+  test("gives a call that timed out, and a model that can decline hears that it may have run", async () => {
+    const chat = new Chat();
+    const tools = [defineTool({ name: "pay", timeoutMs: 1, run: never })];
+    await say(chat, "Pay", [call("pay"), "Perhaps."], { tools, canDecline: true });
+    expect(chat.messages[2].content).toMatch(/too long.*may have had its effect/);
+    expect(await chat.rewind(chat.transcript[0].id)).toMatchObject([{ name: "pay" }]);
   });
 
   test("refuses an id that the transcript lacks", async () => {

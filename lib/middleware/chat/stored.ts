@@ -46,7 +46,7 @@ export interface ChatChange {
   data?: Json;
 }
 
-/** Begins the result of a call whose end is unknown. Stored chats are searched for it, so it must not be reworded. */
+/** Part of the result of a call whose end is unknown. Stored chats are searched for it, so it must not be reworded. */
 export const MAY_HAVE_RUN = "This call was interrupted, and may have had its effect.";
 /** In the error of a tool that had called others before it failed. */
 export const EFFECTS_STAND = "Their effects stand, so do not repeat them";
