@@ -1,13 +1,17 @@
 import { noUsage, ToolError } from "../errors";
-import type { Reply } from "../models/model";
+import type { Message, Reply } from "../models/model";
 import type { Middleware, RunContext, ToolCall } from "../run/middleware";
+import type { State } from "../run/state";
 import { withoutOpaque } from "./opaque";
 import { copyJson } from "../schema/json";
-import type { Encoded, Json } from "../schema/types";
+import type { Encoded, Json, JsonObject } from "../schema/types";
 import { COMPACT_MEMORY, marksOf } from "./compact/marks";
 import { beginAfter, everyMessage, keepInReach, timelineOf } from "./timeline";
 
 const MEMORY = "llmethod.handoff";
+/** In the memory of a guarded run: the names of the tools that it has handed off to. */
+const GUARDED = "llmethod.guardedHandoffs";
+const HANDED_OVER = "The conversation was handed over.";
 
 /** The call that has taken the conversation over. `result` is there once it has one. */
 interface Handoff {
@@ -28,9 +32,10 @@ const handsOff = (run: RunContext, name: string): boolean =>
  * `@tool({ handoff: true })`. The tool's result takes the place of the model's next reply, so it is checked,
  * streamed and kept in a chat as any answer is.
  */
-export const handoff: Middleware = {
+export const handoff: Middleware<{ chat?: unknown }> = {
   run(args, next, run) {
-    if (run.asTool !== undefined && handsOff(run.parent!, run.asTool)) takeConversation(run, run.parent!);
+    const isHandedTo = run.asTool !== undefined && handsOff(run.parent!, run.asTool);
+    if (isHandedTo && !run.options.chat) takeConversation(run, run.parent!);
     return next(args);
   },
 
@@ -41,6 +46,13 @@ export const handoff: Middleware = {
     return taken ? answerWith(taken, run).then((reply) => reply ?? next(request)) : next(request);
   },
 };
+
+/** A message as a chat may keep it. In a guarded run, a hand-off's result is an answer that may have been refused. */
+export function withoutGuardedAnswer(message: Message, { memory }: State): Message {
+  if (message.role !== "tool" || message.isError) return message;
+  const isAnswer = Object.hasOwn((memory[GUARDED] ?? {}) as JsonObject, message.name);
+  return isAnswer ? { ...message, content: HANDED_OVER, media: undefined } : message;
+}
 
 /** The sub-agent begins with what its parent's model has seen, except for the parent's examples and the call itself. */
 function takeConversation(run: RunContext, { liveState: parent }: RunContext): void {
@@ -72,6 +84,7 @@ async function handOff(
     throw new ToolError(`The tool did not run, because the conversation was handed to "${first.name}".`);
   const taken: Handoff = { callId: call.id, name: call.name, after: messages.length };
   memory[MEMORY] = taken as unknown as Json;
+  if (run.guarded) memory[GUARDED] = { ...(memory[GUARDED] as JsonObject), [call.name]: true };
   const value = await next(call);
   // The user's middleware may have replaced the tool's own result.
   const { result } = run.call(call.id);

@@ -33,11 +33,12 @@ export function chainFor(
 
   add(streaming);
   add(discarding);
+  // Outside all of the user's hooks, so that it keeps only what they let through.
+  if (options.chat) add(chatTurns);
   for (const { middleware } of userEntries) if (middleware.outermost) add(middleware);
   add(secrets);
   add(handoff);
   add(limits);
-  if (options.chat) add(chatTurns);
   // Inside the chat, so that a resumption which joins another still adds the turn.
   if (run.outermost && (run.claims || options.store !== undefined)) add(persistence);
   if (options.canDecline) add(decline);

@@ -18,6 +18,11 @@ class Shop {
   @tool({ confirm: true })
   refund(): void {}
 
+  /** Handle bills. */
+  @tool({ handoff: true })
+  @llm({ tools: ["ship", "stock", "refund"] })
+  async billing(): Promise<string> {}
+
   /** Answer. */
   @llm()
   async reply(message: string): Promise<string> {}
@@ -185,4 +190,26 @@ test("a resumption that is refused leaves the finished turn as it is", async () 
   await store.set(`run/${state!.id}/ended`, "");
   expect((await failure(resume(shop, state, { [pending[0].id]: true }))).code).toBe("setup");
   expect(contents(chat)).toEqual(["Refund", "Refunded."]);
+});
+
+describe("guarded output", () => {
+  const check = (text: string) => text !== "Rude.";
+  const guard: Middleware = { run: (args, next) => next(args).then(() => "Kind.") };
+
+  test.each([
+    { from: "a hand-off, under check", script: [call("billing"), "Rude.", "Kind."], options: { check } },
+    { from: "a hand-off, under a hook", script: [call("billing"), "Rude."], options: { use: [guard] } },
+    { from: "an outermost hook", script: ["Rude."], options: { use: [{ ...guard, outermost: true }] } },
+  ])("leaves no refused answer in the chat: $from", async ({ script, options }) => {
+    const chat = new Chat();
+    await say(chat, "Hi", script, options);
+    expect(contents(chat)).toEqual(["Hi", "Kind."]);
+    expect(JSON.stringify(chat)).not.toContain("Rude");
+  });
+
+  test("leaves what the model said beside a call out of the transcript", async () => {
+    const chat = new Chat();
+    await say(chat, "Hi", [{ text: "Rude.", ...call("stock") }, "Kind."], { check });
+    expect(contents(Chat.from(stored(chat)))).toEqual(["Hi", "Kind."]);
+  });
 });

@@ -19,6 +19,8 @@ export interface StoredTurn {
   status?: "paused" | "interrupted" | "intercepted";
   /** Absent if a call made it. An `import` begins with plain words, and a `rewind` holds only calls whose effects stand. */
   origin?: "import" | "rewind";
+  /** Its answer had to pass a check or a hook. What the model said beside its calls has passed neither. */
+  guarded?: true;
   /** The tools that it called which change nothing. */
   readOnly?: string[];
   /** Names the prompt and the history that the turn's thinking data is bound to. */

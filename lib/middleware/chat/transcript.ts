@@ -39,13 +39,14 @@ function answered(replies: AssistantMessage[]): Omit<TranscriptEntry, "id"> {
 }
 
 export function entriesOf(turn: StoredTurn, index: number): TranscriptEntry[] {
-  const { messages, origin, status } = turn;
+  const { messages, origin, status, guarded } = turn;
   if (origin === "rewind") return [];
   const entries: Omit<TranscriptEntry, "id">[] = [];
   const replies: AssistantMessage[] = [];
   for (const [at, message] of messages.entries()) {
     if (message.role === "tool" || (at > 0 && isRepair(message)) || isRepair(messages[at + 1])) continue;
-    if (message.role === "assistant") replies.push(message);
+    if (message.role === "assistant")
+      replies.push(guarded && message.calls?.length ? { ...message, content: "" } : message);
     else {
       if (replies.length > 0) entries.push(answered(replies.splice(0)));
       entries.push(said(message, at === 0 && origin !== "import"));

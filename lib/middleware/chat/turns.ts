@@ -183,8 +183,7 @@ function completed(run: ChatRun, value: unknown): StoredTurn | undefined {
     return openResults(liveState).length > 0 ? undefined : unfinished(run, "interrupted");
   // A hook may have replaced the answer, and the chat keeps what the caller got.
   if (!run.guarded || (isAnswer(last) && last.content === content)) return turnOf(run, messages);
-  const before = isAnswer(last) ? messages.slice(0, -1) : [...messages, ...openResults(liveState)];
-  return turnOf(run, [...before, { role: "assistant", content }]);
+  return turnOf(run, [...roundsOf(liveState), { role: "assistant", content }]);
 }
 
 /** A turn that did not end in an answer is kept if it called a tool, so that the model will not repeat the effect. */
@@ -204,6 +203,7 @@ function turnOf(run: ChatRun, messages: Message[], status?: StoredTurn["status"]
     id: run.id,
     messages: unchanged ? messages : messages.map(withoutOpaque),
     status,
+    guarded: run.guarded || undefined,
     basis: (run.memory as Memory).basis,
     secrets: texts,
     secretTools: tools,

@@ -4,6 +4,7 @@ import type { RunContext } from "../../run/middleware";
 import { openResults, type CallRecord, type State } from "../../run/state";
 import { readRun, type SavedRun } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
+import { withoutGuardedAnswer } from "../handoff";
 import { withoutOpaque } from "../opaque";
 import { secretsIn } from "../secrets";
 import { INTERRUPTED, MAY_HAVE_RUN, type StoredTurn } from "./stored";
@@ -20,8 +21,17 @@ export const isAnswer = (message: Message | undefined): boolean =>
   message?.role === "assistant" && !message.calls?.length;
 
 /** The run's own messages, without the answers that were refused and the requests for a repair. */
-export function keptMessages({ messages, start, rejected = [] }: State): Message[] {
-  return messages.slice(start).filter((_, index) => !rejected.includes(start + index));
+export function keptMessages(state: State): Message[] {
+  const { messages, start, rejected = [] } = state;
+  return messages
+    .slice(start)
+    .filter((_, index) => !rejected.includes(start + index))
+    .map((message) => withoutGuardedAnswer(message, state));
+}
+
+/** A result for each call of the run's newest message. */
+export function keptResults(state: State): Message[] {
+  return openResults(state, describeUnfinished).map((result) => withoutGuardedAnswer(result, state));
 }
 
 /** The run's own first message, also before it has one. A hook may yet redact arguments that it has not passed on. */
@@ -35,7 +45,7 @@ export function firstMessage({ liveState, conversation, guarded }: RunContext): 
 export function roundsOf(state: State): Message[] {
   const messages = keptMessages(state);
   if (isAnswer(messages.at(-1))) messages.pop();
-  return [...messages, ...openResults(state, describeUnfinished)];
+  return [...messages, ...keptResults(state)];
 }
 
 function describeUnfinished(record: CallRecord | undefined): string {
@@ -80,6 +90,12 @@ function laterTurn(turn: StoredTurn, { state, value }: SavedRun): StoredTurn | u
   const messages = [...roundsOf(state), last].map(withoutOpaque);
   if (JSON.stringify(messages) === JSON.stringify(turn.messages.map(withoutOpaque))) return undefined;
   const { texts: secrets, tools: secretTools } = secretsIn(state) ?? {};
-  const { id, status, readOnly, memory } = turn;
-  return { id, status: value ? undefined : status, messages, readOnly, memory, secrets, secretTools };
+  return {
+    ...turn,
+    status: value ? undefined : turn.status,
+    basis: undefined,
+    messages,
+    secrets,
+    secretTools,
+  };
 }
