@@ -2,6 +2,7 @@ import type { Delta, Json, Middleware, Pending, RunEvent, Tool } from "../index"
 import {
   asJson,
   isObject,
+  optionsOf,
   partialReader,
   type ActiveRun,
   type JsonObject,
@@ -64,8 +65,10 @@ export class Recorder implements StreamSink {
     this.#beginStep();
     this.#withdrawText();
     this.#typed = outline.form !== "text";
-    const held =
-      !this.run!.shared.live || (!this.#typed && TEXT_RULES.some((rule) => rule in outline.schema));
+    const { schema } = outline;
+    const hasRule = (schema.anyOf ?? [schema]).some((member) => TEXT_RULES.some((rule) => rule in member));
+    // `returns` may have rules that no schema shows, such as Zod's `refine`.
+    const held = !this.run!.shared.live || hasRule || optionsOf(this.run!).returns !== undefined;
     this.#reader = held ? undefined : partialReader(outline, options);
     this.#length = this.#shownLength = 0;
   }
