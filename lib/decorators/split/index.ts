@@ -13,7 +13,6 @@ import { adoptModel } from "../../run/loop";
 import { check } from "../../run/answer";
 import type { Pending } from "../../people";
 import { hasCalledTools } from "../../run/state";
-import { formatIssues } from "../../schema";
 import type { ResultCodec } from "../../schema/codec/codec";
 import type { Signature } from "../../schema/signature";
 import type { Json } from "../../schema/types";
@@ -93,7 +92,7 @@ async function judged(run: ActiveRun, { result, args }: Splittable, value: unkno
   const written = result.write(value);
   const verdict = written.ok ? await check(run, checks, value) : written;
   if (!verdict.ok) {
-    const message = `the list that was joined from the parts of the text was not accepted:\n${formatIssues(verdict.issues)}`;
+    const message = `the list that was joined from the parts of the text ${written.ok ? "fails the check" : "does not fit the declared type"} (see error.issues and error.value).`;
     throw new LlmethodError("invalid_output", message, { value, issues: verdict.issues });
   }
   // For a chat, which keeps the call as one turn.
