@@ -207,6 +207,17 @@ describe("guarded output", () => {
     expect(JSON.stringify(chat)).not.toContain("Rude");
   });
 
+  test("keeps only the declared properties of a hook's own answer", async () => {
+    class Users {
+      @llm()
+      async find(message: string): Promise<{ name: string }> {}
+    }
+    const chat = new Chat();
+    const use = [{ run: async () => ({ name: "Ann", passwordHash: "x" }) }];
+    await withOptions(new Users(), { chat, use, model: scripted([]) }).find("Who?");
+    expect(contents(chat)).toEqual(["Who?", '{"name":"Ann"}']);
+  });
+
   test("leaves what the model said beside a call out of the transcript", async () => {
     const chat = new Chat();
     await say(chat, "Hi", [{ text: "Rude.", ...call("stock") }, "Kind."], { check });

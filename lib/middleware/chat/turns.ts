@@ -2,6 +2,7 @@ import { LlmethodError, PausedError } from "../../errors";
 import { digest } from "../../hash";
 import type { Message } from "../../models/model";
 import type { ActiveRun } from "../../run/context";
+import { outputJson } from "../../run/job";
 import type { Middleware, RunContext } from "../../run/middleware";
 import { openResults } from "../../run/state";
 import { withoutOpaque } from "../opaque";
@@ -171,8 +172,7 @@ async function keepMemory(run: ChatRun, open: OpenChat): Promise<void> {
 
 function completed(run: ChatRun, value: unknown): StoredTurn | undefined {
   const { conversation, liveState } = run;
-  const written = run.guarded ? conversation.output?.write?.(value) : undefined;
-  const content = written?.ok ? written.value : asText(value);
+  const content = run.guarded ? answerText(run, value) : "";
   const messages = keptMessages(liveState);
   const last = messages.at(-1);
   if (!last) {
@@ -184,6 +184,12 @@ function completed(run: ChatRun, value: unknown): StoredTurn | undefined {
   // A hook may have replaced the answer, and the chat keeps what the caller got.
   if (!run.guarded || (isAnswer(last) && last.content === content)) return turnOf(run, messages);
   return turnOf(run, [...roundsOf(liveState), { role: "assistant", content }]);
+}
+
+/** A hook's value as the model would have written it, with only its declared properties. */
+function answerText(run: ChatRun, value: unknown): string {
+  const written = run.conversation.output?.write?.(value);
+  return written?.ok ? written.value : asText(outputJson(run as unknown as ActiveRun, value));
 }
 
 /** A turn that did not end in an answer is kept if it called a tool, so that the model will not repeat the effect. */
