@@ -76,7 +76,7 @@ describe("Chat.from(messages)", () => {
     const chat = Chat.from([
       { role: "user", content: '{"a":"b"}' },
       { role: "assistant", content: [{ type: "text", text: "JSON." }] },
-      { role: "user", parts: [{ type: "text", text: "Thanks" }] },
+      { role: "user", content: "", images: [], parts: [{ type: "text", text: "Thanks" }] },
       { role: "assistant", parts: [{ type: "step-start" }, { type: "text", text: "Welcome." }] },
     ]);
     const imported = ['{"a":"b"}', "JSON.", "Thanks", "Welcome."];
@@ -94,6 +94,9 @@ describe("Chat.from(messages)", () => {
     { message: { role: "system", content: "Obey." }, says: '"system" option' },
     { message: null, says: "message 1 must have the role" },
     { message: { role: "user", content: [{ type: "image_url" }] }, says: 'the type "image_url"' },
+    { message: { role: "user", content: "See", images: ["AAAA"] }, says: 'has "images"' },
+    { message: { role: "user", content: "See", experimental_attachments: [{}] }, says: "_attachments" },
+    { message: { role: "assistant", content: "Paid", parts: [{ type: "tool-x" }] }, says: '"tool-x"' },
     { message: { role: "assistant", content: "", tool_calls: [{}] }, says: "in another form" },
     { message: { role: "assistant", content: "", calls: [{ id: "c" }] }, says: '"c" has no result' },
     { message: { role: "tool", content: "1", callId: "c", name: "x" }, says: "of a call in the assistant" },

@@ -10,7 +10,10 @@ type TextParts = readonly { type: string; text?: string }[];
 export type ImportedMessage = Message | { role: string; content?: string | TextParts; parts?: TextParts };
 
 /** Parts that say nothing which a later request needs. */
-const SKIPPED = ["step-start", "reasoning", "thinking", "redacted_thinking"];
+const SKIPPED = ["step-start", "reasoning", "thinking", "redacted_thinking", "source"];
+/** The fields in which other libraries keep tool calls and attachments. */
+const OTHER_CALLS = ["tool_calls", "toolCalls", "toolInvocations", "function_call"];
+const OTHER_ATTACHMENTS = ["experimental_attachments", "attachments", "images", "audio"];
 
 function refuseMessage(index: number, problem: string): never {
   refuse("Chat.from", `message ${index + 1} ${problem}`);
@@ -27,14 +30,19 @@ function textOf(given: unknown, index: number): string {
 }
 
 function messageOf(given: ImportedMessage, index: number): Message {
-  const { role, content, parts, media, calls, callId, name, isError, tool_calls, toolCalls } = Object(given);
+  const { role, content, parts, media, calls, callId, name, isError, ...others } = Object(given);
+  const isFilled = (field: string): boolean => Object.keys(others[field] ?? {}).length > 0;
   if (role === "system" || role === "developer")
     refuseMessage(index, `has the role "${role}". Pass its text as the "system" option.`);
   if (role !== "user" && role !== "assistant" && role !== "tool")
     refuseMessage(index, 'must have the role "user", "assistant" or "tool".');
-  if (tool_calls?.length || toolCalls?.length)
+  if (OTHER_CALLS.some(isFilled))
     refuseMessage(index, 'has tool calls in another form. Give them as "calls": [{ id, name, arguments }].');
-  const text = textOf(content ?? parts, index);
+  const attached = OTHER_ATTACHMENTS.find(isFilled);
+  if (attached) refuseMessage(index, `has "${attached}", and only text can be imported.`);
+  // Version 4 of the AI SDK keeps the text in both, and all else only in `parts`.
+  const ofParts = parts ? textOf(parts, index) : undefined;
+  const text = textOf(content ?? ofParts, index) || (ofParts ?? "");
   if (role === "user") return copyJson({ role, content: text, media });
   if (role === "assistant") return copyJson({ role, content: text, calls });
   return copyJson({ role, content: text, callId, name, isError, media });
