@@ -205,6 +205,7 @@ describe("split", () => {
       contracts(strictModel({ window: 2_000 }, extract), { check }).terms("buyer", contractOf(DAYS)),
     );
     expect([error.code, error.issues]).toEqual(["invalid_output", [{ path: "", message: "There are 200." }]]);
+    expect(error.message).not.toContain("There are");
   });
 
   test("reads the parts again when a run hook calls next with another text", async () => {
@@ -225,6 +226,13 @@ describe("split", () => {
       await gather(contracts(strictModel({ window: 2_000 }, extract), { chat }).stream(contractOf(DAYS))),
     ).toEqual(TERMS);
     expect(chat.messages.map(({ role }) => role)).toEqual(["user", "assistant"]);
+  });
+
+  test("gives a chat the arguments as a run hook passed them on", async () => {
+    const chat = new Chat();
+    const use: Middleware[] = [{ run: ([, contract], next) => next(["***", contract]) }];
+    await contracts(strictModel({ window: 2_000 }, extract), { chat, use }).terms("Ann", contractOf(DAYS));
+    expect(chat.transcript[0].content).toBe("***");
   });
 
   test("shows each part a chat's earlier turns, but not an earlier long text", async () => {

@@ -1,9 +1,9 @@
-import { Chat, llm, withOptions, type Store } from "llmethod";
+import { Chat, llm, withOptions, type Middleware, type Store } from "llmethod";
 import { chatHandler } from "llmethod/server";
 import { memoryStore } from "llmethod/store";
 import { scripted } from "llmethod/testing";
 import { API, fetchAs } from "../support/chat-clients";
-import { call } from "../support/runs";
+import { call, never } from "../support/runs";
 import { heard, PNG, Shop, shopWith, type Settings } from "./shop";
 
 const message = (...parts: object[]) => ({ id: "c1", messages: [{ id: "m1", role: "user", parts }] });
@@ -140,6 +140,24 @@ test("an approval cannot bring a result or arguments of its own", async () => {
 test("the model's reasoning stays on the server by default", async () => {
   const app = setUp([{ thought: "private", text: "Hello." }]);
   expect(await (await app.post(message(text("Hi")))).text()).not.toContain("private");
+});
+
+test("an answer that `returns` refuses never leaves the server", async () => {
+  const options = { returns: { pattern: "^[a-z]+$" } };
+  const app = setUp([{ result: "PRIVATE" }, { result: "fine" }], { options });
+  expect((await (await app.post(message(text("Hi")))).text()).match(/PRIVATE|fine/g)).toEqual(["fine"]);
+});
+
+test("a message that is stopped before a run hook has passed it on never reaches the model", async () => {
+  let stop!: (stopped: unknown) => void;
+  const stopped = new Promise((resolve) => (stop = resolve));
+  const run: Middleware["run"] = (args, next) =>
+    args[0] === "private" ? (stop(app.fetch(`${API}/c1/stream`, { method: "DELETE" })), never()) : next(args);
+  const app = setUp(["Hello."], { options: { use: [{ run }] } });
+  await (await app.post(message(text("private")))).text();
+  await stopped;
+  await (await app.post({ id: "c1", messages: [{ id: "m2", role: "user", parts: [text("Hi")] }] })).text();
+  expect(heard(app.requests[0]).join()).not.toContain("private");
 });
 
 test("the server's own code can read a chat, and deleting it leaves nothing that lasts", async () => {
