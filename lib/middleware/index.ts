@@ -4,6 +4,7 @@ import type { Middleware } from "../run/middleware";
 import { admission } from "./admission";
 import { approval } from "./approval/approval";
 import { cache } from "./cache/cache";
+import { noteEffects } from "./chat/note-effects";
 import { chatTurns } from "./chat/turns";
 import { compaction } from "./compact";
 import { pricing } from "./cost";
@@ -35,6 +36,7 @@ export function chainFor(
   add(discarding);
   // Outside all of the user's hooks, so that it keeps only what they let through.
   if (options.chat) add(chatTurns);
+  if (options.chat || !run.outermost) add(noteEffects);
   for (const { middleware } of userEntries) if (middleware.outermost) add(middleware);
   add(secrets);
   add(handoff);

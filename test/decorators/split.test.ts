@@ -228,6 +228,20 @@ describe("split", () => {
     expect(chat.messages.map(({ role }) => role)).toEqual(["user", "assistant"]);
   });
 
+  test("stays in a chat if it fails after a part has had an effect", async () => {
+    const chat = new Chat();
+    const tools = [defineTool({ name: "pay", run: () => "Paid." })];
+    const model = scripted((request) => {
+      if (request.messages.length > 1) throw new Error("Down.");
+      return partOf(request).includes("1000 days") ? call("pay") : { result: [] };
+    });
+    await failure(
+      contracts(model, { chat, tools, compact: { atTokens: 2_000 } }).terms("", contractOf(DAYS)),
+    );
+    expect(chat.transcript[1]).toMatchObject({ status: "interrupted", tools: ["pay"] });
+    expect(await chat.rewind(chat.transcript[0].id)).toMatchObject([{ name: "pay" }]);
+  });
+
   test("gives a chat the arguments as a run hook passed them on", async () => {
     const chat = new Chat();
     const use: Middleware[] = [{ run: ([, contract], next) => next(["***", contract]) }];

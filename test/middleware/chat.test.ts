@@ -125,6 +125,14 @@ describe("rewind", () => {
     expect(contents(chat)).toEqual(["Hello", "Hi."]);
   });
 
+  test("gives the calls of a sub-agent that ran, and not those that were denied or only read", async () => {
+    const chat = new Chat();
+    const script = [call("billing"), call("stock"), call("refund"), call("ship", { order: 5 }), "Gone."];
+    await say(chat, "Ship it", script, { confirm: () => false });
+    const effects = await Chat.from(stored(chat)).rewind(chat.transcript[0].id);
+    expect(effects.map(({ name, arguments: args }) => name + args)).toEqual(["billing{}", 'ship{"order":5}']);
+  });
+
   test("gives a call that timed out, and a model that can decline hears that it may have run", async () => {
     const chat = new Chat();
     const tools = [defineTool({ name: "pay", timeoutMs: 1, run: never })];
@@ -158,6 +166,21 @@ describe("Chat.load", () => {
     const chat = await Chat.load(store, "c");
     for (let turn = 0; turn < 5; turn++) await say(chat, "a", ["A"]);
     expect(sizes).toEqual(Array(5).fill(sizes[0]));
+  });
+
+  test("keeps the effects of a turn whose process died", async () => {
+    const [store, remains] = [memoryStore(), memoryStore()];
+    const die = async () => {
+      await tick();
+      for (const line of await store.read("chat/c/turns")) await remains.append("chat/c/turns", line);
+    };
+    const tools = ["ship", "refund", defineTool({ name: "pay", run: die })];
+    const script = [call("ship", { order: 5 }), call("refund"), call("pay"), "Done."];
+    await say(await Chat.load(store, "c"), "Go", script, { tools, confirm: () => false });
+    expect(contents(await Chat.load(store, "c"))).toEqual(["Go", "Done."]);
+    const chat = await Chat.load(remains, "c");
+    expect(chat.transcript[1]).toMatchObject({ status: "interrupted", tools: ["ship", "pay"] });
+    expect((await say(chat, "Well?", ["Well."])).join()).toMatch(/Go.*shipped 5.*may have had its effect/);
   });
 
   test("begins a new chat with the turns of another, once", async () => {

@@ -1,4 +1,5 @@
 import { checkVersion, refuse } from "../../errors";
+import { newId } from "../../hash";
 import { Lock } from "../../lock";
 import type { Call, Message } from "../../models/model";
 import { copyJson } from "../../schema/json";
@@ -10,9 +11,9 @@ import type { Store } from "../../store/store";
 import { effectsOf, standingEffects } from "./effects";
 import { History } from "./history";
 import { importTurns, type ImportedMessage } from "./import";
-import { CHAT_VERSION, type ChatChange, type StoredChat, type StoredTurn } from "./stored";
+import { CHAT_VERSION, type ChatChange, type DraftEntry, type StoredChat, type StoredTurn } from "./stored";
 import { entriesOf, type TranscriptEntry } from "./transcript";
-import { resumedTurns } from "./unfinished";
+import { draftedTurn, resumedTurns } from "./unfinished";
 
 export type { StoredChat, StoredTurn };
 
@@ -29,6 +30,8 @@ export interface OpenChat {
   /** Adds a turn, or replaces the one with its id. */
   put(turn: StoredTurn): Promise<void>;
   remove(id: string): Promise<void>;
+  /** For a chat in a store. If this call never ends its turn, the next to open the chat makes one of the entries. */
+  draft?(entry: DraftEntry): Promise<void>;
   /** Brings up to date the turns whose runs were resumed without this chat, in this process or with a store. */
   updateResumed(store?: Store): Promise<void>;
   /** Removes every turn but the first `count`, and resolves to their calls whose effects stand. */
@@ -51,6 +54,7 @@ export class Chat {
   readonly #ids = new Set<string | undefined>();
   /** It is begun again after any change but the addition of a turn. */
   #history: History | undefined;
+  #draft: DraftEntry[] = [];
   #home: { store: Store; claim: string; log: Log<ChatChange> } | undefined;
   readonly #lock = new Lock();
 
@@ -95,6 +99,8 @@ export class Chat {
     });
     chat.#home = { store, claim: keys.claim, log };
     await log.catchUp();
+    // A claim for no time at all shows that the draft's writer has gone.
+    if (chat.#draft.length > 0 && (await store.claim(keys.claim, newId(), 0))) (await chat.open()).close();
     const first = options.from?.toJSON();
     if (first && chat.#turns.length === 0) {
       await chat.hold(async ({ turns }) => {
@@ -139,21 +145,30 @@ export class Chat {
     const unlock = await this.#lock.acquire();
     const home = this.#home;
     let claim: Claim | undefined;
-    const close = (): void => (claim ? void claim.release().then(unlock) : unlock());
+    let isClosed = false;
+    const writing = new Lock();
+    const close = (): void => {
+      isClosed = true;
+      if (claim) void writing.hold(claim.release).then(unlock);
+      else unlock();
+    };
+    const write = async (change: ChatChange): Promise<void> => {
+      if (!home) return this.#apply(change);
+      await writing.hold(async () => {
+        await claim!.renew();
+        await home.log.write(change.draft ? change : { ...change, data: this.data });
+      });
+    };
+    const turns = this.#turns;
     try {
       // A claim that is lost shows at the next write, which renews it first.
       claim = home && (await holdClaim(home.store, home.claim, { race: (work) => work, stop() {} }));
       await home?.log.catchUp();
+      if (this.#draft.length > 0) await write({ put: draftedTurn(this.#draft, turns) });
     } catch (error) {
       close();
       throw error;
     }
-    const write = async (change: ChatChange): Promise<void> => {
-      if (!home) return this.#apply(change);
-      await claim!.renew();
-      await home.log.write({ ...change, data: this.data });
-    };
-    const turns = this.#turns;
     return {
       turns,
       close,
@@ -164,6 +179,7 @@ export class Chat {
       },
       put: (turn) => write({ put: turn }),
       remove: (id) => write({ remove: id }),
+      draft: home && (async (draft) => (isClosed ? undefined : write({ draft }))),
       async updateResumed(store = home?.store) {
         const stores = store ? [defaultStore(), store] : [defaultStore()];
         for (const turn of await resumedTurns(turns, stores)) await write({ put: turn });
@@ -192,9 +208,11 @@ export class Chat {
     return id === undefined || !this.#ids.has(id) ? -1 : this.#turns.findLastIndex((turn) => turn.id === id);
   }
 
-  #apply({ keep, add = [], put, remove, data }: ChatChange): void {
+  #apply({ keep, add = [], put, remove, draft, data }: ChatChange): void {
+    if (draft) return void this.#draft.push(draft);
+    this.#draft = [];
     const turns = this.#turns;
-    if (keep !== undefined || remove !== undefined || this.#indexOf(put?.id) >= 0) this.#history = undefined;
+    if (keep !== undefined || this.#indexOf(remove ?? put?.id) >= 0) this.#history = undefined;
     if (keep !== undefined) turns.splice(keep);
     for (const turn of add) turns.push(turn);
     if (put) {

@@ -1,11 +1,17 @@
 // A chat as it is stored. It has only types and constants.
-import type { Message } from "../../models/model";
+import type { Call, Message, ToolMessage } from "../../models/model";
 import type { Json, JsonObject } from "../../schema/types";
 
 export const CHAT_VERSION = 1;
 
 /** Ends the last message of a turn that has no answer. It is for the model, and is left out of a transcript. */
 export const INTERRUPTED = "[This turn was interrupted before it was finished.]";
+
+/** A call that may have changed something. */
+export interface Effect {
+  call: Call;
+  result: ToolMessage;
+}
 
 export interface StoredTurn {
   /** The id of the run that made it. */
@@ -21,6 +27,8 @@ export interface StoredTurn {
   origin?: "import" | "rewind";
   /** Its answer had to pass a check or a hook. What the model said beside its calls has passed neither. */
   guarded?: true;
+  /** The effects of the runs that were nested in it. A turn without an answer has them in `messages` instead. */
+  nested?: Effect[];
   /** The tools that it called which change nothing. */
   readOnly?: string[];
   /** Names the prompt and the history that the turn's thinking data is bound to. */
@@ -39,12 +47,23 @@ export interface StoredChat {
   data?: Json;
 }
 
+/** What the turn that is under way has noted of one call, in case its process dies. */
+export interface DraftEntry {
+  /** Only in the turn's first entry. */
+  turn?: { id: string; asked: Message };
+  callId: string;
+  /** Absent if the call did not run after all. */
+  effect?: Effect;
+}
+
 /** One entry of a chat's log in a store. `keep` is how many turns remain, and applies first. */
 export interface ChatChange {
   keep?: number;
   add?: StoredTurn[];
   put?: StoredTurn;
   remove?: string;
+  /** Any other change discards the draft. */
+  draft?: DraftEntry;
   data?: Json;
 }
 

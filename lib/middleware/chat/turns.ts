@@ -15,8 +15,8 @@ import { beginAfter, keepInReach } from "../timeline";
 import type { Chat, OpenChat, StoredTurn } from "./chat";
 import { newestTurns } from "./history";
 import { readOnlyCalls } from "./effects";
-import { INTERRUPTED } from "./stored";
-import { asText, isAnswer, keptMessages, roundsOf } from "./unfinished";
+import { beginNoting, nestedEffects } from "./note-effects";
+import { asText, firstMessage, isAnswer, keptMessages, roundsOf, unfinishedMessages } from "./unfinished";
 
 export interface ChatOption {
   /** Carries the conversation from call to call. */
@@ -49,7 +49,8 @@ export const chatTurns: Middleware<ChatOption & CompactOptions> = {
       const value = await next(args);
       const turn = completed(run, value);
       if (turn) await open.put(withMemory(turn, run, open));
-      else if (run.resumed) await open.remove(run.id);
+      // This also discards the draft, and stores the chat's `data`.
+      else await open.remove(run.id);
       return value;
     } catch (error) {
       // A resumption that never began, as when it is refused, may have an older state than the chat has.
@@ -117,6 +118,16 @@ async function openChat(run: ChatRun): Promise<OpenChat> {
 
 async function begin(run: ChatRun, open: OpenChat): Promise<void> {
   const { liveState: state, options } = run;
+  let drafted = false;
+  beginNoting(
+    state,
+    open.draft &&
+      ((callId, effect) => {
+        const turn = drafted ? undefined : { id: run.id, asked: firstMessage(run) };
+        drafted = true;
+        return open.draft!({ turn, callId, effect });
+      }),
+  );
   if (state.messages.length === 0) await open.updateResumed(options.store);
   const history = open.history();
   const { turns, messages, secrets, secretTools, prefix } = history;
@@ -194,9 +205,10 @@ function answerText(run: ChatRun, value: unknown): string {
 
 /** A turn that did not end in an answer is kept if it called a tool, so that the model will not repeat the effect. */
 function unfinished(run: ChatRun, status: "paused" | "interrupted"): StoredTurn | undefined {
-  const rounds = roundsOf(run.liveState);
-  if (!rounds.some(({ role }) => role === "assistant")) return undefined;
-  return turnOf(run, [...rounds, { role: "assistant", content: INTERRUPTED }], status);
+  const messages = unfinishedMessages(run.liveState, firstMessage(run));
+  // A part of a split call may wait for a person before any tool has run.
+  const waits = status === "paused" && Object.values(run.liveState.slots).some(({ child }) => child);
+  return waits || messages.some(({ role }) => role === "tool") ? turnOf(run, messages, status) : undefined;
 }
 
 function turnOf(run: ChatRun, messages: Message[], status?: StoredTurn["status"]): StoredTurn {
@@ -205,6 +217,7 @@ function turnOf(run: ChatRun, messages: Message[], status?: StoredTurn["status"]
     messages.length === record.length - start &&
     messages.every((message, index) => message === record[start + index]);
   const { texts, tools } = secretsIn(run.liveState) ?? {};
+  const nested = !status || status === "intercepted" ? nestedEffects(run.liveState) : [];
   return {
     id: run.id,
     messages: unchanged ? messages : messages.map(withoutOpaque),
@@ -213,6 +226,7 @@ function turnOf(run: ChatRun, messages: Message[], status?: StoredTurn["status"]
     basis: (run.memory as Memory).basis,
     secrets: texts,
     secretTools: tools,
+    nested: nested.length > 0 ? nested : undefined,
     readOnly: readOnlyCalls(messages, run.conversation.tools),
   };
 }

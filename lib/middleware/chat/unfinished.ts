@@ -7,7 +7,9 @@ import type { Store } from "../../store/store";
 import { withoutGuardedAnswer } from "../handoff";
 import { withoutOpaque } from "../opaque";
 import { secretsIn } from "../secrets";
-import { INTERRUPTED, MAY_HAVE_RUN, type StoredTurn } from "./stored";
+import { asRounds } from "./effects";
+import { nestedEffects } from "./note-effects";
+import { INTERRUPTED, MAY_HAVE_RUN, type DraftEntry, type Effect, type StoredTurn } from "./stored";
 
 /** The run may yet be resumed where the chat does not hear of it, so this must not say that the call did not run. */
 const UNDECIDED =
@@ -48,6 +50,31 @@ export function roundsOf(state: State): Message[] {
   return [...messages, ...keptResults(state)];
 }
 
+/** The messages of a turn that has no answer. `asked` is for a run that has none of its own, as when it is split. */
+export function unfinishedMessages(state: State, asked: Message): Message[] {
+  const rounds = roundsOf(state);
+  return interrupted(rounds.length > 0 ? rounds : [asked], nestedEffects(state));
+}
+
+function interrupted(messages: Message[], effects: Effect[]): Message[] {
+  return [...messages, ...asRounds(effects), { role: "assistant", content: INTERRUPTED }];
+}
+
+/** The turn that a process was taking when it died, if it had any effect. It may have been resuming one of `turns`. */
+export function draftedTurn(
+  draft: readonly DraftEntry[],
+  turns: readonly StoredTurn[],
+): StoredTurn | undefined {
+  const newest = new Map(draft.map(({ callId, effect }) => [callId, effect]));
+  const effects = [...newest.values()].filter((effect) => effect !== undefined);
+  // The beginning of the log may have expired.
+  const { id, asked } = draft[0]?.turn ?? {};
+  if (!asked || effects.length === 0) return undefined;
+  const before = turns.findLast((turn) => turn.id === id);
+  const messages = interrupted(before?.messages.slice(0, -1) ?? [asked], effects);
+  return { ...before, id, status: "interrupted", messages };
+}
+
 function describeUnfinished(record: CallRecord | undefined): string {
   if (record?.needsApproval && !record.begun && !record.mayHaveRun) return UNDECIDED;
   const steps = (record?.child?.messages.slice(record.child.start) ?? []).flatMap((message) =>
@@ -86,14 +113,17 @@ export async function resumedTurns(turns: readonly StoredTurn[], stores: Store[]
 
 function laterTurn(turn: StoredTurn, { state, value }: SavedRun): StoredTurn | undefined {
   if (!state?.resumes) return undefined;
-  const last: Message = { role: "assistant", content: value ? asText(value.json) : INTERRUPTED };
-  const messages = [...roundsOf(state), last].map(withoutOpaque);
+  const kept: Message[] = value
+    ? [...roundsOf(state), { role: "assistant", content: asText(value.json) }]
+    : unfinishedMessages(state, turn.messages[0]!);
+  const messages = kept.map(withoutOpaque);
   if (JSON.stringify(messages) === JSON.stringify(turn.messages.map(withoutOpaque))) return undefined;
   const { texts: secrets, tools: secretTools } = secretsIn(state) ?? {};
   return {
     ...turn,
     status: value ? undefined : turn.status,
     basis: undefined,
+    nested: value && nestedEffects(state),
     messages,
     secrets,
     secretTools,
