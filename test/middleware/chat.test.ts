@@ -133,6 +133,28 @@ describe("rewind", () => {
     expect(effects.map(({ name, arguments: args }) => name + args)).toEqual(["billing{}", 'ship{"order":5}']);
   });
 
+  test("gives a call that was approved through the store, without the chat", async () => {
+    const [chat, store] = [new Chat(), memoryStore()];
+    const { state, pending } = await failure<PausedError>(say(chat, "Refund", [call("refund")], { store }));
+    await resume(new Shop(), state, { [pending[0].id]: true }, { store, model: scripted(["Refunded."]) });
+    const [{ id }, copy] = [chat.transcript[0], Chat.from(stored(chat))];
+    expect(await chat.rewind(id)).toMatchObject([{ name: "refund" }]);
+    await expect(copy.rewind(id)).rejects.toThrow("rewind(id, { store })");
+    expect(await copy.rewind(id, { store })).toMatchObject([{ name: "refund" }]);
+  });
+
+  test.each([{ store: undefined }, { store: memoryStore() }])(
+    "withdraws an approval %#",
+    async ({ store }) => {
+      const chat = new Chat();
+      const { state, pending } = await failure<PausedError>(say(chat, "Refund", [call("refund")], { store }));
+      await chat.rewind(chat.transcript[0].id);
+      const options = { chat, store, model: scripted(["Refunded."]) };
+      const error = await failure(resume(new Shop(), state, { [pending[0].id]: true }, options));
+      expect([error.code, chat.transcript]).toEqual(["setup", []]);
+    },
+  );
+
   test("gives a call that timed out, and a model that can decline hears that it may have run", async () => {
     const chat = new Chat();
     const tools = [defineTool({ name: "pay", timeoutMs: 1, run: never })];

@@ -13,9 +13,12 @@ import { History } from "./history";
 import { importTurns, type ImportedMessage } from "./import";
 import { CHAT_VERSION, type ChatChange, type DraftEntry, type StoredChat, type StoredTurn } from "./stored";
 import { entriesOf, type TranscriptEntry } from "./transcript";
-import { draftedTurn, resumedTurns } from "./unfinished";
+import { draftedTurn, endRuns, resumedTurns } from "./unfinished";
 
 export type { StoredChat, StoredTurn };
+
+/** Each unfinished turn costs a look into the store, so only this many of the newest turns are considered. */
+const RECENT_TURNS = 20;
 
 export interface ChatOptions {
   /** Past this many characters, earlier turns are summarised. Default 400,000, about 100,000 tokens. */
@@ -33,7 +36,7 @@ export interface OpenChat {
   /** For a chat in a store. If this call never ends its turn, the next to open the chat makes one of the entries. */
   draft?(entry: DraftEntry): Promise<void>;
   /** Brings up to date the turns whose runs were resumed without this chat, in this process or with a store. */
-  updateResumed(store?: Store): Promise<void>;
+  updateResumed(): Promise<void>;
   /** Removes every turn but the first `count`, and resolves to their calls whose effects stand. */
   keep(count: number): Promise<Call[]>;
   close(): void;
@@ -56,6 +59,8 @@ export class Chat {
   #history: History | undefined;
   #draft: DraftEntry[] = [];
   #home: { store: Store; claim: string; log: Log<ChatChange> } | undefined;
+  /** The `store` option of the newest turn that had one. */
+  #runStore: Store | undefined;
   readonly #lock = new Lock();
 
   constructor({ maxChars }: ChatOptions = {}) {
@@ -125,12 +130,21 @@ export class Chat {
   /**
    * Removes the turn that has this entry of the transcript, and all later turns. It resolves to the tool calls in
    * them that may have changed something. The model is still told of those, so that it does not repeat them.
+   * Their runs can no longer be resumed. `store` is the one that those had, if this object has taken no turn with it.
    */
-  rewind(id: string): Promise<Call[]> {
-    return this.hold(async ({ turns, keep, updateResumed }) => {
-      await updateResumed();
+  rewind(id: string, { store }: { store?: Store } = {}): Promise<Call[]> {
+    return this.hold(async ({ turns, keep, put }) => {
       const at = turns.findIndex((turn, index) => entriesOf(turn, index).some((entry) => entry.id === id));
       if (at < 0) refuse("chat.rewind", `the transcript has no entry with the id ${JSON.stringify(id)}.`);
+      const removed = turns.slice(at);
+      const stores = this.#storesOfRuns(store);
+      if (stores.length === 1 && removed.some(({ pausedInStore }) => pausedInStore))
+        refuse(
+          "chat.rewind",
+          "a turn has paused in a store, where it could still be approved. Pass that store: rewind(id, { store }).",
+        );
+      await endRuns(removed, stores);
+      for (const turn of await resumedTurns(removed, stores)) await put(turn);
       return keep(at);
     });
   }
@@ -140,8 +154,9 @@ export class Chat {
     return copyJson({ version: CHAT_VERSION, maxChars, turns: this.#turns, data: this.data });
   }
 
-  /** For the chat middleware. It waits until the turns that began earlier have closed. */
-  async open(): Promise<OpenChat> {
+  /** For the chat middleware. It waits until the turns that began earlier have closed. `store` is the run's. */
+  async open(store?: Store): Promise<OpenChat> {
+    this.#runStore = store ?? this.#runStore;
     const unlock = await this.#lock.acquire();
     const home = this.#home;
     let claim: Claim | undefined;
@@ -180,9 +195,9 @@ export class Chat {
       put: (turn) => write({ put: turn }),
       remove: (id) => write({ remove: id }),
       draft: home && (async (draft) => (isClosed ? undefined : write({ draft }))),
-      async updateResumed(store = home?.store) {
-        const stores = store ? [defaultStore(), store] : [defaultStore()];
-        for (const turn of await resumedTurns(turns, stores)) await write({ put: turn });
+      updateResumed: async () => {
+        for (const turn of await resumedTurns(turns.slice(-RECENT_TURNS), this.#storesOfRuns()))
+          await write({ put: turn });
       },
       async keep(count) {
         // The effects of an earlier rewind to the same place stand just before it.
@@ -202,6 +217,10 @@ export class Chat {
     } finally {
       open.close();
     }
+  }
+
+  #storesOfRuns(store = this.#runStore ?? this.#home?.store): Store[] {
+    return store ? [defaultStore(), store] : [defaultStore()];
   }
 
   #indexOf(id: string | undefined): number {

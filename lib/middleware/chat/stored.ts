@@ -23,6 +23,8 @@ export interface StoredTurn {
    * begins. An `intercepted` one was answered by middleware, and is never sent to a model.
    */
   status?: "paused" | "interrupted" | "intercepted";
+  /** Its run had a `store` when it paused, so only that store knows what has become of it. */
+  pausedInStore?: true;
   /** Absent if a call made it. An `import` begins with plain words, and a `rewind` holds only calls whose effects stand. */
   origin?: "import" | "rewind";
   /** Its answer had to pass a check or a hook. What the model said beside its calls has passed neither. */

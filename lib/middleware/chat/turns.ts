@@ -102,7 +102,7 @@ async function openChat(run: ChatRun): Promise<OpenChat> {
     tool && inSameChat(tool.run.lineage)
       ? setTimeout(() => tool.open && run.stop(nested()), NESTED_AFTER_MS)
       : undefined;
-  const opening = chat!.open();
+  const opening = chat!.open(run.options.store);
   try {
     return await run.race(opening);
   } catch (error) {
@@ -128,7 +128,7 @@ async function begin(run: ChatRun, open: OpenChat): Promise<void> {
         return open.draft!({ turn, callId, effect });
       }),
   );
-  if (state.messages.length === 0) await open.updateResumed(options.store);
+  if (state.messages.length === 0) await open.updateResumed();
   const history = open.history();
   const { turns, messages, secrets, secretTools, prefix } = history;
   if (secrets.size + secretTools.size > 0)
@@ -222,6 +222,7 @@ function turnOf(run: ChatRun, messages: Message[], status?: StoredTurn["status"]
     id: run.id,
     messages: unchanged ? messages : messages.map(withoutOpaque),
     status,
+    pausedInStore: (status === "paused" && run.options.store !== undefined) || undefined,
     guarded: run.guarded || undefined,
     basis: (run.memory as Memory).basis,
     secrets: texts,

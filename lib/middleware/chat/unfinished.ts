@@ -2,7 +2,8 @@
 import type { Message } from "../../models/model";
 import type { RunContext } from "../../run/middleware";
 import { openResults, type CallRecord, type State } from "../../run/state";
-import { readRun, type SavedRun } from "../../store/saved-runs";
+import { holdClaim } from "../../store/claim";
+import { keysOf, readRun, type SavedRun } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
 import { withoutGuardedAnswer } from "../handoff";
 import { withoutOpaque } from "../opaque";
@@ -16,8 +17,6 @@ const UNDECIDED =
   "The user had not approved this call when the turn ended. It has run only if they approved it afterwards, so ask them before you repeat it.";
 const DENIED = "The user did not approve this call, so it did not run.";
 const NOT_KEPT = "[This message was not kept.]";
-/** Each unfinished turn costs a look into the store, so only this many of the newest turns are considered. */
-const RECENT_TURNS = 20;
 
 export const isAnswer = (message: Message | undefined): boolean =>
   message?.role === "assistant" && !message.calls?.length;
@@ -93,15 +92,27 @@ export function denied(turn: StoredTurn): StoredTurn {
   const messages = turn.messages.map((message) =>
     message.role === "tool" && message.content === UNDECIDED ? { ...message, content: DENIED } : message,
   );
-  return { ...turn, status: "interrupted", messages };
+  return { ...turn, status: "interrupted", pausedInStore: undefined, messages };
+}
+
+const isResumable = (turn: StoredTurn): turn is StoredTurn & { id: string } =>
+  turn.id !== undefined && (turn.status === "paused" || turn.status === "interrupted");
+
+/** Sees to it that these turns are never resumed, after waiting for any resumption that is under way. */
+export async function endRuns(turns: readonly StoredTurn[], stores: Store[]): Promise<void> {
+  for (const { claim, ended } of turns.filter(isResumable).map(({ id }) => keysOf(id))) {
+    for (const store of stores) {
+      const held = await holdClaim(store, claim, { race: (work) => work, stop() {} });
+      await store.set(ended, "").finally(held.release);
+    }
+  }
 }
 
 /** The unfinished turns whose runs were resumed without their chat, as these stores now have them. */
 export async function resumedTurns(turns: readonly StoredTurn[], stores: Store[]): Promise<StoredTurn[]> {
   const changed: StoredTurn[] = [];
-  for (const turn of turns.slice(-RECENT_TURNS)) {
-    if (turn.id === undefined || (turn.status !== "paused" && turn.status !== "interrupted")) continue;
-    for (const store of new Set(stores)) {
+  for (const turn of turns.filter(isResumable)) {
+    for (const store of stores) {
       // A run that cannot be read leaves its turn as it is, which claims nothing about what came later.
       const saved = await readRun(store, turn.id).catch(() => undefined);
       const later = saved && laterTurn(turn, saved.progress);
@@ -122,6 +133,7 @@ function laterTurn(turn: StoredTurn, { state, value }: SavedRun): StoredTurn | u
   return {
     ...turn,
     status: value ? undefined : turn.status,
+    pausedInStore: value ? undefined : turn.pausedInStore,
     basis: undefined,
     nested: value && nestedEffects(state),
     messages,
