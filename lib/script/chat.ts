@@ -1,6 +1,8 @@
 import type { Chat, Json, State } from "../index";
 import {
   copyJson,
+  INTERRUPTED,
+  keptResults,
   loadState,
   memo,
   Pause,
@@ -10,7 +12,7 @@ import {
   type JsonObject,
 } from "../internal";
 import { argumentText } from "./arguments";
-import { isTurn } from "./conversation";
+import { isTurn, turnKey } from "./conversation";
 import { memoryOf, type Credential, type ScriptMemory } from "./session";
 import { hasFiles, type SavedWorkspace } from "./workspace";
 
@@ -72,10 +74,46 @@ export async function takeTurn(
   } catch (error) {
     const [first] =
       error instanceof Pause && error.pending.every(({ id }) => isTurn(id)) ? error.pending : [];
-    if (first?.type !== "prompt") throw error;
+    if (first?.type !== "prompt") {
+      const { open } = dataOf(chat);
+      if (open) keep(afterInterruption(run, open));
+      throw error;
+    }
     keep({ open: { state: run.state, question: first.id } });
     return first.message;
   }
+}
+
+/**
+ * What to keep of a turn that took `open` up and got no reply. If it has called a tool, the chat that is under way
+ * goes on from an interrupted reply, so that its model does not repeat the effect.
+ */
+function afterInterruption(run: ActiveRun, open: OpenTurn): ChatData {
+  const { state } = run;
+  const question = withRunId(open.question, open.state.id, state.id);
+  const chatting = runsTowards(question, state).findLast(({ data }) =>
+    chatGoesOn((data ?? {}) as ScriptMemory),
+  );
+  if (!chatting) {
+    const { workspace } = memoryOf(run);
+    return { workspace: hasFiles(workspace) ? workspace : undefined };
+  }
+  const { messages, id } = chatting;
+  const asked = messages.findLastIndex((_, index) => question === `${id}-${turnKey(index + 1)}`);
+  const hasCalled = messages
+    .slice(asked + 1)
+    .some((message) => message.role === "assistant" && message.calls?.length);
+  if (!hasCalled && !run.resumed) return { open };
+  messages.push(...keptResults(chatting));
+  if (messages.at(-1)!.role !== "assistant") messages.push({ role: "assistant", content: INTERRUPTED });
+  (chatting.data as ScriptMemory).reply ??= INTERRUPTED;
+  return { open: { state, question: `${id}-${turnKey(messages.length)}` } };
+}
+
+/** The nested runs that are still under way, from the outermost to the one that asked this question. */
+function runsTowards(question: string, { slots }: State): State[] {
+  const child = Object.values(slots).find(({ child }) => child && question.startsWith(`${child.id}-`))?.child;
+  return child ? [child, ...runsTowards(question, child)] : [];
 }
 
 /** Makes `run` carry on from the turn that is open, with `input` as the answer to its question. */

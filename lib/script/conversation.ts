@@ -116,6 +116,9 @@ export class ScriptToolSet extends ToolSet {
   }
 }
 
+/** The key of the question with which a chat that has this many messages asks for the next. */
+export const turnKey = (messages: number): string => `turn-${messages}`;
+
 export function isTurn(pendingId: string): boolean {
   return /-turn-\d+$/.test(pendingId);
 }
@@ -126,7 +129,7 @@ export async function nextMessage(
   { session }: ToolInvocation,
   reply: string,
 ): Promise<string> {
-  const key = `turn-${run.liveState.messages.length}`;
+  const key = turnKey(run.liveState.messages.length);
   const id = `${run.liveState.id}-${key}`;
   const answer = textCodec().value;
   if (session.inChat && !run.record(key).answer && !Object.hasOwn(run.shared.answers, id)) {

@@ -467,6 +467,22 @@ describe("chat", () => {
     expect(await evaluate(script, { ...options, chat: new Chat(), check: () => true })).toBe("SECRET");
   });
 
+  test("a called chat remembers the calls of a turn that failed, and forgets a turn that made none", async () => {
+    const chat = new Chat();
+    const options = { chat, confirm: () => true };
+    const say = (input: string) => evaluate(desk, { ...options, model, input });
+    const fail = (input: string, ...script: object[]) =>
+      expect(evaluate(desk, { ...options, model: scripted(script), input })).rejects.toThrow();
+    await say("bill");
+    await fail("lost");
+    await fail("pay", { calls: [{ name: "exec", args: { command: "printf paid" } }] });
+    expect(await say("Well?")).toMatch(/^Billing.*: Well\?$/);
+    const heard = model.requests.at(-1)!.messages.map(({ content }) => content);
+    expect(heard.slice(2)).toEqual(["pay", "", "paid", expect.stringContaining("interrupted"), "Well?"]);
+    await fail("bye", { calls: [{ name: "chatFinish", args: { return: "settled" } }] });
+    expect(await say("again")).toMatch(/^Desk.*: again$/);
+  });
+
   test("without a Chat, it talks through the prompt handler, for any number of turns", async () => {
     let turns = 0;
     expect(
