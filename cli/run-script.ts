@@ -83,11 +83,19 @@ async function runTurns(script: string, input: string, flags: Flags, options: Sc
   );
   for (;;) {
     const display = new Display(flags.quiet !== true);
-    const content = await runScript(script, { ...options, input, chat, onEvent: display.listener }).finally(
-      () => display.endLine(),
-    );
+    const before = JSON.stringify(chat);
+    let content: string | undefined;
+    try {
+      content = await runScript(script, { ...options, input, chat, onEvent: display.listener });
+    } finally {
+      display.endLine();
+      // A turn that failed after it had called a tool is part of the chat too.
+      const after = JSON.stringify(chat);
+      if (file && after !== before) await writeAtomically(file, after, { mode: 0o600 });
+      if (inline && after !== before && content === undefined)
+        display.result(JSON.stringify({ done: false, content: "", state: chat }));
+    }
     const done = chatFinished(chat);
-    if (file) await writeAtomically(file, JSON.stringify(chat), { mode: 0o600 });
     display.result(inline ? JSON.stringify({ done, content, state: chat }) : content);
     if (done || inline || !process.stdin.isTTY) return;
     input = (await terminal.prompt({

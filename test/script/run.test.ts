@@ -1,12 +1,13 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFile, execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
 import { Chat, configure, llm, openai, PausedError, resume, tool, withOptions } from "llmethod";
 import type { ConfirmRequest, ModelRequest, RunEvent } from "llmethod";
 import { chatFinished, evaluate, runScript, scriptTool } from "llmethod/script";
 import { scripted } from "llmethod/testing";
-import { startServer } from "../support/servers";
+import { httpError, startServer } from "../support/servers";
 import { calling, resultsIn } from "../tools/calling";
 import { folderWith } from "../tools/folders";
 
@@ -627,4 +628,18 @@ test("llmethod run takes GPTScript's flags, and prints only the result on stdout
     stdout: "",
     stderr: expect.stringMatching(/not a terminal/),
   });
+});
+
+test("--chat-state saves a turn that fails after it has called a tool", async () => {
+  const cwd = folderWith({ "a.gpt": "Chat: true\nTools: pay\nGo\n---\nName: pay\n#!printf paid" });
+  const server = await startServer({ calls: [{ name: "pay", args: {} }] }, httpError(400, "Down."));
+  const env = { ...process.env, OPENAI_API_KEY: "test", OPENAI_BASE_URL: `${server.origin}/v1` };
+  const args = ["run", "--default-model", "m", "--chat-state", "chat.json", "a.gpt", "Pay"];
+  const run = promisify(execFile)(process.execPath, [join(project, "dist/cli/main.js"), ...args], {
+    cwd,
+    env,
+  });
+  await expect(run.finally(server.close)).rejects.toThrow("Down.");
+  const { messages } = Chat.from(JSON.parse(readFileSync(join(cwd, "chat.json"), "utf8")));
+  expect(messages[2].content).toBe("paid");
 });
