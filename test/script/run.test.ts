@@ -639,7 +639,7 @@ test("--chat-state saves a turn that fails after it has called a tool", async ()
     cwd,
     env,
   });
-  await expect(run.finally(server.close)).rejects.toThrow("Down.");
+  await expect(run.finally(server.close)).rejects.toThrow("HTTP 400");
   const { messages } = Chat.from(JSON.parse(readFileSync(join(cwd, "chat.json"), "utf8")));
   expect(messages[2].content).toBe("paid");
 });

@@ -3,7 +3,7 @@ import { chatHandler } from "llmethod/server";
 import { memoryStore } from "llmethod/store";
 import { scripted } from "llmethod/testing";
 import { API, fetchAs } from "../support/chat-clients";
-import { call, never } from "../support/runs";
+import { call, tick } from "../support/runs";
 import { heard, PNG, Shop, shopWith, type Settings } from "./shop";
 
 const message = (...parts: object[]) => ({ id: "c1", messages: [{ id: "m1", role: "user", parts }] });
@@ -148,16 +148,22 @@ test("an answer that `returns` refuses never leaves the server", async () => {
   expect((await (await app.post(message(text("Hi")))).text()).match(/PRIVATE|fine/g)).toEqual(["fine"]);
 });
 
-test("a message that is stopped before a run hook has passed it on never reaches the model", async () => {
-  let stop!: (stopped: unknown) => void;
-  const stopped = new Promise((resolve) => (stop = resolve));
-  const run: Middleware["run"] = (args, next) =>
-    args[0] === "private" ? (stop(app.fetch(`${API}/c1/stream`, { method: "DELETE" })), never()) : next(args);
+test("a message that is stopped while a run hook works is kept as the hook passed it on", async () => {
+  let stopped: Promise<Response> | undefined;
+  const run: Middleware["run"] = async (_, next) => {
+    stopped ??= app.fetch(`${API}/c1/stream`, { method: "DELETE" });
+    await tick(20);
+    return next(["***"]);
+  };
   const app = setUp(["Hello."], { options: { use: [{ run }] } });
   await (await app.post(message(text("private")))).text();
   await stopped;
   await (await app.post({ id: "c1", messages: [{ id: "m2", role: "user", parts: [text("Hi")] }] })).text();
-  expect(heard(app.requests[0]).join()).not.toContain("private");
+  expect(heard(app.requests[0])).toEqual([
+    '{"message":"***"}',
+    expect.stringContaining("interrupted"),
+    '{"message":"***"}',
+  ]);
 });
 
 test("the server's own code can read a chat, and deleting it leaves nothing that lasts", async () => {
