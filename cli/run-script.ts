@@ -3,9 +3,9 @@ import { constants, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { Command } from "commander";
-import writeAtomically from "write-file-atomic";
 import { refuse } from "../lib/errors";
 import { parseObject } from "../lib/models/calls";
+import { replaceFile } from "../lib/replace-file";
 import { Chat } from "../lib/middleware/chat/chat";
 import { printable } from "../lib/printable";
 import type { Listener } from "../lib/events";
@@ -91,7 +91,7 @@ async function runTurns(script: string, input: string, flags: Flags, options: Sc
       display.endLine();
       // A turn that failed after it had called a tool is part of the chat too.
       const after = JSON.stringify(chat);
-      if (file && after !== before) await writeAtomically(file, after, { mode: 0o600 });
+      if (file && after !== before) await replaceFile(file, after, 0o600);
       if (inline && after !== before && content === undefined)
         display.result(JSON.stringify({ done: false, content: "", state: chat }));
     }

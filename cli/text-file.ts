@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { replaceFile } from "../lib/tools/files/replace";
+import { replaceFile } from "../lib/replace-file";
 import { decodeText } from "../lib/text";
 
 const BYTE_ORDER_MARK = "\uFEFF";

@@ -5,7 +5,7 @@ import { openInputs } from "../../lib/bulk/inputs";
 import { BulkMethod } from "../../lib/bulk/method";
 import { dollars, noProgress, showProgress } from "../../lib/bulk/progress";
 import { messageOf } from "../../lib/errors";
-import { replaceFile } from "../../lib/tools/files/replace";
+import { replaceFile } from "../../lib/replace-file";
 import { resultType } from "../../lib/schema";
 import { asJson } from "../../lib/schema/json";
 import { shapeOf } from "../../lib/schema/codec/shape";

@@ -3,6 +3,7 @@ import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { LlmethodError, messageOf } from "../errors";
+import { replaceFile } from "../replace-file";
 
 /** Apache-2.0, 24 MB, English. The revision is fixed, so that a text's vector never changes. */
 const REPOSITORY = "Xenova/all-MiniLM-L6-v2";
@@ -44,6 +45,5 @@ async function download(url: string, path: string): Promise<void> {
     throw new Error("the reply is a web page");
   const bytes = Buffer.from(await response.arrayBuffer());
   await mkdir(dirname(path), { recursive: true });
-  const writeFileAtomic = require("write-file-atomic") as typeof import("write-file-atomic");
-  await writeFileAtomic(path, bytes);
+  await replaceFile(path, bytes);
 }

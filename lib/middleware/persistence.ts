@@ -100,7 +100,7 @@ async function checkNotEnded(store: Store, { id, memory }: State, isStored: bool
   const began = memory[BEGAN] as number | undefined;
   const expired = !isStored && began !== undefined && Date.now() - began >= KEEP_MS;
   if (!expired && (await store.get(keysOf(id).ended)) === undefined) return;
-  const message = `the store no longer has this run, so it ended over ${KEEP_DAYS} days ago or was deleted. Resuming it could repeat its tool calls. Call the method again if that is what you mean.`;
+  const message = `the store no longer has this run, so it ended over ${KEEP_DAYS} days ago, was deleted or was rewound. Resuming it could repeat its tool calls. Call the method again if that is what you mean.`;
   throw new LlmethodError("setup", message);
 }
 

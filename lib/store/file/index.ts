@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import writeFileAtomic from "write-file-atomic";
 import { checkVersion, LlmethodError, messageOf, refuse } from "../../errors";
 import { KeyedLock } from "../../lock";
+import { replaceFileSync } from "../../replace-file";
 import { endOf, expiryOf, isForever } from "../arguments";
 import type { Store } from "../store";
 import { claim, holderOf } from "./claim";
@@ -42,10 +42,7 @@ export function fileStore(dir: string): Store {
     if (text) checkVersion(JSON.parse(text), LAYOUT_VERSION, `the store in ${root}`);
     else {
       fs.mkdirSync(root, { recursive: true, mode: PRIVATE_FOLDER });
-      writeFileAtomic.sync(file, JSON.stringify({ version: LAYOUT_VERSION }), {
-        mode: PRIVATE_FILE,
-        fsync: false,
-      });
+      replaceFileSync(file, JSON.stringify({ version: LAYOUT_VERSION }), PRIVATE_FILE);
     }
     versionChecked = true;
   }

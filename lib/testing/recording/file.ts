@@ -1,6 +1,6 @@
 import * as fs from "node:fs";
 import { dirname } from "node:path";
-import { checkVersion, decodeText, messageOf, refuse } from "../../internal";
+import { checkVersion, decodeText, messageOf, refuse, replaceFileSync } from "../../internal";
 import { fromVersion1, isExchange, RECORDING_VERSION, type Exchange, type Recording } from "./format";
 
 const END_OF_EXCHANGE = "\n    }";
@@ -27,10 +27,9 @@ export class RecordingFile {
     }
     const text = `\n${JSON.stringify(exchange, null, 2)}`.replaceAll("\n", "\n    ") + END;
     if (this.#size === undefined) {
-      const { sync: writeAtomically } = require("write-file-atomic") as typeof import("write-file-atomic");
       const head = `{\n  "version": ${RECORDING_VERSION},\n  "model": ${JSON.stringify(model)},\n  "exchanges": [`;
       fs.mkdirSync(dirname(this.path), { recursive: true });
-      writeAtomically(this.path, head + text, { fsync: false });
+      replaceFileSync(this.path, head + text);
     } else {
       fs.truncateSync(this.path, this.#size - END.length);
       fs.appendFileSync(this.path, `,${text}`);

@@ -1,10 +1,15 @@
-import { randomUUID } from "node:crypto";
-import fs from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { newId } from "./hash";
+
+const files = (): typeof import("node:fs") => require("node:fs") as typeof import("node:fs");
 
 const ifAbsent = (error: NodeJS.ErrnoException): undefined => {
   if (error.code !== "ENOENT") throw error;
 };
+
+function draftBeside(file: string): string {
+  const { dirname, join } = require("node:path") as typeof import("node:path");
+  return join(dirname(file), `.llmethod-${newId()}.draft`);
+}
 
 /**
  * Gives a user's file a new content, or leaves it as it was. It follows a link, and keeps the mode and owner.
@@ -13,11 +18,13 @@ const ifAbsent = (error: NodeJS.ErrnoException): undefined => {
 export async function replaceFile(
   file: string,
   content: string | Buffer | AsyncIterable<Buffer>,
+  newMode?: number,
 ): Promise<void> {
+  const fs = files().promises;
   const real = (await fs.realpath(file).catch(ifAbsent)) ?? file;
   const old = await fs.stat(real).catch(ifAbsent);
-  const draft = join(dirname(real), `.llmethod-${randomUUID()}.draft`);
-  const handle = await fs.open(draft, "wx", old?.mode);
+  const draft = draftBeside(real);
+  const handle = await fs.open(draft, "wx", old?.mode ?? newMode);
   try {
     await fs.writeFile(handle, content);
     // Only root may give a file away, and some file systems have neither owners nor modes.
@@ -30,5 +37,17 @@ export async function replaceFile(
     await handle.close();
     await fs.rm(draft, { force: true });
     throw error;
+  }
+}
+
+/** The same for a small file of our own. */
+export function replaceFileSync(file: string, content: string, mode?: number): void {
+  const { renameSync, rmSync, writeFileSync } = files();
+  const draft = draftBeside(file);
+  try {
+    writeFileSync(draft, content, { mode });
+    renameSync(draft, file);
+  } finally {
+    rmSync(draft, { force: true });
   }
 }
