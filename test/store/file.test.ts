@@ -105,6 +105,19 @@ test("a write resolves only once the disk has it, and writes that come together 
   expect(order.filter((step) => step === "synced").length).toBeLessThan(10);
 });
 
+test("many writes at once hold only a few files open", async () => {
+  const store = fileStore(newFolder());
+  let [open, most] = [0, 0];
+  const spy = jest.spyOn(fs, "fsync").mockImplementation((_, done) => {
+    most = Math.max(most, ++open);
+    setImmediate(() => (open--, done(null)));
+  });
+  await Promise.all(Array.from({ length: 100 }, (_, n) => store.set(`key ${n}`, "x"))).finally(() =>
+    spy.mockRestore(),
+  );
+  expect(most).toBe(16);
+});
+
 test("a folder of a later layout is refused", async () => {
   const dir = newFolder();
   await fileStore(dir).set("a", "x");

@@ -1,8 +1,12 @@
 import fs from "node:fs";
 import path from "node:path";
 import { promisify } from "node:util";
-import { KeyedLock } from "../../lock";
+import { KeyedLock, Lock } from "../../lock";
 import { ifPresent } from "./system";
+
+/** A flush holds a file open, and a process may open only so many. The others wait for one of these turns. */
+const turns = Array.from({ length: 16 }, () => new Lock());
+let flushes = 0;
 
 /** Waits for the disk. Writes that come while it waits for one key share the next wait. */
 export class Flusher {
@@ -27,9 +31,11 @@ export class Flusher {
   }
 }
 
-async function flushFile(name: string, flags: string): Promise<void> {
-  const file = ifPresent(() => fs.openSync(name, flags));
-  // The key has been deleted since it was written.
-  if (file === undefined) return;
-  await promisify(fs.fsync)(file).finally(() => fs.closeSync(file));
+function flushFile(name: string, flags: string): Promise<void> {
+  return turns[flushes++ % turns.length]!.hold(async () => {
+    const file = ifPresent(() => fs.openSync(name, flags));
+    // The key has been deleted since it was written.
+    if (file === undefined) return;
+    await promisify(fs.fsync)(file).finally(() => fs.closeSync(file));
+  });
 }
