@@ -48,14 +48,22 @@ export async function summarise(draft: Draft, boundary: number, room: number): P
     const earlier = marks.summary?.text;
     const about = { earlier, transcript, words: Math.ceil(tokens / 2), withinJob: job < end };
     const { message, finish } = await draft.sendOther({ ...summaryRequest(request, run, about), maxTokens });
-    const written = finish === "refusal" || message.calls?.length ? "" : summaryIn(message.content, request);
+    const written =
+      finish === "refusal" || message.calls?.length ? "" : (withoutReasoning(message.content)?.trim() ?? "");
     const text = written.slice(0, safeCut(written, 2 * tokens * BYTES_PER_TOKEN));
+    // A doubtful text may still be a summary, so it is kept, but it does not replace the earlier one.
+    const isDoubtful = !text || mayBeNoAnswer(text, request);
+    const kept = [isDoubtful && earlier?.slice(0, safeCut(earlier, 2 * tokens * BYTES_PER_TOKEN)), text];
     const shortened = Object.entries(marks.shortened ?? {}).filter(([at]) => Number(at) >= end);
     draft.change({
-      summary: { text: text || (earlier ?? "(None was written.)"), end, ...(job < end && { job }) },
+      summary: {
+        text: kept.filter(Boolean).join("\n\n") || "(None was written.)",
+        end,
+        ...(job < end && { job }),
+      },
       shortened: Object.fromEntries(shortened),
     });
-    const lacking = (partial && count === 0) || !text || text !== written || finish === "length";
+    const lacking = (partial && count === 0) || isDoubtful || text !== written || finish === "length";
     if (lacking || needsRecall) draft.offerRecall();
     if (lacking) {
       const warning =
@@ -66,13 +74,11 @@ export async function summarise(draft: Draft, boundary: number, room: number): P
   }
 }
 
-/** A reply without its reasoning, or nothing if it is no answer. */
-function summaryIn(reply: string, { tools }: Request): string {
-  const text = withoutReasoning(reply)?.trim() ?? "";
+function mayBeNoAnswer(text: string, { tools }: Request): boolean {
   const names = tools.map(({ name }) => name);
   // A longer text may be a summary that tells of a refusal.
   const refuses = text.length <= MAX_REFUSAL_CHARS && isRefusal(text);
-  return refuses || textProblem(text, names, false) ? "" : text;
+  return refuses || textProblem(text, names, false) !== undefined;
 }
 
 const attachmentsOf = (message: Message): number =>

@@ -210,6 +210,10 @@ describe("a chat's summary", () => {
     expect(toolNames(await requestAfter({ text, finish }))).toEqual(["recall"]);
   });
 
+  test("that only looks like a refusal is kept", async () => {
+    expect(textOf(await requestAfter({ text: 'Ann (ZX81) said "I cannot log in".' }))).toContain("ZX81");
+  });
+
   test("is kept without its reasoning", async () => {
     const request = await requestAfter({ text: `<think>${"Let me see. ".repeat(400)}</think>Booking ZX81.` });
     expect([textOf(request).match(/Let me see|Booking ZX81/g), request.tools]).toEqual([
