@@ -111,12 +111,15 @@ export function enter<T>(next: Ambient, work: () => T): T {
   return (storage ??= createStorage()).run(next, work);
 }
 
+/** Jobs that schedule one another share a context for ever, so it keeps only the newest. */
+const MAX_EXPOSURES = 32;
+
 /** Records an exposure in the current context, in place of an earlier one of the same kind and instance. */
 export function noteExposure({ instance, layers, frame }: Caller, certain: boolean): void {
   const around = ambient();
   if (!around) return;
   const others = around.exposures?.filter((each) => each.instance !== instance || each.certain !== certain);
-  around.exposures = [...(others ?? []), { instance, layers, frame, certain }];
+  around.exposures = [...(others ?? []).slice(1 - MAX_EXPOSURES), { instance, layers, frame, certain }];
 }
 
 /** Runs code that may have the instance of `call`. The exposure shows only in what that code starts. */
