@@ -11,7 +11,7 @@ const MAX_OBJECTS = 1_000;
 const NAMES_OWNER =
   /(^|_)((tenant|org|organi[sz]ation|account|customer|company|user|owner|team|workspace|project|shop|site)(_?(id|name|slug|number|code|key))?|database|db_name|namespace|schema|bucket|key_prefix)$/;
 const CHANGES_BY_ITSELF =
-  /(^|_)(last|next|status|state|phase|version|at|time|timestamp|date|now|started|created|expires|session|request|trace|span|run|pid|nonce|cursor|token|key|secret|password|error|log|buffer)(_|$)|(^|_)(db|client|conn|connection|socket|pool|instance|process|worker)_(uu)?id$|^(uu)?id$/;
+  /(^|_)(last|next|status|state|phase|version|at|time|timestamp|date|now|started|created|expires|session|request|trace|span|run|pid|nonce|cursor|token|key|secret|password|error|log|buffer|current|correlation|tmp|temp)(_|$)|(^|_)(db|client|conn|connection|socket|pool|instance|process|worker)_(uu)?id$|^(uu)?id$/;
 
 const words = (name: string): string => name.replace(/(?<=[a-z\d])(?=[A-Z])/g, "_").toLowerCase();
 
@@ -51,13 +51,16 @@ export function ownerOf(instance: object, { inject, tools }: Merged): Record<str
     seen.add(object);
     const isInstance = !Array.isArray(object) && !isPlainData(object);
     const textsCount = path[0] === "inject" && !isInner && !(object instanceof EventEmitter);
-    const holders = [path.at(-1), isInstance && object.constructor.name];
+    const holders = [path.at(-1), isInstance && object.constructor?.name];
     for (const [name, value] of fieldsOf(object)) {
       if (typeof value === "object") {
         if (path.length < MAX_DEPTH)
           waiting.push({ path: [...path, name], value, isInner: isInner || isInstance });
       } else if (["string", "number", "bigint"].includes(typeof value) && (isInner || isInstance)) {
-        const isOwner = namesOwner(name) || holders.some((holder) => namesOwner(`${holder}_${name}`));
+        // A number that is not named as an id may be a count, such as `usage.user`.
+        const mayIdentify = typeof value === "string" || /(^|_)(id|number|code)$/.test(words(name));
+        const isOwner =
+          mayIdentify && (namesOwner(name) || holders.some((holder) => namesOwner(`${holder}_${name}`)));
         if (isOwner || (textsCount && typeof value === "string" && !CHANGES_BY_ITSELF.test(words(name))))
           hashes[[...path, name].join(".")] = hashOf(String(value));
       }

@@ -24,7 +24,8 @@ export function quoteLongArguments(json: string): string {
 export function markRounded(json: string): string {
   if (!LONG_NUMBER.test(json)) return json;
   return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d[\d.e+-]*/g, (token) => {
-    const isLong = Math.abs(Number(token)) > Number.MAX_SAFE_INTEGER && LONG_NUMBER.test(token);
+    // A number with an exponent is a measurement, and no id.
+    const isLong = Math.abs(Number(token)) > Number.MAX_SAFE_INTEGER && !token.includes("e");
     return isLong && String(Number(token)) === token ? LOST_DIGITS : token;
   });
 }

@@ -48,8 +48,8 @@ class FoldedText {
 }
 
 const WORD = /[\p{L}\p{N}]{2}/u;
-/** The two sides of the comma in "1,500" or "2,5", but not in a row of values such as "7,12,45". */
-const BEFORE_COMMA = String.raw`(?<![\d,])\d{1,3}(?:,\d{3}){0,6}`;
+/** The two sides of the comma in "1,500" or "2,5", but not in a row of values such as "7,12,45", or "7,12" alone on a line. */
+const BEFORE_COMMA = String.raw`(?<![\d,])(?!(?<=\n)\d+,\d\d?\r?(?:\n|$))\d{1,3}(?:,\d{3}){0,6}`;
 const AFTER_COMMA = String.raw`\d{1,3}(?:,\d{3}){0,6}(?!\d|,\S)`;
 /**
  * A place that is surely inside a number or a word. Only letters that have a case count, since other scripts
@@ -57,7 +57,8 @@ const AFTER_COMMA = String.raw`\d{1,3}(?:,\d{3}){0,6}(?!\d|,\S)`;
  */
 const INSIDE = new RegExp(
   [
-    String.raw`(?<=\p{Nd})\.?\p{Nd}|(?<=\p{Nd}\.)\p{Nd}`,
+    // After a year and a full stop, a digit is the mark of a footnote.
+    String.raw`(?<=\p{Nd})\.?\p{Nd}|(?<=\p{Nd}\.)(?<!\s(?:19|20)\d\d\.)\p{Nd}`,
     `(?<=${BEFORE_COMMA}),${AFTER_COMMA}|(?<=${BEFORE_COMMA},)${AFTER_COMMA}`,
     String.raw`(?<=(?<!\\)\p{LC}\p{M}?)[\p{Ll}\p{M}]|(?<=\p{Lu})\p{Lu}`,
   ].join("|"),

@@ -30,7 +30,9 @@ export async function judge(
   answer: string,
 ): Promise<{ value: unknown } | undefined> {
   const { liveState: state, options, conversation } = run;
-  const read = await run.race(result.read(answer, { tools: state.offered ?? state.tools }));
+  const { messages, rejected } = state;
+  const repeated = rejected?.at(-2) === messages.length - 3 && messages.at(-3)!.content === answer;
+  const read = await run.race(result.read(answer, { tools: state.offered ?? state.tools, repeated }));
   const judged = read.ok && checks?.length ? await check(run, checks, read.value) : read;
   if (judged.ok) return judged;
 

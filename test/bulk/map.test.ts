@@ -253,6 +253,8 @@ describe("with a store and an id", () => {
     readonly queries = ++Database.count;
     readonly connectionId = `connection ${this.queries}`;
     readonly status = `busy ${this.queries}`;
+    readonly correlationId = `call ${this.queries}`;
+    readonly usage = { user: this.queries };
     constructor(
       readonly fields: object = {},
       readonly file = "",

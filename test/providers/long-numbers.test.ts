@@ -74,7 +74,7 @@ describe("a 64-bit id in a call", () => {
   });
 
   test("goes back for repair if an AI SDK package has parsed it", async () => {
-    const calls = [Number(ID), 6.02e23, 0.1234567890123456].map((id, index) => ({
+    const calls = [Number(ID), 5.972168494074286e24, 0.1234567890123456].map((id, index) => ({
       type: "tool-call",
       toolCallId: `c${index}`,
       toolName: "remove",
@@ -85,6 +85,6 @@ describe("a 64-bit id in a call", () => {
     const model = { specificationVersion: "v2", provider: "p", modelId: "m", doGenerate, doStream() {} };
     const posts = new Posts();
     await withOptions(posts, { model: model as never }).tidy();
-    expect(posts.ran).toEqual([6.02e23, 0.1234567890123456]);
+    expect(posts.ran).toEqual([5.972168494074286e24, 0.1234567890123456]);
   });
 });

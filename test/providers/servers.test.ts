@@ -124,6 +124,10 @@ describe("a server that a gateway hides", () => {
     expect((await failure(askCounting([100, 130], [9000, 700]))).code).toBe("context");
   });
 
+  test("is trusted if it counts nothing, as for a reply from its cache", async () => {
+    expect((await askCounting([100, 130], [9000, 0]))!.message.content).toBe("Hi.");
+  });
+
   test("is trusted if it gives the same count for every request", async () => {
     expect((await askCounting([5, 10], [9000, 10]))!.message.content).toBe("Hi.");
   });

@@ -283,6 +283,8 @@ describe("a Quote", () => {
 
   test.each([
     { written: "5%", source: "2.5% or 5%.", start: 8 },
+    { written: "34", source: "id,age\n1,34\n2,45", start: 9 },
+    { written: "in 2020.", source: "Up in 2020.3 Then", start: 3 },
     { written: "7", source: "At 7pm.", start: 3 },
     { written: "45", source: "Ann,12,45,Ayr", start: 7 },
     { written: "45天", source: "请在45天内付款", start: 2 },

@@ -278,6 +278,18 @@ describe("a reply that is not an answer", () => {
     await issuesOf(read(method, reply));
   });
 
+  test("dots inside a list are accepted if the model gives the same answer again, and a last item of dots is not", async () => {
+    const insisting = (reply: string) => watched(new Ask(), [reply, reply, reply]);
+    const pages = insisting('["1", "2", "...", "10"]');
+    expect([await pages.view.strings(), pages.requests.length]).toEqual([["1", "2", "...", "10"], 2]);
+    await issuesOf(insisting('["1", "2", "..."]').view.strings());
+  });
+
+  test("a tool's signature on a line of its own is no call", async () => {
+    const about = "I have one tool:\n\nmaster(port: string)\n\nAsk me anything.";
+    expect(await replying(new Harbour(), about).text()).toBe(about);
+  });
+
   test("a pair of types beside real text is no template", async () => {
     class Code {
       @llm() async read(): Promise<{ name: string; signature: { takes: string; gives: string } }> {}
@@ -364,6 +376,18 @@ describe("a reply with one reading", () => {
     { method: "total", reply: `I couldn't find any errors.\n{"total": 0}`, value: { total: 0 } },
     { method: "total", reply: 'Wait, there is tax.\n{"total": 2}\nIt is actually due.', value: { total: 2 } },
     { method: "strings", reply: "I couldn't find a port.\n[]", value: [] },
+    { method: "total", reply: '{"total": 0}\nI did not find anything wrong.', value: { total: 0 } },
+    {
+      method: "pet",
+      reply: 'I could not find its kind, so I left it out.\n{"name":"Rex"}',
+      value: { name: "Rex" },
+    },
+    {
+      method: "boat",
+      reply: '{"type":"new(KEY)"}\nI used KEY as a placeholder for your key.',
+      value: { type: "new(KEY)" },
+    },
+    { method: "numbers", reply: "Die Primzahlen sind [2, 3, 5, 7].", value: [2, 3, 5, 7] },
     { method: "numbers", reply: "The primes are [2, 3].", value: [2, 3] },
     { method: "numbers", reply: "The terms name two periods [1, 2]:\n[30, 45]", value: [30, 45] },
     { method: "label", reply: '["spam"]', value: "SPAM" },

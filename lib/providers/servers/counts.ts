@@ -15,7 +15,8 @@ export class CountCheck {
 
   /** Throws a `Failure` if the server has read less than it was sent. */
   check({ inputTokens, cachedTokens, incomplete }: Usage, request: ModelRequest): void {
-    if (incomplete || cachedTokens > 0) return;
+    // A gateway that answers from its own cache counts nothing.
+    if (incomplete || cachedTokens > 0 || inputTokens === 0) return;
     const chars = textsOf(request).reduce((sum, text) => sum + text.length, 0);
     if (inputTokens * CHARS_PER_TOKEN >= chars) return void (this.#credible = inputTokens);
     const fillsWindow = inputTokens >= SMALLEST_WINDOW && Number.isInteger(Math.log2(inputTokens));

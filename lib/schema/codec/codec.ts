@@ -41,6 +41,8 @@ export interface ResultCodec {
 export interface ReadOptions {
   /** The names of the tools on offer, by which a call that was written as text is known. */
   tools?: readonly string[];
+  /** The model has given this very reply again after it was sent back, which settles a slight doubt. */
+  repeated?: boolean;
 }
 
 export interface Outline {

@@ -76,9 +76,9 @@ class ReplyCodec implements ResultCodec {
     return (this.madeOutline ??= { form: this.form, schema: outlineSchema(this.value.type.schema) });
   }
 
-  async read(text: string, { tools = [] }: ReadOptions = {}): Promise<Checked> {
+  async read(text: string, { tools = [], repeated }: ReadOptions = {}): Promise<Checked> {
     if (this.form === "text") return this.readPlain(text, tools);
-    const checked = readText(this.expectation, text, tools);
+    const checked = readText(repeated ? { ...this.expectation, repeated } : this.expectation, text, tools);
     return this.narrowed ? this.narrowed.finish(await checked) : checked;
   }
 

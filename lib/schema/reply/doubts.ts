@@ -26,11 +26,14 @@ const DISOWNED = words(
 );
 const RETRACTION =
   /(?:^|[.!\n])[\s`*(]{0,20}(?:(?:but|no|oh|hmm),? )?(?:wait|actually|correction|oops|sorry|scratch that|my mistake|on second thought)\**[,:.!—]|\bI (?:forgot|miscalculated|misread|made (?:a mistake|an error))\b/i;
-const STAND_IN = words(String.raw`as (?:an? )?placeholders?|(?:placeholder|dummy|made.up) (?:values?|data)`);
+const STAND_IN = words(
+  String.raw`as (?:an? )?placeholders?(?! for your)|(?:placeholder|dummy|made.up) (?:values?|data)`,
+);
 const NOT_FOUND = words(
-  String.raw`(?:could(?: not|n['’]t)|did(?: not|n['’]t)|unable to) (?:find|locate|determine|see)(?! any (?:\w+ )?\w+s\b)`,
+  String.raw`(?:could(?: not|n['’]t)|did(?: not|n['’]t)|unable to) (?:find|locate|determine|see)(?! anything\b| any (?:\w+ )?\w+s\b)`,
   String.raw`no \w+ (?:was|is) (?:attached|provided|given|included)`,
 );
+const LEFT_OUT = words(String.raw`left (?:it |that |them )?out|omitted (?:it|that|them)`);
 const PRESENTING =
   /(?:\b(?:is|are|be|get|gives?|found|returns?|answer|result|output|json)|[^\p{L}\s]|^)\s*$/iu;
 
@@ -50,11 +53,10 @@ const LAST_ITEMS = [
   String.raw`(?!etc")${DOTS}? ?\(?(?:etc\.?|and so on|(?:and )?\d+ more(?: \w+)?|truncated)\)?${DOTS}?`,
   String.raw`${DOTS}[^"]{0,40}${HOW_MANY_MORE}[^"]{0,60}|[[(][\w ]{0,40}${HOW_MANY_MORE}[\w ]{0,60}[\])]`,
 ];
-/** A list whose last item stands for the others, such as `"..."`, `"and 20 more"` or `{"name": "..."}`. */
-const ELIDED_END = new RegExp(
-  String.raw`,\s*(?:"(?:${LAST_ITEMS.join("|")})"|\{(?:\s*"[^"]{1,60}"\s*:\s*"${DOTS}"\s*,?)+\s*\})\s*\]`,
-  "i",
-);
+/** A list whose last item stands for the others, such as `"..."` or `"and 20 more"`. */
+const ELIDED_END = new RegExp(String.raw`,\s*"(?:${LAST_ITEMS.join("|")})"\s*\]`, "i");
+/** The same with a record, `{"name": "..."}`, which may also be a subtitle. */
+const ELIDED_RECORD = new RegExp(String.raw`,\s*\{(?:\s*"[^"]{1,60}"\s*:\s*"${DOTS}"\s*,?)+\s*\}\s*\]`);
 /** Dots before the last item or two, among items that start alike. In the words of a sentence, they are a word. */
 const ELIDED_MIDDLE = new RegExp(
   ["\\p{Lu}", "\\p{Ll}", "\\d"]
@@ -65,10 +67,10 @@ const ELIDED_MIDDLE = new RegExp(
 );
 
 /** Whether a list in this JSON text has an item that stands for others. */
-export function hasElidedList(text: string): boolean {
-  return (
-    ELIDED_END.test(text) || ((text.includes('"..."') || text.includes('"…"')) && ELIDED_MIDDLE.test(text))
-  );
+export function hasElidedList(text: string, repeated = false): boolean {
+  if (ELIDED_END.test(text)) return true;
+  const hasDots = text.includes('"..."') || text.includes('"…"');
+  return hasDots && !repeated && (ELIDED_RECORD.test(text) || ELIDED_MIDDLE.test(text));
 }
 
 /** The last sentence or line before some JSON, without the fence that opens it. */
@@ -101,7 +103,7 @@ export function retracts(after: string): boolean {
 
 /** Whether the prose says that the model found nothing, and the JSON has a value all the same. */
 export function isStandIn(json: unknown, prose: string, before: string): boolean {
-  if (!STAND_IN.test(prose) && !NOT_FOUND.test(prose)) return false;
+  if ((!STAND_IN.test(prose) && !NOT_FOUND.test(prose)) || LEFT_OUT.test(prose)) return false;
   const values = leavesOf(json);
   // These say "nothing" themselves, so the prose only explains them.
   if (values.some((value) => value === null || value === false)) return false;
@@ -119,7 +121,7 @@ function leavesOf(json: unknown): unknown[] {
 
 /** Whether a list in a sentence is the numbers of its sources, as in "It takes 30 days [1, 2]." */
 export function isCitation(json: unknown, before: string): boolean {
-  if (!Array.isArray(json) || !/\p{L} ?$/u.test(before)) return false;
+  if (!Array.isArray(json) || json.length > 3 || !/\p{L} ?$/u.test(before)) return false;
   const ascends = json.every(
     (each, at) => Number.isInteger(each) && each > (json[at - 1] ?? 0) && each < 100,
   );

@@ -75,8 +75,11 @@ export function hasCallSyntax(text: string, tools: readonly string[]): boolean {
 /** Whether the line from `start` ends with a bracket, and is not offered as an example. */
 function fillsLine(text: string, start: number): boolean {
   const line = text.slice(start, text.indexOf("\n", start) + 1);
+  const isSignature = /\w\??: (?:string|number|boolean|str|int)\b/.test(line);
   return (
-    /[)\]}>]$/.test(line.trimEnd()) && !introducesExample(text.slice(Math.max(0, start - LOOKAHEAD), start))
+    !isSignature &&
+    /[)\]}>]$/.test(line.trimEnd()) &&
+    !introducesExample(text.slice(Math.max(0, start - LOOKAHEAD), start))
   );
 }
 

@@ -11,6 +11,8 @@ import { EMPTY } from "./text";
 
 /** What a reply should hold. */
 export interface Expectation {
+  /** See `ReadOptions.repeated`. */
+  repeated?: boolean;
   shape: Shape;
   repair: DecodeOptions["repair"];
   /** A key that the value may come under, and whether the model was asked to put it there. */
@@ -24,14 +26,16 @@ const UNFINISHED_LIST = "the reply leaves items out; give every item, as JSON an
 function valueProblem(
   json: unknown,
   text: string,
-  { shape, wrapper }: Expectation,
+  { shape, wrapper, repeated }: Expectation,
   tools: Tools,
 ): string | undefined {
   const isDeclared = (key: string): boolean => vocabularyOf(shape).keys.has(key) || key === wrapper?.key;
   const isOpen = shape.options.some(({ rest, kind }) => (kind === "array" ? rest?.rest : rest) !== undefined);
   if (isCallJson(json, { tools, isDeclared, isOpen })) return LEAKED_CALL;
   const wrapperKey = wrapper?.expected ? wrapper.key : undefined;
-  return isEcho(json, shape, wrapperKey) || holdsTemplate(json, text, shape) ? ECHO : undefined;
+  return isEcho(json, shape, wrapperKey) || (!repeated && holdsTemplate(json, text, shape))
+    ? ECHO
+    : undefined;
 }
 
 /** For a reply whose `text` is this JSON and nothing else. */
@@ -42,7 +46,10 @@ export function jsonProblem(
   tools: Tools,
 ): string | undefined {
   if (!/\S/.test(text)) return EMPTY;
-  return valueProblem(json, text, expectation, tools) ?? (hasElidedList(text) ? UNFINISHED_LIST : undefined);
+  return (
+    valueProblem(json, text, expectation, tools) ??
+    (hasElidedList(text, expectation.repeated) ? UNFINISHED_LIST : undefined)
+  );
 }
 
 /** For any other reply, before its JSON is decoded. */
@@ -60,7 +67,7 @@ export function replyProblem(
     const found = valueProblem(json, text, expectation, tools);
     if (found) return found;
   }
-  return hasElidedList(text) ? UNFINISHED_LIST : undefined;
+  return hasElidedList(text, expectation.repeated) ? UNFINISHED_LIST : undefined;
 }
 
 /** For the candidates that were meant as the answer, which all agree. */
