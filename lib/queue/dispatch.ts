@@ -23,6 +23,7 @@ import {
   type Merged,
 } from "../internal";
 import {
+  overriddenTools,
   checkJobData,
   QUEUE_VERSION,
   type Ending,
@@ -143,6 +144,7 @@ export class Dispatch {
       version: QUEUE_VERSION,
       by: this.#by,
       ...(first !== id && { first }),
+      overrides: overriddenTools(run.instance!),
       options,
       ...withRunId(own, state.id, idOnWorkers),
     };

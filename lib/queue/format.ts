@@ -1,5 +1,5 @@
 import type { Json, Pending, State } from "../index";
-import { checkVersion, type Encoded, type Merged, type SavedError } from "../internal";
+import { checkVersion, membersOf, type Encoded, type Merged, type SavedError } from "../internal";
 
 /** Of `JobData`, and of the journal that is kept beside it. */
 export const QUEUE_VERSION = 1;
@@ -11,6 +11,8 @@ export interface JobData {
   by: string;
   /** For a later job of a named call, the id of that call's first job. */
   first?: string;
+  /** See `overriddenTools`. */
+  overrides?: string[];
   state: State;
   answers: Record<string, Json>;
   options: Merged;
@@ -27,6 +29,13 @@ export type Ending = { value: Encoded } | { pending: Pending[] } | { failure: Jo
 export interface Progress {
   state?: State;
   ending?: Ending;
+}
+
+/** A state names only the class that declares its method. These show a subclass, whose own name a bundler may change. */
+export function overriddenTools(instance: object): string[] {
+  return [...membersOf(instance).values()]
+    .filter(({ tool, overridden, inherited }) => tool && (overridden || inherited.length > 0))
+    .map(({ name }) => name);
 }
 
 /** Another program's job has no version at all. */

@@ -12,7 +12,7 @@ import {
   type Codec,
   type Layer,
 } from "../internal";
-import { checkJobData, type Ending, type JobData, type Progress } from "./format";
+import { checkJobData, overriddenTools, type Ending, type JobData, type Progress } from "./format";
 import type { LeaseStatus, QueueRedis } from "./redis";
 import type { WorkerRequests } from "./requests";
 
@@ -78,6 +78,11 @@ export class JobRunner {
     const served = this.worker.methods.get(state.method);
     if (!served) {
       const message = `the worker that took it has no such method. Pass an instance of its class to work(), or give each set of classes a "queue" of its own.`;
+      throw new LlmethodError("setup", message);
+    }
+    const lacking = data.overrides?.find((name) => !overriddenTools(served.instance).includes(name));
+    if (lacking !== undefined) {
+      const message = `it was called on a subclass that overrides the tool "${lacking}", and the worker that took it has another class. Pass an instance of the subclass to work(), with a "queue" of its own.`;
       throw new LlmethodError("setup", message);
     }
     if (Object.keys(data.answers).length > 0) await this.worker.redis.markAnswered(this.id);

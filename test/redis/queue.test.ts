@@ -665,6 +665,12 @@ describe("set-up faults are named", () => {
     await expect(remote(new Other(), { connection: redis.url, queue }).think()).rejects.toThrow(
       "no such method",
     );
+    class DryRun extends Shop {
+      override refund(): void {}
+    }
+    await expect(remote(new DryRun(), { connection: redis.url, queue }).help("?")).rejects.toThrow(
+      'overrides the tool "refund"',
+    );
     const { id } = await jobs.add("Shop.help", { version: 2 });
     await until(async () => (await jobs.getJobState(id!)) === "failed");
     expect((await jobs.getJob(id!))?.failedReason).toContain("version 2");
