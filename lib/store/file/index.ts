@@ -8,7 +8,7 @@ import { replaceFileSync } from "../../replace-file";
 import { endOf, expiryOf, isForever } from "../arguments";
 import type { Store } from "../store";
 import { claim, holderOf } from "./claim";
-import { Flusher } from "./flush";
+import { flushFile, flushFolder } from "./flush";
 import { appendEntry, deleteLog, hasLog, LOG_FILES, logExpiry, readEntries } from "./log";
 import { fileNameOf, ifPresent, PRIVATE_FILE, PRIVATE_FOLDER } from "./system";
 import { deleteValue, readValue, VALUE_FILES, valueExpiry, writeValue } from "./value";
@@ -32,7 +32,6 @@ export function fileStore(dir: string): Store {
   const lockOwner = randomUUID();
   /** Operations on a key happen in the order of the calls. */
   const order = new KeyedLock();
-  const flusher = new Flusher();
   let versionChecked = false;
   let unswept: string[] = [];
 
@@ -111,13 +110,15 @@ export function fileStore(dir: string): Store {
     endings: string[],
     action: (base: string) => void,
   ): Promise<void> {
-    const written = await onKey(key, async (base) => {
-      const isNew = !isForever(ttlMs) && !hasLog(base);
+    const { base, isNew } = await onKey(key, async (base) => {
+      // A value is a new file at every write.
+      const isNew = !hasLog(base);
       await locked(base, () => action(base));
-      if (isNew) sweep();
-      return base;
+      if (isNew && !isForever(ttlMs)) sweep();
+      return { base, isNew };
     });
-    await flusher.flush(written, endings).catch(failed);
+    const flushes = endings.map((ending) => flushFile(base + ending));
+    await Promise.all([...flushes, isNew && flushFolder(path.dirname(base))]).catch(failed);
   }
 
   return {
