@@ -26,11 +26,17 @@ const DECLARATIONS = Symbol.for("llmethod.declarations");
 
 let known = new WeakMap<object, ReadonlyMap<string, Member>>();
 
+let refersToArguments = false;
+
+/** Whether any method so far has a `Ref` or `Quote` parameter, and so might be offered to any call as a tool. */
+export const hasReferringTool = (): boolean => refersToArguments;
+
 /** `home` is a prototype, or a class for static methods. Declarations come base class first. */
 export function declare(home: object, declaration: Declaration): void {
   const declared = (Reflect.getOwnMetadata(DECLARATIONS, home) ?? []) as Declaration[];
   Reflect.defineMetadata(DECLARATIONS, [...declared, declaration], home);
   markDecorated(home);
+  refersToArguments ||= Boolean(declaration.signature.refers?.parameters);
   known = new WeakMap();
 }
 

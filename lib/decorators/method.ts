@@ -23,7 +23,7 @@ import { nest } from "../views/view";
 import { compiled } from "./compiled";
 import { inputMessage, systemPrompt } from "./prompt";
 import { ownArguments, referencesFor, referencesOf } from "./referring";
-import { membersOf, type Declaration } from "./members";
+import { hasReferringTool, membersOf, type Declaration } from "./members";
 import { subclassDocs } from "./subclass-docs";
 import { defaultTools, resolveTools } from "./tools";
 
@@ -50,6 +50,7 @@ export function methodNameIn(job: string): string {
 
 function encodeArguments({ signature }: Declaration, args: unknown[]): Encoded {
   const encoded = accepted(compiled(signature).callArguments.encode(args), "the arguments");
+  if (!signature.refers?.result && !hasReferringTool()) return encoded;
   for (const [index, { name, rest }] of signature.parameters.entries()) {
     const json = (encoded.json as JsonObject)[name];
     if (typeof json === "object" && json) takeSnapshot(json, rest ? args.slice(index) : args[index]);

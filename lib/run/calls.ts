@@ -164,17 +164,18 @@ class CallInProgress implements OpenCall {
       timeoutMs === undefined ? undefined : new CancelScope().expire(timeoutMs, `the tool "${tool.name}"`);
     const cancel = deadline ? new CancelScope().follow(this.cancel).follow(deadline) : this.cancel;
     const frame: Frame = { run, cancel, open: true, call: this, delegate };
+    let returned = false;
     try {
       const running = enter({ frame }, () => tool.parts.run(values, this.#contextIn(frame)));
       const value = await run.finish(deadline ? deadline.race(running) : running);
       if (this.pending) throw new Pause(this.pending);
-      // A person who approves a call again has been told that it may have run.
-      if (!tool.parts.readOnly && !record.needsApproval) record.misfit = true;
+      returned = true;
       const { json } = (this.result = encodeResult(tool, value));
-      delete record.misfit;
       delete record.child;
       return value === undefined && json === null ? undefined : json;
     } catch (thrown) {
+      // A person who approves a call again has been told that it may have run.
+      if (returned && !tool.parts.readOnly && !record.needsApproval) record.misfit = true;
       if (cancel.stopped) await frame.nested;
       run.cancel.check();
       if (this.pending) throw new Pause(this.pending);
