@@ -452,6 +452,7 @@ describe("chat", () => {
       for await (const text of evaluate(desk, { ...options, input }).partials()) seen.push(text);
     expect(seen).toEqual(["one", "two"]);
     expect(options.check).toHaveBeenLastCalledWith("two", "more");
+    expect(options.chat.transcript).toEqual([]);
   });
 
   test.each([

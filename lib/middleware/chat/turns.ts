@@ -190,7 +190,8 @@ function completed(run: ChatRun, value: unknown): StoredTurn | undefined {
     const asked: Message = { role: "user", content: JSON.stringify(liveState.args.json) };
     return run.guarded ? turnOf(run, [asked, { role: "assistant", content }], "intercepted") : undefined;
   }
-  if (!conversation.answered && !run.guarded)
+  // Without a hook to supply it, the value is from a chat that a script has called, which keeps its own turns.
+  if (!conversation.answered && !(run as unknown as ActiveRun).setup.hooksRun)
     return openResults(liveState).length > 0 ? undefined : unfinished(run, "interrupted");
   // A hook may have replaced the answer, and the chat keeps what the caller got.
   if (!run.guarded || (isAnswer(last) && last.content === content)) return turnOf(run, messages);
