@@ -40,14 +40,16 @@ export async function replaceFile(
   }
 }
 
-/** The same for a small file of our own. */
-export function replaceFileSync(file: string, content: string, mode?: number): void {
-  const { renameSync, rmSync, writeFileSync } = files();
-  const draft = draftBeside(file);
+/** The same for a small file, but that it does not keep the owner or wait for the disk. */
+export function replaceFileSync(file: string, content: string, newMode?: number): void {
+  const fs = files();
+  const old = fs.statSync(file, { throwIfNoEntry: false });
+  const real = old ? fs.realpathSync(file) : file;
+  const draft = draftBeside(real);
   try {
-    writeFileSync(draft, content, { mode });
-    renameSync(draft, file);
+    fs.writeFileSync(draft, content, { mode: old?.mode ?? newMode });
+    fs.renameSync(draft, real);
   } finally {
-    rmSync(draft, { force: true });
+    fs.rmSync(draft, { force: true });
   }
 }
