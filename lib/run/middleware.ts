@@ -29,9 +29,9 @@ export interface Middleware<O = object> {
   /** Called with the outermost run after each change that must survive a crash. The run waits for it. */
   save?(run: RunContext<O>): unknown;
   /**
-   * Puts it before all middleware but streaming and the chat, as when it has the call run on another machine. Like
-   * built-in middleware, it is not inherited, it must heed `run.signal`, and its `LlmethodError` gets the method's
-   * name and the state.
+   * Puts it before the user's other middleware and most of the built-in ones, as when it has the call run on another
+   * machine. Like built-in middleware, it is not inherited, it must heed `run.signal`, and its `LlmethodError` gets the
+   * method's name and the state.
    */
   outermost?: boolean;
   /** Puts it after the user's other middleware, so that it sees each request as they have left it. */
