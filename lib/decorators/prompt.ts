@@ -33,6 +33,9 @@ function notes(
   return [...own, ...parts.flatMap(([place, part]) => notes(place, part, signature, seen))];
 }
 
+/** A blank line would part a note from the name that it is about. */
+const paragraphOf = (lines: string[]): string => lines.join("\n").replace(/\n{2,}/g, "\n");
+
 /** A string result has no schema on the wire to carry its description and its rules. */
 function textNotes(result: Schema): string[] {
   if (result.type !== "string" || result.enum) return [];
@@ -53,9 +56,7 @@ export function systemPrompt(name: string, signature: Signature): string {
     ...new Set(parameters.flatMap((each) => notes(each.name, each.schema, signature, seen))),
     ...textNotes(signature.result),
   ];
-  // A blank line would part a note from the name that it is about.
-  const paragraph = job.join("\n").replace(/\n{2,}/g, "\n");
-  return [signature.classDoc, signature.doc, paragraph].filter(Boolean).join("\n\n");
+  return [signature.classDoc, signature.doc, paragraphOf(job)].filter(Boolean).join("\n\n");
 }
 
 export function toolDescription(signature: Signature): string {
@@ -71,10 +72,7 @@ function resultNotes(signature: Signature): string {
   const textOf = (note: string): string => note.slice(note.indexOf(": "));
   const known = new Set(inParameters.map(textOf));
   const lines = notes("result", { ...signature.result, description: undefined }, signature, told);
-  const text = lines
-    .filter((note) => !known.has(textOf(note)))
-    .join("\n")
-    .replace(/\n{2,}/g, "\n");
+  const text = paragraphOf(lines.filter((note) => !known.has(textOf(note))));
   return text.length <= MAX_RESULT_NOTES ? text : "";
 }
 

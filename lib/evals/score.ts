@@ -9,7 +9,7 @@ import {
   type MethodName,
   type ValueOf,
 } from "../internal";
-import { storedCase, type Case, type CaseRow, type Cases } from "./cases";
+import type { Case, CaseRow, Cases } from "./cases";
 import { caseKey, compare, RegressionError } from "./compare";
 import { Report, type ReportSource } from "./report";
 import { Scorer, type ScorerOptions } from "./scorer";
@@ -87,7 +87,10 @@ export async function score(target: object, ...rest: unknown[]): Promise<Report>
   const before = baseline === undefined ? undefined : readBaseline(baseline);
   const prepared = await scorer.prepare(cases);
   const known = new Set(before?.results.map((each) => caseKey(each, false)));
-  if (before && !prepared.some((each) => known.has(caseKey(storedCase(each), false))))
+  if (
+    before &&
+    !prepared.some(({ args, expected }) => known.has(caseKey({ args: args.json, expected }, false)))
+  )
     refuse("score", "the baseline has none of these cases. Make it again from the cases of today.");
 
   const { name } = scorer.subject;

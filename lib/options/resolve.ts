@@ -127,7 +127,7 @@ export class ResolvedOptions implements Setup {
       this.#parent && !this.#own.some(namesModel)
         ? this.#parent.model()
         : resolveModel([...configured(), ...this.#keyed, ...this.#own]);
-    if (this.job.layers.some(lacksKey) && !this.#callerGaveKey && sendsKey(model)) {
+    if (this.job.layers.some(lacksKey) && !this.callerGaveKey && sendsKey(model)) {
       throw new LlmethodError(
         "setup",
         'the option "apiKey" is undefined, so this call would use the key of the process. Give the caller\'s key, or leave the option out if that is what you mean.',
@@ -136,8 +136,9 @@ export class ResolvedOptions implements Setup {
     return (this.#model = model);
   }
 
-  get #callerGaveKey(): boolean {
-    return this.job.layers.some(bringsKey) || (this.#parent !== undefined && this.#parent.#callerGaveKey);
+  /** Whether the caller of this run, or of one that it is nested in, brought a key. */
+  get callerGaveKey(): boolean {
+    return this.job.layers.some(bringsKey) || this.#parent?.callerGaveKey === true;
   }
 
   with(learned: Layer): ResolvedOptions {
@@ -202,9 +203,8 @@ export function keptWhenDetached(run: ActiveRun, job: Job): Layer[] {
 
 /** A run as an embedder sees it. A key from `configure`, a decorator or the environment is not the caller's. */
 export function tenantOf(run: ActiveRun): Tenant {
-  const isKeyed = run.lineage.some(({ job }) => (job.layers as Layer[]).some(bringsKey));
   return {
-    model: isKeyed && hasOwnKey(run.model) ? run.model : undefined,
+    model: resolvedOf(run).callerGaveKey && hasOwnKey(run.model) ? run.model : undefined,
     spend: (usage) => spend(run, usage),
   };
 }

@@ -68,14 +68,12 @@ async function execute(run: ActiveRun, refusal: LlmethodError | undefined): Prom
 /** The innermost step of the `run` hooks, which may call it again, one call at a time. */
 function performer(run: ActiveRun): (values: unknown[]) => Promise<unknown> {
   const { job, cancel } = run;
-  let earlier: Json | undefined;
   let busy = false;
   return async (values) => {
     if (busy) throw new LlmethodError("setup", "a run hook called next() before its last call had settled.");
     const args = run.setup.hooksRun && job.input ? job.input.encode(values) : job.args;
-    if (earlier !== undefined)
-      run.askAgain = run.conversation.answered || JSON.stringify(earlier) !== JSON.stringify(args.json);
-    earlier = args.json;
+    const { args: earlier, answered } = run.conversation;
+    if (earlier) run.askAgain = answered || JSON.stringify(earlier.json) !== JSON.stringify(args.json);
     run.conversation.args = args;
     if (run.start.args !== undefined) run.start.args = args.json;
     busy = true;

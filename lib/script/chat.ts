@@ -1,5 +1,6 @@
 import type { Chat, Json, State } from "../index";
 import {
+  callsOf,
   copyJson,
   INTERRUPTED,
   keptResults,
@@ -100,9 +101,7 @@ function afterInterruption(run: ActiveRun, open: OpenTurn): ChatData {
   }
   const { messages, id } = chatting;
   const asked = messages.findLastIndex((_, index) => question === `${id}-${turnKey(index + 1)}`);
-  const hasCalled = messages
-    .slice(asked + 1)
-    .some((message) => message.role === "assistant" && message.calls?.length);
+  const hasCalled = messages.slice(asked + 1).some((message) => callsOf(message).length > 0);
   if (!hasCalled && !run.resumed) return { open };
   messages.push(...keptResults(chatting));
   if (messages.at(-1)!.role !== "assistant") messages.push({ role: "assistant", content: INTERRUPTED });

@@ -284,20 +284,23 @@ describe("with a store and an id", () => {
     expect(message).toContain(`${field} has changed`);
   });
 
-  test("a row that was stopped after its tool carries on, and does not run the tool again", async () => {
-    let payments = 0;
-    class Till {
-      @tool()
-      pay(): number {
-        return ++payments;
-      }
+  let payments: number;
+  beforeEach(() => void (payments = 0));
 
-      /** Pay once. */
-      @llm()
-      async settle(bill: number): Promise<number> {
-        return llm.body(bill);
-      }
+  class Till {
+    @tool()
+    pay(): number {
+      return ++payments;
     }
+
+    /** Pay once. */
+    @llm()
+    async settle(bill: number): Promise<number> {
+      return llm.body(bill);
+    }
+  }
+
+  test("a row that was stopped after its tool carries on, and does not run the tool again", async () => {
     let down = true;
     const model = scripted(({ messages }) =>
       messages.length === 1 ? call("pay") : down ? Promise.reject(httpError(401)) : { result: 1 },
@@ -310,18 +313,6 @@ describe("with a store and an id", () => {
   });
 
   test("an override's calls carry on at a second start, and their tools do not run again", async () => {
-    let payments = 0;
-    class Till {
-      @tool()
-      pay(): number {
-        return ++payments;
-      }
-
-      @llm()
-      async settle(bill: number): Promise<number> {
-        return llm.body(bill);
-      }
-    }
     class TwiceTill extends Till {
       override async settle(bill: number): Promise<number> {
         return 10 * (await super.settle(bill)) + (await super.settle(bill));
