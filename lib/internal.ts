@@ -37,6 +37,7 @@ export { EFFECTS_STAND, INTERRUPTED, MAY_HAVE_RUN } from "./middleware/chat/stor
 export { denied, firstMessage, keptResults } from "./middleware/chat/unfinished";
 export { recallText } from "./middleware/compact/recall";
 export { priceFor, type CostOptions } from "./middleware/cost";
+export { whenAnswerPasses } from "./middleware/discard";
 export { addSteps } from "./middleware/limits";
 export { spend } from "./middleware/reporting";
 export {

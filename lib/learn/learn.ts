@@ -16,6 +16,7 @@ import {
   noUsage,
   refuse,
   unitEmbedder,
+  whenAnswerPasses,
 } from "../internal";
 import { embedderFor } from "./embedder";
 import { argumentsIn, featuresOf, type Input } from "./features";
@@ -144,10 +145,11 @@ export function learn<T extends object = object>(options: LearnOptions = {}): Le
       });
       counts[call.local ? "local" : "asked"]++;
       const { messages, start, rejected = [] } = run.liveState;
+      const { local, lesson } = call;
       // After `run.send`, the answer is to more than the arguments.
-      if (call.local || !call.lesson || messages.length - start - rejected.length !== 2) return value;
+      if (local || !lesson || messages.length - start - rejected.length !== 2) return value;
       const written = run.conversation.output!.write?.(value);
-      if (written?.ok) await record(call.lesson, written.value, run);
+      if (written?.ok) whenAnswerPasses(run, () => record(lesson, written.value, run));
       return value;
     },
 

@@ -166,6 +166,21 @@ test("`examples` is a FewShot of the model's answers", async () => {
   expect(learning.examples.toJSON().examples.sort(byText)).toEqual(asked.sort(byText));
 });
 
+test.each<{ how: string; run: Middleware["run"] }>([
+  { how: "by an error", run: (args, next) => next(args).then(() => Promise.reject(new Error("No."))) },
+  { how: "by asking again", run: (args, next) => next(args).then(() => next(args)) },
+])("an answer that a run hook refuses $how is not learned", async ({ run }) => {
+  const learning = learn();
+  const desk = withOptions(new Desk(), { model: modelOf(), use: [learning] });
+  await desk.team("my parcel");
+  await withOptions(desk, { use: [{ run }] })
+    .team("my refund")
+    .catch(String);
+  expect(learning.examples.toJSON().examples).toEqual([
+    { method: "team", args: { message: "my parcel" }, result: "shipping" },
+  ]);
+});
+
 describe("embed", () => {
   const meanings = new Map<string, string>();
   /** Words that never repeat, so that only their vectors can tell. */
