@@ -78,6 +78,7 @@ export { followPointer } from "./schema/json-schema/references";
 export type { StreamSink } from "./stream/sink";
 export { runLoop } from "./run/loop";
 export type { ArgumentsCodec, Codec, PartialReader, ReadOptions, ResultCodec } from "./schema/codec/codec";
+export { forBrowser } from "./schema/codec/revive";
 export { resolve, Shape, shapeOf } from "./schema/codec/shape";
 export {
   formatIssues,

@@ -46,6 +46,8 @@ export interface Schema {
   "x-quote"?: true;
   /** The object is an instance of `classes[name]`. */
   "x-class"?: string;
+  /** The fields that have `@Exclude()`, which are never sent. A model may fill those that are in `properties`. */
+  "x-excluded"?: string[];
   /** The other keywords describe what the value's `toJSON` gives. Only towards the model. */
   "x-to-json"?: true;
   [keyword: string]: unknown;

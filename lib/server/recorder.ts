@@ -1,6 +1,7 @@
 import type { Delta, Json, Middleware, Pending, RunEvent, Tool } from "../index";
 import {
   asJson,
+  forBrowser,
   isObject,
   optionsOf,
   partialReader,
@@ -171,10 +172,11 @@ export class Recorder implements StreamSink {
 
   /** Makes what was shown agree with the run's value, which middleware or a repair may have changed. */
   #answer(value: Json): void {
-    const isText = this.run!.conversation.output?.outline.form === "text";
+    const outline = this.run!.conversation.output?.outline;
     this.#beginStep();
     if (typeof value !== "string" || this.#typed) {
-      if (!isText || value !== null) this.show("result", "result", { value, done: true });
+      if (outline?.form !== "text" || value !== null)
+        this.show("result", "result", { value: forBrowser(value, outline).value, done: true });
       return;
     }
     const shown = this.shownText;

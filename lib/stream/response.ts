@@ -1,5 +1,6 @@
 import { LlmethodError } from "../errors";
 import type { Outline, PartialReader } from "../schema/codec/codec";
+import { forBrowser } from "../schema/codec/revive";
 import { partialReader } from "../schema/reply/partial";
 import type { Json, Schema } from "../schema/types";
 import { outputJson } from "../run/job";
@@ -50,11 +51,8 @@ export function respond(
       });
       void outcome
         .then((value) => {
-          const { outline } = controls.run!.conversation.output ?? {};
-          send({
-            value: outputJson(controls.run!, value),
-            schema: outline?.valueSchema ?? outline?.schema ?? {},
-          });
+          const run = controls.run!;
+          send(forBrowser(outputJson(run, value), run.conversation.output?.outline));
         })
         .catch((error: unknown) => send({ error: error instanceof LlmethodError ? error.code : "handler" }))
         .then(() => open && controller.close());

@@ -54,7 +54,12 @@ export function objectSchema(builder: SchemaBuilder, given: ts.Type, syntax: Typ
 
   const entries: [string, Schema][] = [];
   const required: string[] = [];
+  const excluded: string[] = [];
   for (const property of propertiesOf(type, template && syntax, checker)) {
+    const isExcludedFor = (incoming: boolean): boolean =>
+      isExcluded(property.declarations ?? [], incoming, checker);
+    if (isExcludedFor(false) || isExcludedFor(builder.incoming)) excluded.push(property.name);
+    if (isExcludedFor(builder.incoming)) continue;
     const read = within(
       `.${property.name}`,
       () => propertySchema(builder, property, owner),
@@ -96,6 +101,7 @@ export function objectSchema(builder: SchemaBuilder, given: ts.Type, syntax: Typ
     ...(required.length > 0 && { required }),
     ...(rest ?? { additionalProperties: false }),
     ...(builder.incoming && classes[0] && { "x-class": builder.nameClass(classes[0]) }),
+    ...(excluded.length > 0 && { "x-excluded": excluded }),
   };
   const declarations = parts.flatMap(({ symbol }) =>
     reader.isStandard(symbol) ? [] : (symbol?.declarations ?? []),
@@ -127,7 +133,6 @@ function propertySchema(
   const declarations = owner.template ? [] : (property.declarations ?? []);
   const [declaration] = declarations;
   if (isHiddenKey(property) || !isPublic(declaration)) return undefined;
-  if (isExcluded(property.declarations ?? [], builder.incoming, builder.checker)) return undefined;
   const inClass =
     declaration !== undefined && (ts.isClassLike(declaration.parent) || ts.isParameter(declaration));
   if (owner.isInstance && inClass) {

@@ -27,6 +27,7 @@ interface Outline {
 }
 
 function outlineOf({ description: _, default: __, "x-class": className, ...schema }: Schema): Outline {
+  delete schema["x-excluded"];
   const children: Schema[] = [];
   const properties = Object.entries(schema.properties ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
   const sorted = { required: schema.required?.toSorted(), enum: schema.enum?.toSorted() };

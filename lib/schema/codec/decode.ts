@@ -20,7 +20,8 @@ import { isSame, nearest, planOf, taggedBranches, UnionMemo } from "./unions";
 
 /** How far a value is from the JSON that came. The lower reading wins. */
 const EXACT = 0;
-const NULL_FOR_ABSENT = 1;
+/** A key was taken as absent: it had null where that is no value, or it is excluded. */
+const KEY_IGNORED = 1;
 const REPAIRED = 2;
 
 export interface DecodeOptions {
@@ -177,6 +178,9 @@ export class Decoder {
       if (property) {
         if (property.needed) needed--;
         failure = this.property(property, part, fields, failure);
+      } else if (shape.excludes(key)) {
+        // A stored value may be older than the field's `@Exclude()`.
+        this.grade = Math.max(this.grade, KEY_IGNORED);
       } else {
         (undeclared ??= []).push(key);
       }
@@ -195,7 +199,7 @@ export class Decoder {
     const { key, shape, required } = property;
     const isNullForAbsent =
       json === null && (!required || shape.schema.default !== undefined) && !shape.takesNull;
-    if (isNullForAbsent) this.grade = Math.max(this.grade, NULL_FOR_ABSENT);
+    if (isNullForAbsent) this.grade = Math.max(this.grade, KEY_IGNORED);
     const value = json === undefined || isNullForAbsent ? this.absent(property) : this.decode(shape, json);
     if (value instanceof IssueTree) return (failure ?? new IssueTree()).add(key, value);
     if (value !== undefined || required) setField(fields, key, value);

@@ -1,4 +1,5 @@
 import { isObject, setField, type Fields } from "../json";
+import type { Outline } from "./codec";
 import { parseBigint, parseDate } from "./scalars";
 import { shapeOf, type Shape } from "./shape";
 import type { Json, Schema } from "../types";
@@ -59,16 +60,36 @@ function reviveAs(options: Shape[], json: unknown): unknown {
     const value = typeScalar(options, json);
     return value === WITHHELD ? json : value;
   }
+  return typeContainer(...mapParts(options, json, reviveAs));
+}
+
+/** The shapes that an object or array may be, and a copy in which `change` has replaced each part that is sent. */
+function mapParts(
+  options: Shape[],
+  json: object,
+  change: (options: Shape[], part: unknown) => unknown,
+): [Shape[], unknown[] | Fields] {
   const entries: [string | number, unknown][] = isObject(json)
     ? Object.entries(json)
     : [...(json as unknown[]).entries()];
-  const shapes = entries.reduce(
-    (left, [key, part]) => admitting(left, key, part),
-    containers(options, !isObject(json)),
-  );
+  const sentBy = (shapes: Shape[]): typeof entries =>
+    entries.filter(([key]) => !shapes.some((shape) => shape.excludes(key as string)));
+  const candidates = containers(options, !isObject(json));
+  const shapes = sentBy(candidates).reduce((left, [key, part]) => admitting(left, key, part), candidates);
   const parts = isObject(json) ? {} : [];
-  for (const [key, part] of entries) setField(parts, key as string, reviveAs(children(shapes, key), part));
-  return typeContainer(shapes, parts);
+  for (const [key, part] of sentBy(shapes))
+    setField(parts, key as string, change(children(shapes, key), part));
+  return [shapes, parts];
+}
+
+function sentAs(options: Shape[], json: unknown): unknown {
+  return typeof json === "object" && json !== null ? mapParts(options, json, sentAs)[1] : json;
+}
+
+/** What a browser may get of an encoded result: all but the fields that have `@Exclude()`. */
+export function forBrowser(json: Json, outline: Outline | undefined): { value: Json; schema: Schema } {
+  const schema = outline?.valueSchema ?? outline?.schema ?? {};
+  return { value: sentAs(shapeOf({ schema }).options, json) as Json, schema };
 }
 
 /** Gives an encoded value back its dates, bigints, sets and maps. `schema` is that of an `Outline`. */

@@ -69,7 +69,12 @@ export class Shape {
   child(key: string | number): Shape | undefined {
     if (typeof key === "number") return this.prefix[key] ?? this.rest;
     const declared = this.properties.get(key);
-    return declared?.shape ?? this.patterns.find(([pattern]) => pattern.test(key))?.[1] ?? this.rest;
+    if (declared || this.excludes(key)) return declared?.shape;
+    return this.patterns.find(([pattern]) => pattern.test(key))?.[1] ?? this.rest;
+  }
+
+  excludes(key: string): boolean {
+    return this.schema["x-excluded"]?.includes(key) === true;
   }
 }
 

@@ -52,7 +52,10 @@ function tighten(schema: Schema, rule: Schema, defs: Schema["$defs"]): Schema {
 
 /** The JSON side of a type, with none of our own keywords. */
 export function plainSchema(schema: Schema): Schema {
-  return without(["x-type", "x-class", "x-to-json", "x-param", "x-ref", "x-quote", "x-look-up"], schema);
+  return without(
+    ["x-type", "x-class", "x-excluded", "x-to-json", "x-param", "x-ref", "x-quote", "x-look-up"],
+    schema,
+  );
 }
 
 /** The schema as a model sees it. Make it late: a class may be declared after the method that uses it. */
@@ -61,7 +64,20 @@ export function wireSchema(type: Type): Schema {
   return plainSchema(type.classes ? compact(withRules(schema, { ...type, schema })) : schema);
 }
 
+/** Leaves out the fields that a model may fill, but that are never sent on. */
+export function withoutExcluded(schema: Schema): Schema {
+  const copy = mapSubschemas(schema, withoutExcluded);
+  for (const key of copy["x-excluded"] ?? []) {
+    delete copy.properties?.[key];
+    copy.required &&= copy.required.filter((each) => each !== key);
+  }
+  return copy;
+}
+
 /** The schema as a browser sees it: the types, and none of the prompt. */
 export function outlineSchema(schema: Schema): Schema {
-  return without(["description", "title", "examples", "default", "x-class"], compact(schema));
+  return without(
+    ["description", "title", "examples", "default", "x-class"],
+    withoutExcluded(compact(schema)),
+  );
 }

@@ -1,6 +1,9 @@
 import { Exclude, Expose } from "class-transformer";
-import { defineTool, llm, task, type RunEvent } from "llmethod";
+import { defineTool, FewShot, llm, resume, task, tool, withOptions } from "llmethod";
+import type { PausedError, Run, RunEvent } from "llmethod";
+import { chatHandler } from "llmethod/server";
 import { scripted } from "llmethod/testing";
+import { call, failure, stored, toolResults } from "../../support/runs";
 import { watched } from "../ask";
 
 class User {
@@ -48,4 +51,95 @@ test("a field marked @Exclude is not in a tool's progress, which a browser may g
   const model = scripted([{ calls: [{ name: "look" }] }, { result: { result: "ok", message: "" } }]);
   await task("Look.", { model, tools, onEvent: (event) => void events.push(event) });
   expect(events.find(({ type }) => type === "progress")).toHaveProperty("data", { user: { name: "Ann" } });
+});
+
+test("a FewShot file from before a field was excluded still opens, without that field", async () => {
+  const args = {
+    user: { name: "Ann", password: "secret", token: "secret" },
+    card: { name: "Ann", number: "secret" },
+  };
+  const context = FewShot.from(new Bank(), {
+    version: 1,
+    examples: [{ method: "declared", args, result: "ok" }],
+  });
+  const { view, requests } = watched(new Bank(), ["ok"], { context });
+  await view.declared(new Admin(), new Card());
+  expect(requests[0]!.messages[0]!.content).toBe('{"user":{"name":"Ann"},"card":{"name":"Ann"}}');
+});
+
+describe("a field that the model has filled, and that is excluded with toPlainOnly,", () => {
+  class Login {
+    readonly kind = "login";
+    name!: string;
+    @Exclude({ toPlainOnly: true }) password!: string;
+  }
+  class Hint {
+    readonly kind = "hint";
+    password!: string;
+  }
+  class Desk {
+    @llm() read(message: string): Run<{ entries: (Login | Hint)[] }> {}
+    @tool() @llm({ tools: [] }) async login(): Promise<Login> {}
+  }
+  class Reception {
+    @llm() async ask(): Promise<string> {}
+    @llm() async pass(): Promise<Login> {}
+    @tool({ handoff: true }) @llm({ tools: [] }) async login(): Promise<Login> {}
+  }
+  const login = { kind: "login", name: "Ann", password: "secret" };
+  const hint = { kind: "hint", password: "a pet's name" };
+  const reply = { text: [...JSON.stringify({ entries: [login, hint] })] };
+  const sent = JSON.stringify({ entries: [{ kind: "login", name: "Ann" }, hint] });
+
+  test("reaches the caller, and not the browser", async () => {
+    const run = watched(new Desk(), [reply]).view.read("Hi");
+    const lines = (await run.toResponse().text())
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+    expect(lines.filter((line) => typeof line === "string").join("")).toBe(sent);
+    expect(JSON.stringify(lines.at(-1).value)).toBe(sent);
+    expect(await run).toEqual({ entries: [login, hint] });
+  });
+
+  test("does not reach a chat's client", async () => {
+    const handler = chatHandler(watched(new Desk(), [reply]).view, "read", {
+      session: () => ({ user: "ann" }),
+    });
+    const messages = [{ id: "m1", role: "user", parts: [{ type: "text", text: "Hi" }] }];
+    const [headers, body] = [{ "content-type": "application/json" }, JSON.stringify({ id: "c1", messages })];
+    const text = await (
+      await handler(new Request("http://localhost/chat", { method: "POST", headers, body }))
+    ).text();
+    expect(text).toContain(`{"value":${sent},"done":true}`);
+    expect(text).not.toContain("sec");
+  });
+
+  test("is not in a sub-agent's result", async () => {
+    const tools = [new Desk()];
+    const { view, requests } = watched(new Reception(), [call("login"), { result: login }, "ok"], { tools });
+    await view.ask();
+    expect(toolResults(requests[2]!)).toEqual(['{"kind":"login","name":"Ann"}']);
+  });
+
+  test("is in the answer of a hand-off", async () => {
+    expect(await watched(new Reception(), [call("login"), { result: login }]).view.pass()).toEqual(login);
+  });
+});
+
+test("a run that paused before a field was excluded can be resumed, and the tool does not get that field", async () => {
+  class Office {
+    hired: User[] = [];
+    @llm() async staff(boss: User): Promise<string> {}
+    @tool({ confirm: true }) hire(user: User, day: string): void {
+      this.hired.push(user);
+    }
+  }
+  const user = { name: "Bob", password: "chosen" };
+  const office = new Office();
+  const view = withOptions(office, { model: scripted([call("hire", { user, day: "Monday" }), "Hired."]) });
+  const { state, pending } = await failure<PausedError>(view.staff(new User()));
+  const older = { ...stored(state!), args: { json: { boss: user } } };
+  expect(await resume(view, older, { [pending[0]!.id]: true })).toBe("Hired.");
+  expect(office.hired).toEqual([{ name: "Bob", password: "secret" }]);
 });
