@@ -1,6 +1,7 @@
 import { callingConvention } from "../models/describe";
 import type { UserMessage } from "../models/model";
 import { definitionName } from "../schema/codec/shape";
+import { stringifyInOrder } from "../schema/key-order";
 import type { Signature } from "../schema/signature";
 import type { Encoded, Schema } from "../schema/types";
 
@@ -78,6 +79,6 @@ function resultNotes(signature: Signature): string {
 
 /** The user message of a call. As JSON, an argument cannot pass for an instruction or for another argument. */
 export function inputMessage({ json, media }: Encoded): UserMessage {
-  const content = JSON.stringify(json);
+  const content = stringifyInOrder(json);
   return media?.length ? { role: "user", content, media } : { role: "user", content };
 }

@@ -1,6 +1,7 @@
 import { admitting, containers } from "../schema/codec/revive";
 import type { Shape } from "../schema/codec/shape";
 import { canonical, isObject, setField } from "../schema/json";
+import { writtenKeys } from "../schema/key-order";
 import type { Json, JsonObject, LookUp } from "../schema/types";
 import type { RecordKind } from "./kinds";
 import { partsOf, pathTo } from "./paths";
@@ -148,6 +149,7 @@ export class Records {
     const own = partsOf(value, shapes);
     const earlier = own && snapshotOf(json);
     const shown = isList ? [] : {};
+    if (writtenKeys.has(json)) writtenKeys.set(shown, writtenKeys.get(json)!);
     for (const [key, part] of entries) {
       const places = shapes.flatMap((shape) => shape.child(key) ?? []);
       const inner = path === undefined ? path : pathTo(path, key);

@@ -2,6 +2,7 @@ import { LlmethodError } from "../errors";
 import type { HostedTool, ToolDefinition, ToolMessage } from "../models/model";
 import { userArgumentsCodec, valueCodec } from "../schema";
 import type { ArgumentsCodec, Codec } from "../schema/codec/codec";
+import { stringifyInOrder } from "../schema/key-order";
 import { excludedKeys } from "../schema/codec/excluded";
 import { asJson } from "../schema/json";
 import type { Signature } from "../schema/signature";
@@ -114,7 +115,7 @@ export function toolContent(
   { json, media }: Encoded,
 ): Pick<ToolMessage, "content" | "media"> {
   if (value === undefined && json === null) return { content: "Done." };
-  const content = typeof json === "string" && json.trim() !== "" ? json : JSON.stringify(json);
+  const content = typeof json === "string" && json.trim() !== "" ? json : stringifyInOrder(json);
   return media?.length ? { content, media } : { content };
 }
 

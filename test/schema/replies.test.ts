@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { llm, tool, withOptions, type Run } from "llmethod";
+import { llm, Media, tool, withOptions, type Run } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { partialReader } from "../../dist/lib/schema/reply/partial";
 import { issuesOf, replying, watched } from "./ask";
@@ -426,4 +426,25 @@ describe("a reply with one reading", () => {
 test("a Map keeps the order in which its keys were written, though they are integers", async () => {
   const ranks = await replying(new Ask(), '{"907": 9, "a": 5, "12": 1}').ranks();
   expect([...ranks.keys()]).toEqual(["907", "a", "12"]);
+});
+
+test("a Map reaches the model in its own order, though its keys are integers", async () => {
+  const ranking = new Map([
+    ["907", 9],
+    ["12", 1],
+  ]);
+  class Search {
+    @tool() hits(): Map<string, number>[] {
+      return [ranking];
+    }
+    @llm() async describe(hits: Map<string, number>, photo: Media): Promise<string> {}
+    @llm() async best<T extends number>(hits: Map<string, T>): Promise<T> {}
+  }
+  const replies = [{ calls: [{ name: "hits" }] }, "ok", { result: "@1" }];
+  const { view, requests } = watched(new Search(), replies);
+  await view.describe(ranking, Media.fromUrl("https://example.com/a.png"));
+  await view.best(ranking);
+  expect(requests[1]!.messages[0]!.content).toMatch(/^{"hits":{"907":9,"12":1},"photo":"[^"]+"}$/);
+  expect(requests[1]!.messages[2]!.content).toBe('[{"907":9,"12":1}]');
+  expect(requests[2]!.messages[0]!.content).toMatch(/"907".*"12"/);
 });

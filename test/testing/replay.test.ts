@@ -141,3 +141,20 @@ describe("replay", () => {
     expect(() => saved(text.replace('"reply"', '"answer"'))).toThrow(/lacks part of exchange 1/);
   });
 });
+
+test("a recording plays that has a Map's integer keys in ascending order, as they used to be sent", async () => {
+  class Search {
+    @llm() async describe(hits: Map<string, number>): Promise<string> {}
+  }
+  const file = join(folder, "ranking.json");
+  const hits: [string, number][] = [
+    ["12", 1],
+    ["907", 9],
+  ];
+  const describe = (record: boolean, entries: typeof hits) =>
+    withOptions(new Search(), { model: replay(file, { record, model: scripted(["Two hits."]) }) }).describe(
+      new Map(entries),
+    );
+  await describe(true, hits);
+  expect(await describe(false, hits.toReversed())).toBe("Two hits.");
+});

@@ -11,7 +11,7 @@ import {
   unknownKey,
 } from "./keys";
 import { Media } from "../media";
-import { writtenKeys } from "../reply/parser";
+import { writtenKeys } from "../key-order";
 import { parseWhole } from "../reply/scan";
 import { coerce, parseBigint, parseDate } from "./scalars";
 import { UNKNOWN, type Property, type Shape } from "./shape";

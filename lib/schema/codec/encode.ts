@@ -2,6 +2,7 @@ import { checkBigint, checkConstraints, checkKey, checkScalar } from "../json-sc
 import { IssueTree, mismatch } from "./issues";
 import { excludedKeys } from "./excluded";
 import { builtinName, isObject, setField, type Fields } from "../json";
+import { noteOrder } from "../key-order";
 import { MAX_DEPTH, TOO_DEEP } from "../limits";
 import { Media } from "../media";
 import { UNKNOWN, type Shape } from "./shape";
@@ -24,10 +25,17 @@ export function encode(shape: Shape, value: unknown): Checked<Encoded> {
 /** Done last, so that only the media of the chosen branches are numbered. */
 function detachMedia(mixed: unknown): Encoded {
   const media: Attachment[] = [];
-  const text = JSON.stringify(mixed, (_key, part: unknown) =>
-    part instanceof Media ? Media.mention(media.push(part.attachment) - 1) : part,
-  );
-  return { json: JSON.parse(text) as Json, media };
+  // In place, since the order of a `Map` is noted for the very object.
+  function detach(part: unknown): unknown {
+    if (part instanceof Media) return Media.mention(media.push(part.attachment) - 1);
+    if (typeof part !== "object" || part === null) return part;
+    for (const [key, inner] of Object.entries(part)) {
+      const detached = detach(inner);
+      if (detached !== inner) setField(part as Fields, key, detached);
+    }
+    return part;
+  }
+  return { json: detach(mixed) as Json, media };
 }
 
 class Encoder {
@@ -111,6 +119,8 @@ class Encoder {
           (name === "Map" ? Object.fromEntries(value as Map<string, unknown>) : value) as Fields,
         );
     this.ancestors.pop();
+    if (name === "Map" && !isList && !(json instanceof IssueTree))
+      noteOrder(json as Fields, value as Map<unknown, unknown>);
     return json;
   }
 

@@ -1,5 +1,6 @@
 import type { Codec, Outline, ReadOptions, ResultCodec } from "./codec";
 import { notAnAnswer } from "./issues";
+import { stringifyInOrder } from "../key-order";
 import { NarrowedCodec } from "./narrow";
 import { readText, tooLong } from "../reply/read";
 import type { Expectation } from "../reply/screen";
@@ -99,7 +100,7 @@ class ReplyCodec implements ResultCodec {
     return mapChecked(this.value.encode(value), ({ json }) => {
       // APIs refuse an empty message, which a void result would otherwise be.
       if (this.form === "text") return (json as string | null) ?? "Done.";
-      return JSON.stringify(this.form === "wrapped" ? { result: json } : json);
+      return stringifyInOrder(this.form === "wrapped" ? { result: json } : json);
     });
   }
 }

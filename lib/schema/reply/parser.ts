@@ -1,4 +1,5 @@
 import { canonical, setField, type Fields } from "../json";
+import { writtenKeys } from "../key-order";
 import { MAX_DEPTH, TOO_DEEP } from "../limits";
 import { OMISSION } from "./doubts";
 
@@ -18,9 +19,6 @@ export interface ParserOptions {
   /** Whether to fill `writtenKeys`. */
   keepsOrder?: boolean;
 }
-
-/** A parsed object's keys as they were written. The object itself puts those that are integers in ascending order. */
-export const writtenKeys = new WeakMap<object, string[]>();
 
 type Expecting = "value" | "key" | "colon" | "comma";
 type Inside = "nothing" | "string" | "escape" | "word" | "comment";

@@ -1,5 +1,5 @@
 import type { Message, ModelRequest, Reply } from "../../index";
-import { canonical } from "../../internal";
+import { canonical, parseObject } from "../../internal";
 import { closestDifference, type Conversation } from "./difference";
 import type { Recording, Settings } from "./format";
 import { hideSecrets, restoreSecrets } from "./secrets";
@@ -125,6 +125,11 @@ function matchingChildren({ children }: Node, { sent, hidden }: Forms): Node[] {
     const isAlike = ({ message }: Node): boolean =>
       keyOf({ ...message!, content: withoutCutNote(message!.content) }) === key;
     found.push(...[...children.values()].filter(isAlike));
+  }
+  if (!found[0] && /"\d+":/.test(hidden.content)) {
+    // The keys of a Map used to be sent in ascending order if they were integers, as parsing puts them.
+    const [parsed] = Object.values(parseObject(`{"content":${hidden.content}}`) ?? {});
+    if (parsed) found.push(children.get(keyOf({ ...hidden, content: JSON.stringify(parsed) })));
   }
   if (sent.role === "assistant") {
     // A chat used to keep refused answers in its history, and an answer that was refused then may be accepted now.
