@@ -2,11 +2,11 @@ import { accepted } from "../accepted";
 import { LlmethodError, messageOf } from "../errors";
 import type { ActiveRun } from "../run/context";
 import type { Middleware, RunContext } from "../run/middleware";
-import { hasCalledTools, type State } from "../run/state";
+import type { State } from "../run/state";
 import { asJson } from "../schema/json";
 import { holdClaim, type Claim } from "../store/claim";
 import { Journal } from "../store/journal";
-import { defaultStore, keysOf, loadState, readRun, type SavedRun } from "../store/saved-runs";
+import { canBeginAgain, defaultStore, keysOf, loadState, readRun, type SavedRun } from "../store/saved-runs";
 import type { Store } from "../store/store";
 import { secretsOf } from "./secrets";
 
@@ -104,11 +104,7 @@ async function checkNotEnded(store: Store, { id, memory }: State, isStored: bool
   throw new LlmethodError("setup", message);
 }
 
-/** A failed run that has neither called a tool nor asked a person can be begun again at no risk. */
-function isDisposable(state: State): boolean {
-  const called = Object.keys(state.slots).length > 0 || hasCalledTools(state);
-  return state.memory[BEGAN] !== undefined && !called;
-}
+const isDisposable = (state: State): boolean => state.memory[BEGAN] !== undefined && canBeginAgain(state);
 
 function storeFailed(cause: unknown): never {
   if (cause instanceof LlmethodError) throw cause;

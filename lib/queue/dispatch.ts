@@ -26,6 +26,7 @@ import {
   overriddenTools,
   checkJobData,
   QUEUE_VERSION,
+  type EndedJob,
   type Ending,
   type JobData,
   type JobFailure,
@@ -61,6 +62,8 @@ interface JobOutcome {
 export class Dispatch {
   readonly #by = newId();
   readonly #answers: Record<string, unknown>;
+  /** The job at which an earlier call of this name stopped. */
+  #unfinished: EndedJob | undefined;
 
   constructor(
     private readonly run: ActiveRun,
@@ -108,7 +111,10 @@ export class Dispatch {
     const { run, link } = this;
     if (name === undefined) return { job: `run-${digest(run.id)}`, run: run.id };
     const first = await this.#firstJob(name);
-    return { job: await link.redis.latest(first), run: run.id, first };
+    const latest = await link.redis.latest(first);
+    if (typeof latest === "string") return { job: latest, run: run.id, first };
+    this.#unfinished = latest;
+    return { job: latest.id, run: run.id, first };
   }
 
   /** Calls share a job only if their options would give the same answer. */
@@ -134,7 +140,8 @@ export class Dispatch {
   async #awaitJob(): Promise<JobOutcome> {
     const { run, link, options } = this;
     const { liveState: state, cancel } = run;
-    const { job: id, run: idOnWorkers, first = id } = this.#position;
+    const { job: id, run: idOnWorkers, first } = this.#position;
+    if (this.#unfinished?.id === id) return { ...this.#takeOn(this.#unfinished), witnessed: false };
     // `options` has all that is to be sent. The settings are the producer's, and would beat the worker's own.
     const own = {
       state: { ...state, settings: {}, needs: state.needs.filter((key) => key !== "store"), data: undefined },
@@ -143,6 +150,7 @@ export class Dispatch {
     const data: JobData = {
       version: QUEUE_VERSION,
       by: this.#by,
+      ...(first && { named: true }),
       ...(first !== id && { first }),
       overrides: overriddenTools(run.instance!),
       options,
@@ -151,7 +159,7 @@ export class Dispatch {
     cancel.check();
     const joined = link.redis.queue
       .add(state.method, data, { jobId: id })
-      .then(() => (data.first ? link.redis.setLatest(first, id) : undefined))
+      .then(() => (data.first ? link.redis.setLatest(data.first, id) : undefined))
       .then(() => link.redis.join(id, this.#by));
     let unwatch: (() => void) | undefined;
     try {
@@ -173,7 +181,10 @@ export class Dispatch {
       const message = `its job ${id} is no longer in Redis. It was removed, or Redis lost it: see that appendonly is on and maxmemory-policy is noeviction.`;
       throw new LlmethodError("setup", message);
     }
-    const data = job.data as JobData;
+    return this.#takeOn({ id, data: job.data as JobData, lines }, job.failedReason);
+  }
+
+  #takeOn({ data, lines }: EndedJob, failedReason?: string): { ending: Ending; by: string } {
     checkJobData(data);
     if (!this.#sameCall(data.state)) {
       const message =
@@ -182,7 +193,7 @@ export class Dispatch {
     }
     const { state, ending } = progressOf<Progress>(lines);
     if (state) this.#adopt(state);
-    const message = `the workers gave it up (${job.failedReason}). Look in their logs for what stops them.`;
+    const message = `the workers gave it up (${failedReason}). Look in their logs for what stops them.`;
     return { by: data.by, ending: ending ?? { failure: { code: "limit", message } } };
   }
 

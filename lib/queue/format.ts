@@ -9,6 +9,8 @@ export interface JobData {
   version: typeof QUEUE_VERSION;
   /** Tells the call that queued the job from one that found it there. */
   by: string;
+  /** The call has a name, by which another call may carry it on. */
+  named?: true;
   /** For a later job of a named call, the id of that call's first job. */
   first?: string;
   /** See `overriddenTools`. */
@@ -29,6 +31,13 @@ export type Ending = { value: Encoded } | { pending: Pending[] } | { failure: Jo
 export interface Progress {
   state?: State;
   ending?: Ending;
+}
+
+/** A job that has ended, with the lines of its journal. */
+export interface EndedJob {
+  id: string;
+  data: JobData;
+  lines: string[];
 }
 
 /** A state names only the class that declares its method. These show a subclass, whose own name a bundler may change. */

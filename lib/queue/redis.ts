@@ -1,6 +1,7 @@
 import type * as Bull from "bullmq";
 import type { RateLimit } from "../index";
 import { checkConnection, isClient, missingPeer, refuse, unreachable } from "../internal";
+import type { EndedJob } from "./format";
 import type { QueueOptions } from "./options";
 
 /** Fields that we add to BullMQ's hash of a job. They expire with it, and so does the journal, in its logs. */
@@ -11,6 +12,8 @@ const WAITER = "llmethodWaiter:";
 const ANSWERED = "llmethod:answered";
 /** Followed by the id of a named call's first job. It holds the id of the call's latest job, which outlasts the first. */
 const LATEST = "llmethod:latest:";
+/** Followed by the same id. It holds the call's latest job for as long as beginning again could repeat an effect. */
+const UNFINISHED = "llmethod:unfinished:";
 /** Redis's own clock, in milliseconds, which all workers share. */
 const NOW = `local time = redis.call("TIME") local now = time[1] * 1000 + math.floor(time[2] / 1000)`;
 
@@ -49,7 +52,9 @@ const scripts = {
     if redis.call("HEXISTS", KEYS[2], "finishedOn") == 1 or redis.call("GET", KEYS[1]) == ARGV[1] then return end
     redis.call("SET", KEYS[1], ARGV[1])`,
   expireLatest: `redis.call("SET", KEYS[1], ARGV[1], "PX", ARGV[2])`,
-  getLatest: `return redis.call("GET", KEYS[1])`,
+  get: `return redis.call("GET", KEYS[1])`,
+  set: `redis.call("SET", KEYS[1], ARGV[1])`,
+  remove: `redis.call("DEL", KEYS[1])`,
   lastEvent: `
     local last = redis.call("XREVRANGE", KEYS[1], "+", "-", "COUNT", 1)[1]
     return last and last[1] or "0-0"`,
@@ -208,10 +213,19 @@ export class QueueRedis {
     return this.#run("expireLatest", this.queue.toKey(LATEST + first), id, String(keepMs));
   }
 
-  /** The latest job of the call that began with the job `first`. */
-  async latest(first: string): Promise<string> {
-    const id = await this.#run<string | null>("getLatest", this.queue.toKey(LATEST + first));
-    return id && (await this.status(id)) !== "missing" ? id : first;
+  /** Keeps a job past `keepMs`, in place of the call's earlier one. Without `job`, the call has finished. */
+  setUnfinished(first: string, job: EndedJob | undefined): Promise<void> {
+    const key = this.queue.toKey(UNFINISHED + first);
+    return job ? this.#run("set", key, JSON.stringify(job)) : this.#run("remove", key);
+  }
+
+  /** The latest job of the call that began with the job `first`: its id, or the job itself if it is no longer queued. */
+  async latest(first: string): Promise<string | EndedJob> {
+    const get = (prefix: string): Promise<string | null> =>
+      this.#run("get", this.queue.toKey(prefix + first));
+    const [id, unfinished] = await Promise.all([get(LATEST), get(UNFINISHED)]);
+    if (id && (await this.status(id)) !== "missing") return id;
+    return unfinished ? (JSON.parse(unfinished) as EndedJob) : first;
   }
 
   lastEvent(): Promise<string> {

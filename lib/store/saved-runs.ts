@@ -1,6 +1,6 @@
 // How runs are kept: the versions of their state, and their keys in a store.
 import { checkVersion, LlmethodError } from "../errors";
-import { STATE_VERSION, type CallRecord, type State } from "../run/state";
+import { hasCalledTools, STATE_VERSION, type CallRecord, type State } from "../run/state";
 import { withOwnObjects } from "../own-objects";
 import { copyJson } from "../schema/json";
 import type { Encoded } from "../schema/types";
@@ -92,4 +92,9 @@ function upgrade(stored: State): State {
       : [],
   );
   return repairs.length > 0 ? { ...state, rejected: repairs } : state;
+}
+
+/** An unfinished run that has neither called a tool nor asked a person can be begun again at no risk. */
+export function canBeginAgain(state: State): boolean {
+  return Object.keys(state.slots).length === 0 && !hasCalledTools(state);
 }

@@ -372,6 +372,23 @@ describe("jobId", () => {
     await until(async () => (await client.keys(`bull:${queue}:*run-*`)).length === 0);
   });
 
+  test("a call that has paused does not start over after its job has expired", async () => {
+    worker([call("stock", { item: "a" }), call("refund", { order: 7 }), "done"], { keepMs: 500 });
+    const { state, pending } = await failure<PausedError>(view({ jobId }).help("a"));
+    await until(async () => (await jobKeys()).length === 0);
+    expect(await withOptions(view({ jobId }), { confirm: () => true }).help("a")).toBe("done");
+    expect(await resume(view({ jobId }), state, { [pending[0].id]: true })).toBe("done");
+    expect(shop.log).toEqual(["stock a", "refund 7"]);
+  });
+
+  test("a call that failed after a tool call carries on after its job has expired, and then leaves nothing", async () => {
+    worker([call("stock", { item: "a" }), new Error("outage"), "done"], { keepMs: 500 });
+    await failure(view({ jobId }).help("a"));
+    await until(async () => (await jobKeys()).length === 0);
+    expect([await view({ jobId }).help("a"), shop.log]).toEqual(["done", ["stock a"]]);
+    await until(async () => (await client.keys(`bull:${queue}:*run-*`)).length === 0);
+  });
+
   test("an id that is used again for other arguments gives no wrong result", async () => {
     worker(["for a"]);
     const far = view({ jobId: () => "same" });
