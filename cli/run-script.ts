@@ -81,18 +81,27 @@ async function runTurns(script: string, input: string, flags: Flags, options: Sc
   const chat = loadChat(
     inline ? chatState : file && existsSync(file) ? decodeText(readFileSync(file), file) : undefined,
   );
+  let saved = JSON.stringify(chat);
+  async function save(): Promise<void> {
+    const json = JSON.stringify(chat);
+    if (!file || json === saved) return;
+    await replaceFile(file, json, 0o600);
+    saved = json;
+  }
+  // A run waits for its listeners, so a call is in the file before it begins, in case this process is killed.
+  const saver: Listener = ({ type }) => (type === "toolStart" || type === "toolEnd" ? save() : undefined);
+  saver.live = false;
   for (;;) {
     const display = new Display(flags.quiet !== true);
-    const before = JSON.stringify(chat);
+    const onEvent = [display.listener ?? [], file ? saver : []].flat();
     let content: string | undefined;
     try {
-      content = await runScript(script, { ...options, input, chat, onEvent: display.listener });
+      content = await runScript(script, { ...options, input, chat, onEvent });
     } finally {
       display.endLine();
       // A turn that failed after it had called a tool is part of the chat too.
-      const after = JSON.stringify(chat);
-      if (file && after !== before) await replaceFile(file, after, 0o600);
-      if (inline && after !== before && content === undefined)
+      await save();
+      if (inline && content === undefined && JSON.stringify(chat) !== saved)
         display.result(JSON.stringify({ done: false, content: "", state: chat }));
     }
     const done = chatFinished(chat);

@@ -34,6 +34,7 @@ export { LoadEstimator } from "./middleware/admission/load";
 export { ask, awaitHuman } from "./middleware/approval/human";
 export { keysOfChat } from "./middleware/chat/chat";
 export { EFFECTS_STAND, INTERRUPTED, MAY_HAVE_RUN } from "./middleware/chat/stored";
+export { ownTurns } from "./middleware/chat/turns";
 export { denied, firstMessage, keptResults } from "./middleware/chat/unfinished";
 export { recallText } from "./middleware/compact/recall";
 export { priceFor, type CostOptions } from "./middleware/cost";

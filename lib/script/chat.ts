@@ -6,6 +6,7 @@ import {
   keptResults,
   loadState,
   memo,
+  ownTurns,
   Pause,
   secretsOf,
   withRunId,
@@ -60,6 +61,9 @@ export async function takeTurn(
     const sensitive = dataOf(chat).sensitive || secretsOf(run).any;
     chat.data = copyJson({ ...data, sensitive }) as unknown as Json;
   };
+  // A `run` hook that asks again has refused the reply.
+  ownTurns.get(run.liveState)?.();
+  ownTurns.delete(run.liveState);
   try {
     const { open } = dataOf(chat);
     if (open && !run.resumed) resumeOpenTurn(run, open, input);
@@ -80,9 +84,21 @@ export async function takeTurn(
       if (open) keep(afterInterruption(run, open));
       throw error;
     }
-    keep({ open: { state: run.state, question: first.id } });
+    const open = { state: run.state, question: first.id };
+    keep({ open });
+    ownTurns.set(run.liveState, (passed = INTERRUPTED) => {
+      if (passed !== first.message) keep({ open: withReply(open, passed) });
+    });
     return first.message;
   }
+}
+
+/** Puts another text in the place of the called chat's newest reply. */
+function withReply(open: OpenTurn, content: string): OpenTurn {
+  const { messages, data } = runsTowards(open.question, open.state).at(-1) ?? open.state;
+  messages[messages.length - 1] = { role: "assistant", content };
+  (data as ScriptMemory).reply = content;
+  return open;
 }
 
 /**

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { Chat, configure, llm, openai, PausedError, resume, tool, withOptions } from "llmethod";
-import type { ConfirmRequest, ModelRequest, RunEvent } from "llmethod";
+import type { ConfirmRequest, Middleware, ModelRequest, RunEvent } from "llmethod";
 import { chatFinished, evaluate, runScript, scriptTool } from "llmethod/script";
 import { scripted } from "llmethod/testing";
 import { httpError, startServer } from "../support/servers";
@@ -455,6 +455,26 @@ describe("chat", () => {
     expect(options.chat.transcript).toEqual([]);
   });
 
+  test.each<{ how: string; kept: string; run: Middleware["run"] }>([
+    { how: "passes", kept: "SECRET", run: (args, next) => next(args) },
+    { how: "replaces", kept: "***", run: (args, next) => next(args).then(() => "***") },
+    {
+      how: "refuses",
+      kept: "interrupted",
+      run: (args, next) => next(args).then(() => Promise.reject("No.")),
+    },
+    { how: "asks again for", kept: "interrupted", run: (args, next) => next(args).then(() => next(args)) },
+  ])("a called chat remembers what its user got of a reply that a run hook $how", async ({ run, kept }) => {
+    const model = scripted((_, index) => [{ calls: [{ name: "billing" }] }, "SECRET"][index] ?? "Fine.");
+    const chat = new Chat();
+    await evaluate(desk, { model, chat, input: "bill", use: [{ run }] }).catch(String);
+    expect(JSON.stringify(chat).includes("SECRET")).toBe(kept === "SECRET");
+    expect(await evaluate(desk, { model, chat, input: "more" })).toBe("Fine.");
+    const { messages } = model.requests.at(-1)!;
+    expect([messages[1].content, messages.at(-1)!.content]).toEqual([expect.stringContaining(kept), "more"]);
+    expect(chat.transcript).toEqual([]);
+  });
+
   test.each([
     ["the value that finishes a chat", "Chat: true\nTools: sys.chat.finish\nGo"],
     ["the output of a command", "#!printf SECRET"],
@@ -631,16 +651,39 @@ test("llmethod run takes GPTScript's flags, and prints only the result on stdout
   });
 });
 
-test("--chat-state saves a turn that fails after it has called a tool", async () => {
-  const cwd = folderWith({ "a.gpt": "Chat: true\nTools: pay\nGo\n---\nName: pay\n#!printf paid" });
+test.each([
+  {
+    how: "fails",
+    command: "printf paid",
+    error: { stderr: expect.stringContaining("HTTP 400") },
+    kept: "paid",
+  },
+  {
+    how: "is killed",
+    command: "kill -9 $PPID",
+    error: { signal: "SIGKILL" },
+    kept: "may have had its effect",
+  },
+])("--chat-state saves a turn that $how after it has called a tool", async ({ command, error, kept }) => {
+  const cwd = folderWith({ "a.gpt": `Chat: true\nTools: pay\nGo\n---\nName: pay\n#!/bin/sh\n${command}` });
   const server = await startServer({ calls: [{ name: "pay", args: {} }] }, httpError(400, "Down."));
   const env = { ...process.env, OPENAI_API_KEY: "test", OPENAI_BASE_URL: `${server.origin}/v1` };
-  const args = ["run", "--default-model", "m", "--chat-state", "chat.json", "a.gpt", "Pay"];
+  const args = [
+    "run",
+    "--default-model",
+    "m",
+    "--workspace",
+    ".",
+    "--chat-state",
+    "chat.json",
+    "a.gpt",
+    "Pay",
+  ];
   const run = promisify(execFile)(process.execPath, [join(project, "dist/cli/main.js"), ...args], {
     cwd,
     env,
   });
-  await expect(run.finally(server.close)).rejects.toThrow("HTTP 400");
+  await expect(run.finally(server.close)).rejects.toMatchObject(error);
   const { messages } = Chat.from(JSON.parse(readFileSync(join(cwd, "chat.json"), "utf8")));
-  expect(messages[2].content).toBe("paid");
+  expect(messages[2].content).toContain(kept);
 });

@@ -33,8 +33,8 @@ export interface OpenChat {
   /** Adds a turn, or replaces the one with its id. */
   put(turn: StoredTurn): Promise<void>;
   remove(id: string): Promise<void>;
-  /** For a chat in a store. If this call never ends its turn, the next to open the chat makes one of the entries. */
-  draft?(entry: DraftEntry): Promise<void>;
+  /** If this call never ends its turn, the next to open the chat makes one of the entries. */
+  draft(entry: DraftEntry): Promise<void>;
   /** Brings up to date the turns whose runs were resumed without this chat, in this process or with a store. */
   updateResumed(): Promise<void>;
   /** Removes every turn but the first `count`, and resolves to their calls whose effects stand. */
@@ -149,9 +149,13 @@ export class Chat {
     });
   }
 
+  /** A turn that is under way is included, as interrupted, once it has called a tool that may change something. */
   toJSON(): StoredChat {
+    const turns = [...this.#turns];
+    const drafted = draftedTurn(this.#draft, turns);
+    if (drafted) this.#place(drafted, turns);
     const maxChars = this.maxChars && Math.min(this.maxChars, Number.MAX_SAFE_INTEGER);
-    return copyJson({ version: CHAT_VERSION, maxChars, turns: this.#turns, data: this.data });
+    return copyJson({ version: CHAT_VERSION, maxChars, turns, data: this.data });
   }
 
   /** For the chat middleware. It waits until the turns that began earlier have closed. `store` is the run's. */
@@ -194,7 +198,7 @@ export class Chat {
       },
       put: (turn) => write({ put: turn }),
       remove: (id) => write({ remove: id }),
-      draft: home && (async (draft) => (isClosed ? undefined : write({ draft }))),
+      draft: async (draft) => (isClosed ? undefined : write({ draft })),
       updateResumed: async () => {
         for (const turn of await resumedTurns(turns.slice(-RECENT_TURNS), this.#storesOfRuns()))
           await write({ put: turn });
@@ -227,6 +231,11 @@ export class Chat {
     return id === undefined || !this.#ids.has(id) ? -1 : this.#turns.findLastIndex((turn) => turn.id === id);
   }
 
+  #place(turn: StoredTurn, turns: StoredTurn[]): void {
+    const at = this.#indexOf(turn.id);
+    turns[at < 0 ? turns.length : at] = turn;
+  }
+
   #apply({ keep, add = [], put, remove, draft, data }: ChatChange): void {
     if (draft) return void this.#draft.push(draft);
     this.#draft = [];
@@ -234,10 +243,7 @@ export class Chat {
     if (keep !== undefined || this.#indexOf(remove ?? put?.id) >= 0) this.#history = undefined;
     if (keep !== undefined) turns.splice(keep);
     for (const turn of add) turns.push(turn);
-    if (put) {
-      const at = this.#indexOf(put.id);
-      turns[at < 0 ? turns.length : at] = put;
-    }
+    if (put) this.#place(put, turns);
     for (const turn of [...add, put]) this.#ids.add(turn?.id);
     if (this.#indexOf(remove) >= 0) turns.splice(this.#indexOf(remove), 1);
     if (data !== undefined) this.data = data;

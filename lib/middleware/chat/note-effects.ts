@@ -24,9 +24,9 @@ const nestedIn = ({ memory }: State): Record<string, Effect> | undefined =>
 export const nestedEffects = (state: State): Effect[] => Object.values(nestedIn(state) ?? {});
 
 /** Has a run note its nested effects, also after it is resumed without its chat. `writeDraft` gets its own too. */
-export function beginNoting(state: State, writeDraft: WriteDraft | undefined): void {
+export function beginNoting(state: State, writeDraft: WriteDraft): void {
   state.memory[MEMORY] ??= {};
-  if (writeDraft) draftWriters.set(state, writeDraft);
+  draftWriters.set(state, writeDraft);
 }
 
 /** Notes a call that may change something, before it begins, in each turn that it is part of. */

@@ -4,7 +4,6 @@ import type { Message } from "../../models/model";
 import type { ActiveRun } from "../../run/context";
 import { outputJson } from "../../run/job";
 import type { Middleware, RunContext } from "../../run/middleware";
-import { openResults } from "../../run/state";
 import { withoutOpaque } from "../opaque";
 import { marksOf, summarisedCount } from "../compact/marks";
 import type { CompactOptions } from "../compact/options";
@@ -38,6 +37,12 @@ const NESTED_AFTER_MS = 2_000;
 /** How many turns came before a run, and their `History.prefix` if the run begins with them all. */
 const earlierTurns = new WeakMap<object, { count: number; prefix?: string }>();
 
+/**
+ * The runs that have kept their turn in the chat's `data`, as a script does for a chat that it has called. The
+ * function is given the text that passed the `run` hooks, or nothing if they refused the reply.
+ */
+export const ownTurns = new WeakMap<object, (passed?: string) => void>();
+
 /** Makes a call a turn of its `chat`: it waits for earlier turns, begins with their messages, and adds its own. */
 export const chatTurns: Middleware<ChatOption & CompactOptions> = {
   name: "llmethod.chat",
@@ -47,7 +52,9 @@ export const chatTurns: Middleware<ChatOption & CompactOptions> = {
     try {
       await begin(run, open);
       const value = await next(args);
-      const turn = completed(run, value);
+      const amend = ownTurns.get(run.liveState);
+      amend?.(answerText(run, value));
+      const turn = amend ? undefined : completed(run, value);
       if (turn) await open.put(withMemory(turn, run, open));
       // This also discards the draft, and stores the chat's `data`.
       else await open.remove(run.id);
@@ -55,6 +62,11 @@ export const chatTurns: Middleware<ChatOption & CompactOptions> = {
     } catch (error) {
       // A resumption that never began, as when it is refused, may have an older state than the chat has.
       if (run.resumed && !run.conversation.args) throw error;
+      if (ownTurns.has(run.liveState)) {
+        ownTurns.get(run.liveState)!();
+        await open.remove(run.id);
+        throw error;
+      }
       const turn = unfinished(
         run,
         error instanceof PausedError && error.state === undefined ? "paused" : "interrupted",
@@ -119,15 +131,11 @@ async function openChat(run: ChatRun): Promise<OpenChat> {
 async function begin(run: ChatRun, open: OpenChat): Promise<void> {
   const { liveState: state, options } = run;
   let drafted = false;
-  beginNoting(
-    state,
-    open.draft &&
-      ((callId, effect) => {
-        const turn = drafted ? undefined : { id: run.id, asked: firstMessage(run) };
-        drafted = true;
-        return open.draft!({ turn, callId, effect });
-      }),
-  );
+  beginNoting(state, (callId, effect) => {
+    const turn = drafted ? undefined : { id: run.id, asked: firstMessage(run) };
+    drafted = true;
+    return open.draft({ turn, callId, effect });
+  });
   if (state.messages.length === 0) await open.updateResumed();
   const history = open.history();
   const { turns, messages, secrets, secretTools, prefix } = history;
@@ -182,7 +190,7 @@ async function keepMemory(run: ChatRun, open: OpenChat): Promise<void> {
 }
 
 function completed(run: ChatRun, value: unknown): StoredTurn | undefined {
-  const { conversation, liveState } = run;
+  const { liveState } = run;
   const content = run.guarded ? answerText(run, value) : "";
   const messages = keptMessages(liveState);
   const last = messages.at(-1);
@@ -190,9 +198,6 @@ function completed(run: ChatRun, value: unknown): StoredTurn | undefined {
     const asked: Message = { role: "user", content: JSON.stringify(liveState.args.json) };
     return run.guarded ? turnOf(run, [asked, { role: "assistant", content }], "intercepted") : undefined;
   }
-  // Without a hook to supply it, the value is from a chat that a script has called, which keeps its own turns.
-  if (!conversation.answered && !(run as unknown as ActiveRun).setup.hooksRun)
-    return openResults(liveState).length > 0 ? undefined : unfinished(run, "interrupted");
   // A hook may have replaced the answer, and the chat keeps what the caller got.
   if (!run.guarded || (isAnswer(last) && last.content === content)) return turnOf(run, messages);
   return turnOf(run, [...roundsOf(liveState), { role: "assistant", content }]);
