@@ -12,6 +12,8 @@ type EmbedOne = (text: string) => Promise<Float32Array>;
 const MAX_TOKENS = 256;
 /** Past this many, the mean hardly changes, so the parts that are read are spread evenly over the text. */
 const MAX_PARTS = 32;
+/** More than one part's tokens usually take. */
+const PART_CHARS = 2048;
 
 /** By folder. A model stays in memory for as long as the process lives. */
 const loaded = new Map<string | undefined, Promise<EmbedOne>>();
@@ -61,7 +63,7 @@ async function load(given: string | undefined): Promise<EmbedOne> {
       });
       return outputs[session.outputNames[0]!]!.data as Float32Array;
     };
-    return (text) => unitMean(partsOf(tokenizer.encode(text).ids), read);
+    return (text) => unitMean(partsOf(tokenizer.encode(samplesOf(text)).ids), read);
   } catch (cause) {
     throw new LlmethodError(
       "setup",
@@ -70,6 +72,13 @@ async function load(given: string | undefined): Promise<EmbedOne> {
       { cause },
     );
   }
+}
+
+/** Of a very long text, only stretches from its whole length, since tokenising it all would hold the process up. */
+function samplesOf(text: string): string {
+  if (text.length <= MAX_PARTS * PART_CHARS) return text;
+  const starts = Array.from({ length: MAX_PARTS }, (_, part) => Math.floor((part * text.length) / MAX_PARTS));
+  return starts.map((start) => text.slice(start, start + PART_CHARS)).join("\n");
 }
 
 /** The first and the last token mark the ends of a text, so each part gets them. */

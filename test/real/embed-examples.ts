@@ -41,7 +41,7 @@ async function main(): Promise<void> {
   const seen = {
     byWords: await chosen(),
     byMeaning: await chosen(embed),
-    lengths: (await vectorsOf(["", "A long story. ".repeat(10_000)])).map((vector) => Math.hypot(...vector)),
+    lengths: (await vectorsOf(["", "A long story. ".repeat(100_000)])).map((vector) => Math.hypot(...vector)),
     endings: await vectorsOf(
       ["cats", "taxes"].map((topic) => `${"A long story. ".repeat(100)} It is about ${topic}.`),
     ),
