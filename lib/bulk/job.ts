@@ -9,7 +9,7 @@ import {
   type Store,
   type Usage,
 } from "../index";
-import { addUsage, noUsage, refuse, restoredError, savedError } from "../internal";
+import { addUsage, noUsage, readRun, refuse, restoredError, savedError } from "../internal";
 import { withJobName } from "../queue/marks";
 import type { RowFormat } from "./arguments";
 import type { Batches } from "./batch";
@@ -84,6 +84,7 @@ export class BulkJob {
       const encoded = method.encodeArguments(args);
       if (saved) hash = hashOf(encoded);
     } catch (error) {
+      if (saved && !(await saved.row(index))) await saved.saveRow({ index, args: "" });
       return { result: this.#count({ index, args, error: error as Error }) };
     }
 
@@ -94,6 +95,12 @@ export class BulkJob {
         refuse(
           "map",
           `the inputs have changed since this job began: row ${index + 1} has other arguments. ${RESTART}`,
+        );
+      const from = await saved!.placeAfter(index, hash, method.hasTools);
+      if (from !== undefined)
+        refuse(
+          "map",
+          `the inputs have changed since this job began: row ${from + 1} has moved to row ${index + 1}. Put back the rows that were removed, mended if you like. ${RESTART}`,
         );
       earlier = undefined;
     }
@@ -137,7 +144,8 @@ export class BulkJob {
     const usage = noUsage();
     // `resume` would pass by an override.
     const { overridden } = method.member;
-    const resumes = row.run !== undefined && runStore !== undefined && !overridden;
+    // A run that was stopped at its very start has an id and nothing saved.
+    const resumes = !overridden && runStore && row.run && (await readRun(runStore, row.run)).progress.state;
     const saveRunId =
       runStore && !resumes && !overridden
         ? (run: string) => saved!.saveRow(Object.assign(row, { run }))
@@ -166,6 +174,8 @@ export class BulkJob {
       await saved.saveRow({ ...row, cost: usage.cost, value, reply });
     } else if (saved && !isUnfinished(result.error))
       await saved.saveRow({ ...row, cost: usage.cost, error: savedError(result.error) });
+    // Its arguments will show whether the row has been removed.
+    else if (saved && !this.pool.stopped) await saved.saveRow(row);
     this.hasUnfinished ||= isUnfinished(result.error);
     return this.pool.stopped && isUnfinished(result.error) ? result : this.#count(result);
   }

@@ -19,7 +19,7 @@ const PAGE_ROWS = 1000;
 /** What is known of one row. Later entries of a row replace earlier ones. */
 export interface SavedRow {
   index: number;
-  /** A hash of the arguments. */
+  /** A hash of the arguments. Empty if they did not fit their types. */
   args: string;
   /** The id of its run, if that is saved step by step. */
   run?: string;
@@ -31,6 +31,9 @@ export interface SavedRow {
   error?: SavedError;
   cost?: number;
 }
+
+/** By index. */
+type Rows = Map<number, SavedRow>;
 
 interface Header {
   version: number;
@@ -74,7 +77,7 @@ function changesSince({ method: saved, owner = {} }: Header, method: BulkMethod)
 export class SavedJob {
   #instance = "";
   #claim: Claim | undefined;
-  #page: { number: number; rows: Map<number, SavedRow> } | undefined;
+  #page: { number: number; rows: Rows; next?: Rows } | undefined;
 
   constructor(
     private readonly store: Store,
@@ -115,12 +118,31 @@ export class SavedJob {
   async row(index: number): Promise<SavedRow | undefined> {
     const number = Math.floor(index / PAGE_ROWS);
     if (this.#page?.number !== number) {
-      const entries = await this.store.read(this.#key(number));
-      if (entries.length === 0) await this.store.append(this.#key("pages"), String(number));
-      const rows = entries.map((entry) => JSON.parse(entry) as SavedRow);
-      this.#page = { number, rows: new Map(rows.map((row) => [row.index, row])) };
+      const rows = await this.#readPage(number);
+      if (rows.size === 0) await this.store.append(this.#key("pages"), String(number));
+      this.#page = { number, rows };
     }
     return this.#page.rows.get(index);
+  }
+
+  /**
+   * The index of a later row that had these arguments, as when rows have been removed. Equal rows may be meant, so
+   * the search ends at the first row that has a value, unless `goesOn`. Call it after `row(index)`.
+   */
+  async placeAfter(index: number, args: string, goesOn: boolean): Promise<number | undefined> {
+    const page = this.#page!;
+    page.next ??= await this.#readPage(page.number + 1);
+    for (let later = index + 1; later <= index + PAGE_ROWS; later++) {
+      const row = page.rows.get(later) ?? page.next.get(later);
+      if (row?.args === args) return later;
+      if (row?.value && !goesOn) break;
+    }
+    return undefined;
+  }
+
+  async #readPage(number: number): Promise<Rows> {
+    const rows = (await this.store.read(this.#key(number))).map((entry) => JSON.parse(entry) as SavedRow);
+    return new Map(rows.map((row) => [row.index, row]));
   }
 
   async saveRow(row: SavedRow): Promise<void> {
@@ -149,8 +171,10 @@ export class SavedJob {
   }
 
   async #hasProgress(instance: string): Promise<boolean> {
+    const hasOnlyArguments = (entry: string): boolean =>
+      Object.keys(JSON.parse(entry) as object).join() === "index,args";
     for (const part of await this.#parts(instance)) {
-      if ((await this.store.read(this.#key(part, instance), 0, 1)).length > 0) return true;
+      if (!(await this.store.read(this.#key(part, instance))).every(hasOnlyArguments)) return true;
     }
     return false;
   }

@@ -5,6 +5,7 @@ import {
   resume,
   tool,
   withOptions,
+  type Middleware,
   type Model,
   type ModelRequest,
   type Run,
@@ -310,6 +311,43 @@ describe("with a store and an id", () => {
     await failure(start());
     down = false;
     expect([await start(), payments]).toEqual([[{ index: 0, args: [1], value: 1 }], 1]);
+  });
+
+  test.each([
+    { how: "its model failed", bad: 2 },
+    { how: "its argument did not fit", bad: "two" as never },
+  ])("a row that was removed because $how is missed before the next runs again", async ({ bad }) => {
+    const { asked, model } = doubler((n) => n === 2 && Promise.reject(httpError(400)));
+    const saved = { store: memoryStore(), id: "job", model };
+    await doubled([[1], [bad], [3], [4]], saved);
+    asked.length = 0;
+    expect((await failure(doubled([[1], [3], [4]], saved))).message).toContain("row 3 has moved to row 2");
+    expect((await doubled([[1], [4], [3], [4]], saved)).map(({ value }) => value)).toEqual([2, 8, 6, 8]);
+    expect(asked).toEqual([4]);
+  });
+
+  test("rows that only met an outage do not keep the options from changing", async () => {
+    const saved = { store: memoryStore(), id: "job" };
+    await doubled([[1]], { ...saved, model: doubler(() => Promise.reject(httpError(400))).model });
+    expect(await doubled([[1]], { ...saved, model: doubler().model, system: "Be exact." })).toMatchObject([
+      { value: 2 },
+    ]);
+  });
+
+  test("a row that was stopped before its run had saved anything is called again", async () => {
+    const model = scripted([call("pay"), { result: 1 }]);
+    const start = (options: MapOptions) => gather(map(new Till(), "settle", [[1]], { ...saved, ...options }));
+    const saved = { store: memoryStore(), id: "job", model };
+    const stop = new AbortController();
+    const stopper: Middleware = {
+      outermost: true,
+      run: () => (stop.abort(), Promise.reject(new LlmethodError("aborted", "Stopped."))),
+    };
+    await failure(start({ use: [stopper], signal: stop.signal }));
+    expect([await start({ use: [{ outermost: true, run: (args, next) => next(args) }] }), payments]).toEqual([
+      [{ index: 0, args: [1], value: 1 }],
+      1,
+    ]);
   });
 
   test("an override's calls carry on at a second start, and their tools do not run again", async () => {
