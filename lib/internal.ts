@@ -104,7 +104,7 @@ export { Journal, progressOf } from "./store/journal";
 export { Log } from "./store/log";
 export { memoryStore } from "./store/memory";
 export { restoredError, savedError, type SavedError } from "./store/saved-error";
-export { canBeginAgain, deleteRun, loadState, readRun } from "./store/saved-runs";
+export { canBeginAgain, deleteRun, loadState, readRun, saveRemoteState } from "./store/saved-runs";
 export { replaceFile, replaceFileSync } from "./replace-file";
 export { decodeText } from "./text";
 export { Tool, type ToolOptions, type ToolParts, type ToolSpec } from "./tool/tool";

@@ -7,7 +7,7 @@ import { unwrap } from "./options/with-options";
 import { Controls } from "./run/context";
 import type { State } from "./run/state";
 import { launch } from "./start";
-import { loadState, readRun } from "./store/saved-runs";
+import { loadState, readState } from "./store/saved-runs";
 import { runHandle, type Run } from "./stream/run";
 import { reviveTask } from "./task";
 import { failedJob, place, type Job, type Placed } from "./place";
@@ -80,7 +80,7 @@ async function stateOfRun(id: string, layers: readonly Layer[]): Promise<State> 
   const { store } = mergeOptions([...configured(), ...layers]);
   if (!store)
     throw new LlmethodError("setup", 'to resume a run by its id, pass the "store" that it was saved in.');
-  const { state } = (await readRun(store, id)).progress;
+  const state = await readState(store, id);
   if (!state) throw new LlmethodError("setup", "the store has no run with this id.");
   return state;
 }

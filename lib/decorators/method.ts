@@ -69,12 +69,13 @@ function methodJob(call: Invocation, layers: readonly Layer[]): MethodJob {
     input: { values: call.args, encode: (args) => encodeArguments(declaration, args) },
     declared: declaration.llm,
     layers,
-    perform: (run, args, encoded) =>
-      (declaration.human ? askPerson : optionsOf(run).split ? askSplit : askModel)(run, {
-        ...call,
-        args,
-        encoded,
-      }),
+    perform(run, args, encoded) {
+      // Only a queue gives a method's state `data`, and only that queue knows if the run has gone on since.
+      if (run.liveState.data)
+        throw new LlmethodError("setup", "this run began on a queue. Resume it through a remote view.");
+      const ask = declaration.human ? askPerson : optionsOf(run).split ? askSplit : askModel;
+      return ask(run, { ...call, args, encoded });
+    },
     valueCodec: () => valueCodecOf(call),
     async rebuild(run, value) {
       const { returns } = optionsOf(run);
@@ -197,11 +198,13 @@ async function askModel(run: ActiveRun, call: Invocation): Promise<unknown> {
 async function askSplit(run: ActiveRun, call: Invocation): Promise<unknown> {
   const { askInParts } = require("./split") as typeof import("./split");
   const { declaration, args } = call;
-  const { returns } = optionsOf(run);
+  const { returns, tools } = optionsOf(run);
+  const offered = toolsFor(call, await computed(run, call, tools)).tools;
   return askInParts(run, {
     signature: declaration.signature,
     args,
     result: resultOf(declaration, returns && (await computed(run, call, returns))),
+    hasEffects: offered.some(({ parts }) => !parts.readOnly && !parts.hosted),
     askWhole: () => askModel(run, call),
     jobFor(args, layer) {
       const part = { ...call, args, encoded: encodeArguments(declaration, args) };

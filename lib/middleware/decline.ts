@@ -3,7 +3,7 @@ import { parseObject } from "../models/calls";
 import { memo } from "../memo";
 import type { ToolDefinition } from "../models/model";
 import type { Middleware } from "../run/middleware";
-import { MAY_HAVE_RUN } from "./chat/stored";
+import { mayHaveRun } from "./chat/unfinished";
 
 const DECLINE: ToolDefinition = {
   name: "decline",
@@ -45,8 +45,8 @@ export const decline: Middleware = {
       await run.emit({ type: "warning", message: `the tool "${call.name}" failed: ${messageOf(error)}` });
       const problem = code === "timeout" ? "The tool took too long." : "The tool failed unexpectedly.";
       const isReadOnly = run.conversation.tools.get(call.name)?.parts.readOnly;
-      const mayHaveRun = !isReadOnly && (code === "timeout" || record.begun);
-      throw new ToolError(mayHaveRun ? `${problem} ${MAY_HAVE_RUN}` : problem);
+      // A tool may fail after it has had its effect.
+      throw new ToolError(isReadOnly ? problem : `${problem} ${mayHaveRun(record)}`);
     }
   },
 };

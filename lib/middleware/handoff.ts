@@ -1,4 +1,5 @@
 import { noUsage, ToolError } from "../errors";
+import { callsOf } from "../models/calls";
 import type { Message, Reply } from "../models/model";
 import type { Middleware, RunContext, ToolCall } from "../run/middleware";
 import type { State } from "../run/state";
@@ -11,6 +12,8 @@ import { beginAfter, everyMessage, keepInReach, timelineOf } from "./timeline";
 const MEMORY = "llmethod.handoff";
 /** In the memory of a guarded run: the names of the tools that it has handed off to. */
 const GUARDED = "llmethod.guardedHandoffs";
+/** The rounds of tool calls that the sub-agents of the run's earlier hand-offs made. */
+const ROUNDS = "llmethod.handoffRounds";
 const HANDED_OVER = "The conversation was handed over.";
 
 /** The call that has taken the conversation over. `result` is there once it has one. */
@@ -35,8 +38,9 @@ const handsOff = (run: RunContext, name: string): boolean =>
 export const handoff: Middleware<{ chat?: unknown }> = {
   run(args, next, run) {
     const isHandedTo = run.asTool !== undefined && handsOff(run.parent!, run.asTool);
-    if (isHandedTo && !run.options.chat) takeConversation(run, run.parent!);
-    return next(args);
+    if (!isHandedTo || run.options.chat) return next(args);
+    takeConversation(run, run.parent!);
+    return next(args).then((value) => (keepRounds(run.liveState, run.parent!.liveState), value));
   },
 
   tool: (call, next, run) => (handsOff(run, call.name) ? handOff(call, next, run) : next(call)),
@@ -54,6 +58,22 @@ export function withoutGuardedAnswer(message: Message, { memory }: State): Messa
   return isAnswer ? { ...message, content: HANDED_OVER, media: undefined } : message;
 }
 
+const roundsIn = ({ memory }: State): Record<string, Message[]> =>
+  (memory[ROUNDS] ?? {}) as unknown as Record<string, Message[]>;
+
+/** If the answer is refused, the run may hand off again, and the next sub-agent must not repeat this one's calls. */
+function keepRounds({ id, messages, start }: State, parent: State): void {
+  const rounds = messages
+    .slice(start)
+    .filter((message) => message.role === "tool" || callsOf(message).length > 0);
+  if (rounds.length > 0)
+    parent.memory[ROUNDS] = copyJson({ ...roundsIn(parent), [id]: rounds }) as unknown as Json;
+}
+
+/** The newest answer and the message that refused it, if there was one. */
+const lastRefusal = ({ messages, rejected = [] }: State): Message[] =>
+  rejected.slice(-2).map((index) => messages[index]!);
+
 /** The sub-agent begins with what its parent's model has seen, except for the parent's examples and the call itself. */
 function takeConversation(run: RunContext, { liveState: parent }: RunContext): void {
   const { skipped } = timelineOf(parent);
@@ -65,10 +85,9 @@ function takeConversation(run: RunContext, { liveState: parent }: RunContext): v
     said.filter(({ position }) => position < skipped).map(({ message }) => message),
   );
   if (run.liveState.messages.length > 0) return;
-  const earlier = said
-    .filter(({ position }) => position >= skipped)
-    .map(({ message }) => withoutOpaque(message));
-  beginAfter(run, earlier, { skipped });
+  const earlier = said.filter(({ position }) => position >= skipped).map(({ message }) => message);
+  const attempts = [...Object.values(roundsIn(parent)).flat(), ...lastRefusal(parent)];
+  beginAfter(run, [...earlier, ...attempts].map(withoutOpaque), { skipped });
   const { includesContext, ...marks } = marksOf(parent) ?? {};
   if (marksOf(parent)) run.liveState.memory[COMPACT_MEMORY] = copyJson(marks);
 }

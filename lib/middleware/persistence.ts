@@ -6,7 +6,17 @@ import type { State } from "../run/state";
 import { asJson } from "../schema/json";
 import { holdClaim, type Claim } from "../store/claim";
 import { Journal } from "../store/journal";
-import { canBeginAgain, defaultStore, keysOf, loadState, readRun, type SavedRun } from "../store/saved-runs";
+import {
+  canBeginAgain,
+  defaultStore,
+  KEEP_DAYS,
+  KEEP_MS,
+  keysOf,
+  loadState,
+  readRun,
+  REWOUND,
+  type SavedRun,
+} from "../store/saved-runs";
 import type { Store } from "../store/store";
 import { secretsOf } from "./secrets";
 
@@ -15,9 +25,6 @@ export interface StoreOption {
   store?: Store;
 }
 
-/** How long a store keeps a run that has finished, or has failed before it called a tool. */
-const KEEP_DAYS = 7;
-const KEEP_MS = KEEP_DAYS * 24 * 60 * 60_000;
 /** In the memory of a run that began with a store: the time at which it did. */
 const BEGAN = "llmethod.began";
 
@@ -96,10 +103,11 @@ class RunWriter {
  * Refuses a state whose run has ended and has no result, since its tools may have run. Such a run has left a mark,
  * unless it began in the store and is old enough to have expired.
  */
-async function checkNotEnded(store: Store, { id, memory }: State, isStored: boolean): Promise<void> {
+async function checkNotEnded(store: Store, { id, memory }: State, saved: SavedRun): Promise<void> {
   const began = memory[BEGAN] as number | undefined;
-  const expired = !isStored && began !== undefined && Date.now() - began >= KEEP_MS;
-  if (!expired && (await store.get(keysOf(id).ended)) === undefined) return;
+  const expired = !saved.state && began !== undefined && Date.now() - began >= KEEP_MS;
+  const mark = await store.get(keysOf(id).ended);
+  if (saved.value ? mark !== REWOUND : !expired && mark === undefined) return;
   const message = `the store no longer has this run, so it ended over ${KEEP_DAYS} days ago, was deleted or was rewound. Resuming it could repeat its tool calls. Call the method again if that is what you mean.`;
   throw new LlmethodError("setup", message);
 }
@@ -131,8 +139,7 @@ export const persistence: Middleware<StoreOption> = {
         ? await readRun(store, state.id).catch(storeFailed)
         : { progress: {} as SavedRun, lines: [] };
       if (!run.resumed) state.memory[BEGAN] = Date.now();
-      else if (!progress.value)
-        await checkNotEnded(store, state, progress.state !== undefined).catch(storeFailed);
+      else await checkNotEnded(store, state, progress).catch(storeFailed);
       if (progress.state && (progress.value || progress.state.resumes >= state.resumes)) {
         if (progress.value) {
           await job.checkSaved?.(run);

@@ -1,5 +1,14 @@
 import { LlmethodError, type Middleware } from "../index";
-import { checkSettings, refuse, unwrap, withLayers, type ActiveRun, type MethodJob } from "../internal";
+import {
+  checkSettings,
+  optionsOf,
+  refuse,
+  saveRemoteState,
+  unwrap,
+  withLayers,
+  type ActiveRun,
+  type MethodJob,
+} from "../internal";
 import { Dispatch } from "./dispatch";
 import { sharedLink } from "./link";
 import { dispatchers, isRemoteLayer, jobNameIn } from "./marks";
@@ -14,6 +23,24 @@ export interface RemoteOptions extends QueueOptions {
    */
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- one function serves methods of any signature
   jobId?: (method: string, args: any[]) => string | number | undefined;
+}
+
+/** With a `store`, a call that pauses or fails can be resumed by its id. The queue decides what has happened since. */
+async function savingState(run: ActiveRun, outcome: Promise<unknown>): Promise<unknown> {
+  const { store } = optionsOf(run);
+  if (!store || run.parent) return outcome;
+  const { liveState: state } = run;
+  // The caller has the outcome itself, with its state, which a failure of the store must not replace.
+  const save = (isFinished: boolean): Promise<void> =>
+    saveRemoteState(store, state, isFinished).catch(() => undefined);
+  try {
+    const value = await outcome;
+    if (run.resumed) await save(true);
+    return value;
+  } catch (error) {
+    if (state.data) await save(false);
+    throw error;
+  }
 }
 
 /** A view of `instance` with the same type, whose `@llm` calls run on workers. It has nothing to close. */
@@ -45,8 +72,11 @@ export function remote<T extends object>(target: T, options: RemoteOptions): T {
       if (shared && callers.some(({ timeoutMs }) => timeoutMs !== undefined))
         sent.timeoutMs = Number.MAX_SAFE_INTEGER;
       await run.race(run.announce());
-      return withLink(async (link) =>
-        new Dispatch(run, call.declaration, await run.race(link), sent).perform(name?.toString()),
+      return savingState(
+        run,
+        withLink(async (link) =>
+          new Dispatch(run, call.declaration, await run.race(link), sent).perform(name?.toString()),
+        ),
       );
     },
   };

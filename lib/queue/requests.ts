@@ -7,12 +7,13 @@ import {
   type Reply,
   type RunContext,
 } from "../index";
-import { addSteps, rateLimitOf, type AdmissionOptions } from "../internal";
+import { addSteps, rateLimitOf, type ActiveRun, type AdmissionOptions } from "../internal";
 import type { QueueRedis } from "./redis";
 import { SharedLimit } from "./shared-limit";
 
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 60_000;
+const TOOL_POLL_MS = 50;
 
 interface RequestPolicy {
   rateLimit: RateLimit | undefined;
@@ -32,12 +33,28 @@ export class WorkerRequests {
     private readonly policy: RequestPolicy,
   ) {}
 
-  /** `handOver` leaves the job to another worker. It is called only when nothing is in flight and all is saved. */
+  /** `handOver` leaves the job to another worker. It is called only when no tool is running and all is saved. */
   middleware(handOver: () => void): Middleware<AdmissionOptions> {
     const { closing, outageMs } = this.policy;
+    const runs = new Map<string, ActiveRun>();
+    /** The tool calls that wait for a nested run which has met an outage. */
+    const heldUp = new Set<unknown>();
+    async function handOverNested(run: ActiveRun): Promise<void> {
+      for (const each of run.lineage) {
+        runs.set(each.id, each);
+        heldUp.add(each.frame?.call);
+      }
+      const isRunningTool = ({ calls }: ActiveRun): boolean =>
+        [...calls.values()].some((call) => !call.record.child && !heldUp.has(call));
+      while (!run.signal.aborted && [...runs.values()].some(isRunningTool))
+        await pause(TOOL_POLL_MS, run.signal);
+      handOver();
+    }
     return {
       innermost: true,
-      request: async (request, next, run) => {
+      request: async (request, next, context) => {
+        const run = context as ActiveRun;
+        runs.set(run.id, run);
         let deadline: number | undefined;
         for (let waitMs = FIRST_RETRY_MS; ; waitMs = Math.min(2 * waitMs, LAST_RETRY_MS)) {
           if (closing.aborted && !run.parent) handOver();
@@ -51,7 +68,7 @@ export class WorkerRequests {
             addSteps(run, -1);
             await pause(Math.min(waitMs * (1 - Math.random() / 4), leftMs), run.signal, closing);
             // A nested run cannot be handed over by itself, and must not keep the worker from closing.
-            if (closing.aborted && run.parent) handOver();
+            if (closing.aborted && run.parent) await handOverNested(run);
           }
         }
       },

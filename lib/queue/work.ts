@@ -105,7 +105,9 @@ export function work(instances: object | readonly object[], options: WorkOptions
     const requests = new WorkerRequests(redis, { rateLimit, outageMs, closing: closing.signal });
     const context: WorkerContext = { redis, methods, requests };
     async function process(job: Bull.Job<JobData>, token = ""): Promise<void> {
-      const ending = await new JobRunner(context, job.id!, token).perform(job.data);
+      // A worker that has begun to close may still be given a job.
+      const runner = closing.signal.aborted ? undefined : new JobRunner(context, job.id!, token);
+      const ending = await runner?.perform(job.data);
       if (!ending) {
         // Fails if the lock is lost, and the job is then back in line already, or soon will be.
         await job.moveToWait(token).catch(() => undefined);

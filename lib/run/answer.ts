@@ -18,7 +18,7 @@ export interface Expected {
 }
 
 /** Follows an answer that was not accepted with a message that asks for another. */
-export function reject({ liveState: state }: ActiveRun, message: UserMessage): void {
+export function reject({ liveState: state }: Pick<ActiveRun, "liveState">, message: UserMessage): void {
   const length = state.messages.push(message);
   (state.rejected ??= []).push(length - 2, length - 1);
 }

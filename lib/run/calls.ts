@@ -249,7 +249,7 @@ export async function runCalls(
       call.settle().catch((error: unknown) => {
         if (error instanceof Pause) return error;
         failures.push(error);
-        for (const sibling of open) sibling.cancel.stop(new SiblingFailed());
+        for (const { cancel } of open) if (!cancel.ended) cancel.stop(new SiblingFailed());
         return undefined;
       }),
     ),

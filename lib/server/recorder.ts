@@ -124,11 +124,16 @@ export class Recorder implements StreamSink {
   }
 
   withdrawUnfinishedText(): void {
-    if (!this.#step.some(({ type }) => type === "tool")) this.#withdrawText();
+    if (this.unfinishedText !== "") this.#withdrawText();
+  }
+
+  /** What has been shown of a reply that the run has not recorded. */
+  get unfinishedText(): string {
+    return this.#step.some(({ type }) => type === "tool") ? "" : this.#shownText;
   }
 
   /** The answer of the newest step, as far as it has been shown. */
-  get shownText(): string {
+  get #shownText(): string {
     return this.#step.reduce((text, part) => (part.type === "text" ? text + part.text : text), "");
   }
 
@@ -179,10 +184,10 @@ export class Recorder implements StreamSink {
         this.show("result", "result", { value: forBrowser(value, outline).value, done: true });
       return;
     }
-    const shown = this.shownText;
+    const shown = this.#shownText;
     if (shown.trim() === value.trim()) return;
     if (!value.startsWith(shown)) this.#withdrawText();
-    this.#write("text", value.slice(this.shownText.length));
+    this.#write("text", value.slice(this.#shownText.length));
   }
 
   get #parts(): Part[] {
@@ -201,7 +206,7 @@ export class Recorder implements StreamSink {
   }
 
   #withdrawText(): void {
-    if (this.shownText !== "") this.live.apply({ keep: this.#parts.length - this.#step.length });
+    if (this.#shownText !== "") this.live.apply({ keep: this.#parts.length - this.#step.length });
   }
 
   #add(part: Part): void {

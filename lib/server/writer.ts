@@ -136,16 +136,23 @@ export class ReplyWriter {
     return Object.assign(listener, { live: false });
   }
 
-  /** A chat drops a turn that was stopped before any tool ran. But the user still sees it, so the model must too. */
+  /** A chat drops an unfinished reply, and its whole turn if no tool ran. The user still sees them, so the model must too. */
   async #keepStopped(chat: Chat): Promise<void> {
-    const { run, shownText } = this.#recorder;
+    const { run, unfinishedText } = this.#recorder;
     if (!run) return;
     const { id } = run;
     const asked = firstMessage(run);
-    const content = `${shownText}\n\n${INTERRUPTED}`.trim();
+    const content = `${unfinishedText}\n\n${INTERRUPTED}`.trim();
     await chat.hold(async ({ turns, put }) => {
-      if (turns.some((turn) => turn.id === id)) return;
-      await put({ id, status: "interrupted", messages: [asked, { role: "assistant", content }] });
+      const kept = turns.findLast((turn) => turn.id === id);
+      if (kept && (kept.status !== "interrupted" || unfinishedText === "")) return;
+      const before = kept?.messages.slice(0, -1) ?? [asked];
+      await put({
+        ...kept,
+        id,
+        status: "interrupted",
+        messages: [...before, { role: "assistant", content }],
+      });
     });
   }
 

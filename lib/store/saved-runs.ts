@@ -22,11 +22,27 @@ export function defaultStore(): Store {
   return (inMemory ??= memoryStore({ ttlMs: 24 * 60 * 60_000, maxKeys: 10_000 }));
 }
 
-/** `ended` marks a run that is over, for when it has no result. See the persistence middleware. */
-export function keysOf(id: string): Record<"journal" | "result" | "claim" | "ended", string> {
+/** How long a store keeps a run that has finished, or has failed before it called a tool. */
+export const KEEP_DAYS = 7;
+export const KEEP_MS = KEEP_DAYS * 24 * 60 * 60_000;
+
+/**
+ * `ended` marks a run that is over, for when it has no result; see the persistence middleware. `remote` holds the
+ * state of a run whose steps another machine saves.
+ */
+export function keysOf(id: string): Record<"journal" | "result" | "claim" | "ended" | "remote", string> {
   const run = `run/${id}`;
-  return { journal: `${run}/steps`, result: `${run}/result`, claim: `${run}/claim`, ended: `${run}/ended` };
+  return {
+    journal: `${run}/steps`,
+    result: `${run}/result`,
+    claim: `${run}/claim`,
+    ended: `${run}/ended`,
+    remote: `${run}/remote`,
+  };
 }
+
+/** The `ended` mark of a run whose turn was removed from its chat. Not even its result may be given again. */
+export const REWOUND = "rewound";
 
 export async function readRun(store: Store, id: string): Promise<{ progress: SavedRun; lines: string[] }> {
   const keys = keysOf(id);
@@ -34,6 +50,18 @@ export async function readRun(store: Store, id: string): Promise<{ progress: Sav
   const lines = await store.read(keys.journal);
   const result = await store.get(keys.result);
   return { progress: result === undefined ? progressOf(lines) : (JSON.parse(result) as SavedRun), lines };
+}
+
+/** The state from which a run is resumed by its id. */
+export async function readState(store: Store, id: string): Promise<State | undefined> {
+  const remote = await store.get(keysOf(id).remote);
+  return remote === undefined ? (await readRun(store, id)).progress.state : (JSON.parse(remote) as State);
+}
+
+/** For a run that another machine carries out, when it has stopped or finished. */
+export function saveRemoteState(store: Store, state: State, isFinished: boolean): Promise<void> {
+  const ttlMs = isFinished || canBeginAgain(state) ? KEEP_MS : undefined;
+  return store.set(keysOf(state.id).remote, JSON.stringify(state), ttlMs);
 }
 
 /** Deletes a saved run. If one of its states has been resumed, a mark stays, so that none is resumed again. */

@@ -102,20 +102,29 @@ describe("split", () => {
     await fc.assert(fc.asyncProperty(texts, isExact), { seed: 16, numRuns: 40 });
   });
 
-  test.each([
-    { when: "the items show where they are from", days: DAYS, tools: [] },
-    {
-      when: "the parts have called tools",
-      days: DAYS.map(() => 30),
-      tools: [defineTool({ name: "log", run: () => "Logged." })],
-    },
-  ])("reads no overlap by itself when $when", async ({ days, tools }) => {
-    const model = strictModel({ window: 2_000 }, (request) =>
-      tools.length > 0 && request.messages.length === 1 ? call("log") : extract(request),
-    );
-    const terms = await contracts(model, { tools }).terms("buyer", contractOf(days));
-    expect(terms.map((term) => term.days)).toEqual(days);
+  test("reads no overlap by itself when the items show where they are from", async () => {
+    const model = strictModel({ window: 2_000 }, extract);
+    expect(await contracts(model).terms("buyer", contractOf(DAYS))).toEqual(TERMS);
     expect(model.steps.map(partOf).filter((part) => part.length < 500)).toEqual([]);
+  });
+
+  test.each<{ when: string; use: Middleware[] }>([
+    { when: "it is where two parts meet", use: [] },
+    { when: "a run hook asks again", use: [{ run: (args, next) => next(args).then(() => next(args)) }] },
+  ])("has a tool act once on a passage when $when", async ({ use }) => {
+    const filed: number[] = [];
+    const parameters = { type: "object", properties: { days: { type: "number" } } };
+    const tools = [defineTool({ name: "file", parameters, run: ({ days }) => void filed.push(days) })];
+    const model = scripted((request) => {
+      const { result } = extract(request);
+      return request.messages.length > 1
+        ? { result }
+        : { calls: result.map((args) => ({ name: "file", args })) };
+    });
+    const reader = contracts(Object.assign(model, { contextWindow: 6_000 }), { tools, use });
+    expect(await reader.terms("buyer", contractOf(DAYS))).toEqual(TERMS);
+    expect(new Set(model.requests.map(partOf)).size).toBeGreaterThan(1);
+    expect(filed.sort()).toEqual(DAYS);
   });
 
   test("joins the sets of the parts into one", async () => {

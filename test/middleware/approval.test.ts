@@ -67,6 +67,30 @@ test("a nested run that starts over asks under a new id, and says that the call 
   expect([view.refunds, asked[1].mayHaveRun, asked[1].id === asked[0].id]).toEqual([1, true, false]);
 });
 
+test("a model that can decline hears what a failed sub-agent did, and so does the person who is asked again", async () => {
+  const { asked, confirm } = approvingOnce();
+  const outage = new LlmethodError("model", "Down.");
+  const model = scripted([
+    call("agent"),
+    call("refund"),
+    outage,
+    call("agent"),
+    call("refund"),
+    "No.",
+    "Sorry.",
+  ]);
+  class Desk {
+    @tool({ confirm: true }) refund(): void {}
+    @tool() @llm({ tools: ["refund"] }) async agent(): Promise<string> {}
+    @llm({ canDecline: true }) async help(): Promise<string> {}
+  }
+  await withOptions(new Desk(), { model, confirm }).help();
+  expect(model.requests[3].messages.at(-1)!.content).toMatch(
+    /may have had its effect.\nIt had called refund.$/,
+  );
+  expect(asked.map(({ mayHaveRun }) => mayHaveRun)).toEqual([undefined, true]);
+});
+
 test("a model's repeat of a call that timed out says that it may have run", async () => {
   const { asked, confirm } = approvingOnce();
   const view = billing({

@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { Chat, defineTool, llm, resume, tool, withOptions } from "llmethod";
-import type { Middleware, Options, PausedError, Store } from "llmethod";
+import type { Middleware, ModelRequest, Options, PausedError, Store } from "llmethod";
 import { memoryStore } from "llmethod/store";
 import { scripted } from "llmethod/testing";
 import { call, failure, never, stored, tick } from "../support/runs";
@@ -131,6 +131,16 @@ describe("rewind", () => {
     await say(chat, "Ship it", script, { confirm: () => false });
     const effects = await Chat.from(stored(chat)).rewind(chat.transcript[0].id);
     expect(effects.map(({ name, arguments: args }) => name + args)).toEqual(["billing{}", 'ship{"order":5}']);
+  });
+
+  test("is not undone by an approval that comes a second time", async () => {
+    const chat = new Chat();
+    const { state, pending } = await failure<PausedError>(say(chat, "Refund", [call("refund")]));
+    const options = { chat, model: scripted(["Refunded."]) };
+    const approve = () => resume(new Shop(), state, { [pending[0].id]: true }, options);
+    await approve();
+    await chat.rewind(chat.transcript[0].id);
+    expect([(await failure(approve())).code, contents(chat)]).toEqual(["setup", []]);
   });
 
   test("gives a call that was approved through the store, without the chat", async () => {
@@ -271,4 +281,21 @@ describe("guarded output", () => {
     await say(chat, "Hi", [{ text: "Rude.", ...call("stock") }, "Kind."], { check });
     expect(contents(Chat.from(stored(chat)))).toEqual(["Hi", "Kind."]);
   });
+});
+
+test("no message is dropped when two turns with a summary between them are approved late", async () => {
+  const factsIn = ({ messages }: ModelRequest) =>
+    [...new Set(JSON.stringify(messages).match(/F\d/g))].join(" ");
+  const script: object[] = [call("billing"), call("ship", { order: 1 }), call("refund")];
+  const model = scripted((request) =>
+    request.system.startsWith("Summarise") ? `Facts: ${factsIn(request)}.` : (script.shift() ?? "Fine."),
+  );
+  const shop = withOptions(new Shop(), { model, chat: new Chat({ maxChars: 4_000 }) });
+  const first = await failure<PausedError>(shop.reply("F0"));
+  for (let fact = 1; fact <= 6; fact++) await shop.reply(`F${fact} ${"word ".repeat(130)}`);
+  script.push(call("refund"));
+  const second = await failure<PausedError>(shop.reply("F7"));
+  for (const { state, pending } of [first, second]) await resume(shop, state, { [pending[0].id]: true });
+  await shop.reply("F8");
+  expect(factsIn(model.requests.at(-1)!)).toBe("F0 F1 F2 F3 F4 F5 F6 F7 F8");
 });

@@ -31,6 +31,26 @@ class Support {
 const support = (model: Model, options?: Options) => withOptions(new Support(), { model, ...options });
 
 describe("a hand-off", () => {
+  test("that is made again after a refusal shows the sub-agent the reason, and the calls that were made", async () => {
+    const model = scripted([call("billing"), call("refund"), "Damn.", call("billing"), "Refunded."]);
+    const check = (answer: unknown) => answer !== "Damn." || "Do not swear.";
+    expect(await support(model, { check, confirm: () => true }).reply("Refund it.")).toBe("Refunded.");
+    const { messages } = model.requests[4];
+    expect(messages.slice(-4, -1)).toMatchObject([
+      { role: "tool", name: "refund" },
+      { role: "assistant", content: "Damn." },
+      { role: "user", content: expect.stringContaining("Do not swear.") },
+    ]);
+  });
+
+  test("whose approval a later message overtakes is not said to have had its effect", async () => {
+    const model = scripted([call("billing"), call("refund"), "Fine."]);
+    const view = support(model, { chat: new Chat() });
+    await failure(view.reply("Refund it."));
+    await view.reply("Wait.");
+    expect(toolResults(model.requests[2])).toEqual([expect.stringMatching(/^The user had not approved/)]);
+  });
+
   test("gives the sub-agent the conversation without the examples, and makes its answer the run's", async () => {
     const chat = new Chat();
     const model = scripted(["Hello.", call("lookUp"), call("billing"), "Refunded."]);

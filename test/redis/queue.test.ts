@@ -22,6 +22,7 @@ import { traced } from "llmethod/telemetry";
 import { scripted, type Responder, type Scripted } from "llmethod/testing";
 import { z } from "zod";
 import { until } from "../mcp/until";
+import { tick } from "../support/runs";
 import { Redis } from "./redis";
 
 class Receipt {
@@ -305,6 +306,18 @@ describe("people", () => {
     expect(shop.log).toEqual(["refund 7"]);
   });
 
+  test("with a store, a pause is resumed by its id, and only on the queue", async () => {
+    worker([call("refund", { order: 7 }), "denied"]);
+    const far = withOptions(view(), { store: memoryStore() });
+    const { state, pending } = await failure<PausedError>(far.help("?"));
+    expect(await resume(far, state!.id, { [pending[0].id]: false })).toBe("denied");
+    expect(await resume(far, state!.id, { [pending[0].id]: true })).toBe("denied");
+    const local = await failure(
+      resume(shop, state, { [pending[0].id]: true }, { model: scripted(["done"]) }),
+    );
+    expect([local.message, shop.log]).toEqual([expect.stringContaining("remote view"), []]);
+  });
+
   test("the producer's handlers answer, and a restarted producer is not asked again", async () => {
     const model = worker([{ calls: [{ name: "refund", args: { order: 7 } }, { name: "when" }] }, "done"]);
     const named = view({ jobId: () => "x" });
@@ -476,6 +489,19 @@ describe("workers", () => {
     const second = worker(["done"]);
     expect(await run).toBe("done");
     expect([first.requests.length, second.requests.length, shop.log]).toEqual([1, 1, ["waiting"]]);
+  });
+
+  test("one that closes while a sub-agent waits out an outage lets the tool beside it finish", async () => {
+    const outage = new LlmethodError("model", "Down.", { status: 503, transient: true });
+    const first = worker([{ calls: [{ name: "wait" }, { name: "clerk" }] }, outage]);
+    const run = view().help("?");
+    await until(() => first.requests.length === 2);
+    const closed = workers[0].close();
+    await tick(100);
+    shop.release();
+    await closed;
+    worker(["found", "done"]);
+    expect([await run, shop.log]).toEqual(["done", ["waiting"]]);
   });
 
   test("one that has lost its job stops, and a sub-agent carries on where it was", async () => {

@@ -117,7 +117,9 @@ describe("a call", () => {
     const model = scripted([broken, call("decline", { reason: "No database." })]);
     const declined = await failure(withOptions(new Calculator(), { model, canDecline: true }).luckySum(1, 2));
     expect(declined).toMatchObject({ code: "declined", message: expect.stringContaining("No database.") });
-    expect(toolResults(model.requests[1])).toEqual(["The tool failed unexpectedly."]);
+    expect(toolResults(model.requests[1])).toEqual([
+      "The tool failed unexpectedly. This call was interrupted, and may have had its effect.",
+    ]);
   });
 
   test("gives up after maxRepairs, and logging the error shows no conversation", async () => {

@@ -272,6 +272,22 @@ describe.each(PROTOCOLS)("with the real client of $protocol", ({ protocol, conne
       expect(app.errors).toEqual([]);
     });
 
+    test("a stop after a tool call keeps the text too", async () => {
+      const { app, ann, sent, server } = await halfway([
+        { calls: [{ name: "track", args: { order: 1 } }] },
+        "One,| two.",
+        "Two.",
+      ]);
+      await app.stop("ann", server);
+      await sent;
+      await ann.send("Go on");
+      expect(heard(app.requests[2]).slice(1, -1)).toEqual([
+        "track",
+        '{"days":2}',
+        expect.stringMatching(/^One,/),
+      ]);
+    });
+
     test("a second message waits for the answer to the first", async () => {
       const { app, server } = await halfway(["One,| two.", "Three."]);
       const sent = (await app.open("ann", server)).send("Go on");

@@ -19,17 +19,21 @@ function boundary(text: string, from: number, to: number, side: "first" | "last"
   return /[\udc00-\udfff]/.test(text[at] ?? "") ? at - 1 : at;
 }
 
-/** Divides a range into parts of about equal length, at most `maxChars`. Each repeats the end of the one before it. */
-export function cutText(text: string, [from, to]: Range, maxChars: number): Range[] {
-  const overlap = Math.min(MAX_OVERLAP_CHARS, Math.floor(maxChars * OVERLAP_SHARE));
+/**
+ * Divides a range into parts of about equal length, at most `maxChars`. With `overlaps`, each repeats the end of the
+ * one before it.
+ */
+export function cutText(text: string, [from, to]: Range, maxChars: number, overlaps: boolean): Range[] {
+  const slack = Math.min(MAX_OVERLAP_CHARS, Math.floor(maxChars * OVERLAP_SHARE));
+  const overlap = overlaps ? slack : 0;
   const parts: Range[] = [];
   let start = from;
   while (to - start > maxChars) {
-    const count = Math.ceil((to - start - overlap) / (maxChars - overlap));
-    const length = Math.min(maxChars, Math.ceil((to - start) / count) + 2 * overlap);
+    const count = Math.ceil((to - start - overlap) / (maxChars - slack));
+    const length = Math.min(maxChars, Math.ceil((to - start) / count) + slack + overlap);
     const end = boundary(text, start + Math.floor(length * 0.75), start + length, "last");
     parts.push([start, end]);
-    start = boundary(text, end - overlap, end, "first");
+    start = overlaps ? boundary(text, end - overlap, end, "first") : end;
   }
   return [...parts, [start, to]];
 }

@@ -1,5 +1,5 @@
 import { accepted } from "../../accepted";
-import { LlmethodError, ToolError } from "../../errors";
+import { LlmethodError, PausedError, ToolError } from "../../errors";
 import { digest } from "../../hash";
 import { Lock } from "../../lock";
 import type { CheckedCall } from "../../tool/call";
@@ -22,8 +22,10 @@ import {
 type UsedApprovals = {
   /** By call id, the round of asking that was used. A nested run that starts over makes the same ids again. */
   rounds: Record<string, number>;
-  /** The digests of calls that failed in a way that leaves their effect unknown. */
+  /** The digests of calls that may have had their effect without the model hearing of it. */
   failed: Record<string, true>;
+  /** By call id, the digests of the calls of nested runs. If such a run fails, the one round it may try again. */
+  nested?: Record<string, string>;
 };
 
 const MEMORY = "llmethod.approvals";
@@ -37,6 +39,16 @@ const turns = new WeakMap<OpenCall, Lock>();
 
 /** Asks a person before a tool marked `confirm` runs. One approval covers one execution, of what the person saw. */
 export const approval: Middleware<ApprovalOptions> = {
+  run(args, next, run) {
+    if (!run.parent) return next(args);
+    return next(args).catch((error: unknown) => {
+      const used = error instanceof PausedError ? undefined : usedIn(run);
+      for (const [id, asked] of Object.entries(used?.nested ?? {}))
+        if (id.startsWith(run.id)) used!.failed[asked] = true;
+      throw error;
+    });
+  },
+
   async tool(call, next, run) {
     const open = run.call(call.id);
     const { record } = open;
@@ -76,7 +88,10 @@ async function runIfApproved(
   // This throws if the call is no longer wanted, so that the approval is not recorded as used.
   await open.race(undefined);
   record.begun = true;
-  if (run.parent) remember(run).rounds[call.id] = record.round ?? 0;
+  if (run.parent) {
+    remember(run).rounds[call.id] = record.round ?? 0;
+    (remember(run).nested ??= {})[call.id] = record.asked!;
+  }
   await run.save();
   try {
     return await next(approved);

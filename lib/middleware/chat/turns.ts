@@ -10,7 +10,7 @@ import type { CompactOptions } from "../compact/options";
 import type { StoreOption } from "../persistence";
 import { rememberSecrets, secretsIn } from "../secrets";
 import { isOverflow } from "../size";
-import { beginAfter, keepInReach } from "../timeline";
+import { beginAfter, keepInReach, timelineOf } from "../timeline";
 import type { Chat, OpenChat, StoredTurn } from "./chat";
 import { newestTurns } from "./history";
 import { readOnlyCalls } from "./effects";
@@ -173,7 +173,11 @@ function summarises({ options: { chat, compact } }: ChatRun): boolean {
 /** Adds what the run's middleware has learned, such as a summary, for the turns after this one. */
 function withMemory(turn: StoredTurn, run: ChatRun, open: OpenChat): StoredTurn {
   if (turn.status === "intercepted") return turn;
-  const memory = open.history(turn.id).memoryChanges(run.liveState, summarises(run));
+  const history = open.history(turn.id);
+  const { earlier, skipped } = timelineOf(run.liveState);
+  // While the run was paused, an earlier turn may have been resumed. Its summary then counts other messages.
+  const hasMoved = run.resumed && earlier + skipped !== history.messages.length;
+  const memory = history.memoryChanges(run.liveState, summarises(run) && !hasMoved);
   return memory ? { ...turn, memory } : turn;
 }
 

@@ -3,7 +3,7 @@ import type { Message } from "../../models/model";
 import type { RunContext } from "../../run/middleware";
 import { openResults, type CallRecord, type State } from "../../run/state";
 import { holdClaim } from "../../store/claim";
-import { keysOf, readRun, type SavedRun } from "../../store/saved-runs";
+import { keysOf, readRun, REWOUND, type SavedRun } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
 import { withoutGuardedAnswer } from "../handoff";
 import { withoutOpaque } from "../opaque";
@@ -74,14 +74,29 @@ export function draftedTurn(
   return { ...before, id, status: "interrupted", messages };
 }
 
-function describeUnfinished(record: CallRecord | undefined): string {
-  if (record?.needsApproval && !record.begun && !record.mayHaveRun) return UNDECIDED;
-  const steps = (record?.child?.messages.slice(record.child.start) ?? []).flatMap((message) =>
-    message.role === "tool" && !message.isError
-      ? `\nIt had called ${message.name}, which gave: ${message.content}`
-      : [],
+/** Whether all that a call has left to do is waiting for approval. */
+function awaitsApproval(record: CallRecord): boolean {
+  if (!record.child) return record.needsApproval === true && !record.begun && !record.mayHaveRun;
+  const open = Object.values(record.child.slots).filter(({ result }) => !result);
+  return open.length > 0 && open.every(awaitsApproval);
+}
+
+/** A line for each call that a sub-agent has made with success, its own sub-agents' too. The results are for its model alone. */
+function stepsOf(child: State | undefined): string {
+  if (!child) return "";
+  const open = Object.values(child.slots);
+  const results = [...child.messages.slice(child.start), ...open.flatMap(({ result }) => result ?? [])];
+  const steps = results.flatMap((message) =>
+    message.role === "tool" && !message.isError ? `\nIt had called ${message.name}.` : [],
   );
-  return MAY_HAVE_RUN + steps.join("");
+  return [...steps, ...open.map((record) => stepsOf(record.child))].join("");
+}
+
+/** What a model is told of a call whose end is unknown. */
+export const mayHaveRun = (record: CallRecord | undefined): string => MAY_HAVE_RUN + stepsOf(record?.child);
+
+function describeUnfinished(record: CallRecord | undefined): string {
+  return record && awaitsApproval(record) ? UNDECIDED + stepsOf(record.child) : mayHaveRun(record);
 }
 
 export const asText = (value: unknown): string =>
@@ -90,7 +105,9 @@ export const asText = (value: unknown): string =>
 /** A paused turn whose run can never be resumed. */
 export function denied(turn: StoredTurn): StoredTurn {
   const messages = turn.messages.map((message) =>
-    message.role === "tool" && message.content === UNDECIDED ? { ...message, content: DENIED } : message,
+    message.role === "tool" && message.isError
+      ? { ...message, content: message.content.replace(UNDECIDED, DENIED) }
+      : message,
   );
   return { ...turn, status: "interrupted", pausedInStore: undefined, messages };
 }
@@ -100,10 +117,14 @@ const isResumable = (turn: StoredTurn): turn is StoredTurn & { id: string } =>
 
 /** Sees to it that these turns are never resumed, after waiting for any resumption that is under way. */
 export async function endRuns(turns: readonly StoredTurn[], stores: Store[]): Promise<void> {
-  for (const { claim, ended } of turns.filter(isResumable).map(({ id }) => keysOf(id))) {
+  for (const turn of turns) {
+    if (turn.id === undefined) continue;
+    const { claim, ended, result } = keysOf(turn.id);
     for (const store of stores) {
+      // A late `resume` that found the result would put a finished turn back.
+      if (!isResumable(turn) && (await store.get(result)) === undefined) continue;
       const held = await holdClaim(store, claim, { race: (work) => work, stop() {} });
-      await store.set(ended, "").finally(held.release);
+      await store.set(ended, REWOUND).finally(held.release);
     }
   }
 }
