@@ -1,6 +1,6 @@
 import { LlmethodError } from "../index";
 import { accepted, compiled, shapeOf, type Shape, type Signature } from "../internal";
-import { findName, listed, type Row } from "./rows/source";
+import { findName, listed, tableFormats, type Row, type TableFormat } from "./rows/source";
 
 /** A parameter, or a property of the only parameter, that a column can fill. */
 interface Field {
@@ -8,16 +8,6 @@ interface Field {
   shape: Shape;
   required: boolean;
 }
-
-/** How the rows were written. */
-export interface RowFormat {
-  /** Every cell is text, as in CSV, whatever type it stands for. */
-  cellsAreText: boolean;
-  /** The file comes from a locale where `1.234` may mean a thousand and more. */
-  decimalComma: boolean;
-}
-
-export const TYPED_ROWS: RowFormat = { cellsAreText: false, decimalComma: false };
 
 /** Makes a method's arguments of a row, matching columns to parameters by name. */
 export class RowReader {
@@ -50,7 +40,8 @@ export class RowReader {
     throw new LlmethodError("setup", `${problem} Rename one of them, or the parameter.`);
   }
 
-  async argumentsOf(row: Row, format: RowFormat): Promise<unknown[]> {
+  /** Without a `format`, as for a row of JSON, the values have their own types. */
+  async argumentsOf(row: Row, format = tableFormats.get(row)): Promise<unknown[]> {
     const columns = Object.keys(row);
     const fields = this.#fieldsFor(columns);
     // A row of JSON may leave out what is optional, and the check of the type reports anything else.
@@ -58,8 +49,7 @@ export class RowReader {
       fields.flatMap((field) => {
         const column = findName(columns, field.name);
         const cell = column === undefined ? undefined : row[column];
-        const value =
-          format.cellsAreText && typeof cell === "string" ? valueOfCell(cell, field, format) : cell;
+        const value = format && typeof cell === "string" ? valueOfCell(cell, field, format) : cell;
         return value === undefined ? [] : [[field.name, value]];
       }),
     );
@@ -79,7 +69,7 @@ export class RowReader {
 }
 
 /** What the type's own decoder cannot know: that a cell is empty, holds JSON, or has a decimal comma. */
-function valueOfCell(cell: string, { name, shape, required }: Field, { decimalComma }: RowFormat): unknown {
+function valueOfCell(cell: string, { name, shape, required }: Field, { decimalComma }: TableFormat): unknown {
   const takes = (...kinds: string[]): boolean => shape.options.some(({ kind }) => kinds.includes(kind));
   const text = cell.trim();
   if (text === "" && !required) return undefined;

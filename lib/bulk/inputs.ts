@@ -1,11 +1,9 @@
 import { messageOf, refuse } from "../internal";
-import { TYPED_ROWS, type RowFormat } from "./arguments";
 import type { BulkMethod } from "./method";
 import { Rows } from "./rows";
 
 interface OpenInputs<T> {
   rows: Iterable<T> | AsyncIterable<T>;
-  format: RowFormat;
   total: number | undefined;
 }
 
@@ -24,7 +22,7 @@ export async function openInputs<T>(
       (Symbol.iterator in Object(inputs) || Symbol.asyncIterator in Object(inputs));
     if (!iterable) refuse("map", "the inputs must be a list, an iterable or an async iterable.");
     const { length, size } = inputs as { length?: number; size?: number };
-    return { rows: inputs, format: TYPED_ROWS, total: length ?? size };
+    return { rows: inputs, total: length ?? size };
   }
   const rows = (inputs as Rows<T>).expecting(reader.columns);
   const layout = await rows.layout();
@@ -38,6 +36,5 @@ export async function openInputs<T>(
     const each = rows[Symbol.asyncIterator]();
     for (total = 0; !(await each.next()).done;) total++;
   }
-  const format = layout ? { cellsAreText: true, decimalComma: layout.delimiter === ";" } : TYPED_ROWS;
-  return { rows, format, total };
+  return { rows, total };
 }

@@ -11,7 +11,6 @@ import {
 } from "../index";
 import { addUsage, noUsage, readRun, refuse, restoredError, savedError } from "../internal";
 import { withJobName } from "../queue/marks";
-import type { RowFormat } from "./arguments";
 import type { Batches } from "./batch";
 import { FaultDetector, isUnfinished } from "./faults";
 import { hashOf } from "./hash";
@@ -33,7 +32,6 @@ interface JobPlan {
   method: BulkMethod;
   /** The instance, with the options of every call. */
   view: object;
-  format: RowFormat;
   concurrency: number;
   /** For the whole job, over all its starts. */
   maxCost: number;
@@ -70,7 +68,7 @@ export class BulkJob {
     input: unknown,
     index: number,
   ): Promise<{ result: MapResult | Promise<MapResult> } | undefined> {
-    const { method, format, saved, retryFailed, progress, concurrency, maxCost } = this.plan;
+    const { method, saved, retryFailed, progress, concurrency, maxCost } = this.plan;
     if (typeof input !== "object" || input === null) {
       refuse(
         "map",
@@ -80,7 +78,7 @@ export class BulkJob {
     let args = Array.isArray(input) ? input : [];
     let hash = "";
     try {
-      if (args !== input) args = await method.reader.argumentsOf(input as Row, format);
+      if (args !== input) args = await method.reader.argumentsOf(input as Row);
       const encoded = method.encodeArguments(args);
       if (saved) hash = hashOf(encoded);
     } catch (error) {

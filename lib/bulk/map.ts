@@ -106,7 +106,7 @@ async function* results(
   setMaxListeners(0, calls.signal);
   const saved = id === undefined ? undefined : new SavedJob(store!, id);
   const batches = batch ? new Batches(saved?.batches, calls.signal) : undefined;
-  const { format, total, rows } = await openInputs(inputs, method, Boolean(shown));
+  const { total, rows } = await openInputs(inputs, method, Boolean(shown));
   progress.total = total;
   const job = new BulkJob({
     method,
@@ -125,7 +125,7 @@ async function* results(
     isRemote: remote,
     maxCost: rest.maxCost ?? Infinity,
     onProgress: typeof shown === "function" ? shown : undefined,
-    ...{ format, concurrency, retryFailed, saved, batches, progress },
+    ...{ concurrency, retryFailed, saved, batches, progress },
   });
   const stop = (error: unknown): void => {
     job.pool.stop(error);

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { RowReader } from "../bulk/arguments";
 import { Rows } from "../bulk/rows";
-import { findName, type Row } from "../bulk/rows/source";
+import { findName, tableFormats, type Row } from "../bulk/rows/source";
 import { asJson, messageOf, refuse } from "../internal";
 import type { Subject } from "./subject";
 
@@ -27,11 +27,11 @@ export async function openRows(
   const result =
     signature && new RowReader({ ...signature, parameters: [{ name: column, schema: signature.result }] });
   const rows = cases instanceof Rows ? cases.expecting([...(inputs?.columns ?? []), column]) : undefined;
-  const layout = await rows?.layout();
-  const format = { cellsAreText: !rows || layout !== undefined, decimalComma: layout?.delimiter === ";" };
   return {
     items: rows ?? cases,
     async caseOf(row, place) {
+      // The caller's own rows may be copies of a table's.
+      const format = tableFormats.get(row) ?? (rows ? undefined : { decimalComma: false });
       const key = findName(Object.keys(row), column);
       const others = Object.fromEntries(Object.entries(row).filter(([name]) => name !== key));
       try {

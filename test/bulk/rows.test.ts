@@ -2,7 +2,9 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
-import { readRows } from "llmethod/bulk";
+import { llm } from "llmethod";
+import { map, readRows } from "llmethod/bulk";
+import { scripted } from "llmethod/testing";
 import { gather } from "../support/runs";
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), "llmethod-rows-"));
@@ -31,6 +33,10 @@ test.each([
   { form: "a title and an empty line", content: `Reviews\n\n${CLEAN}` },
   { form: "spaces after commas", content: 'id, text\n1, "Fine, thanks"\n2, "Two\nlines é"\n' },
   { form: "a repeated header", content: 'id,text\n1,"Fine, thanks"\nid,text\n2,"Two\nlines é"\n' },
+  {
+    form: "joined files that each have a byte order mark",
+    content: '\ufeff"id",text\n1,"Fine, thanks"\n\ufeff"id",text\n2,"Two\nlines é"\n',
+  },
   { form: "JSON", content: `\ufeff${JSON.stringify(ROWS)}`, name: "rows.json" },
   {
     form: "JSON Lines",
@@ -101,4 +107,23 @@ test("a pipe is refused, since it can be read only once", async () => {
   const pipe = path.join(folder, "pipe");
   execFileSync("mkfifo", [pipe]);
   await expect(gather(readRows(pipe))).rejects.toThrow(/it is a pipe/);
+});
+
+test.each([
+  {
+    content: "review,mood (good|bad|mixed)\nFine,good\n",
+    row: { review: "Fine", "mood (good|bad|mixed)": "good" },
+  },
+  { content: "item;price (EUR, net)\nMug;4,50\n", row: { item: "Mug", "price (EUR, net)": "4,50" } },
+])("a delimiter in a header's brackets is not the file's: $content", async ({ content, row }) => {
+  expect(await readRows(saved(content))).toEqual([row]);
+});
+
+test("a table's rows are read by its rules in any list that is made of them", async () => {
+  class Shop {
+    @llm() async describe(price: number, note: string | null): Promise<string> {}
+  }
+  const rows = (await readRows(saved("price;note\n4,5;\n1.234;New\n"))).slice();
+  const [first, second] = await gather(map(new Shop(), "describe", rows, { model: scripted(["Cheap."]) }));
+  expect([first.args, second.error?.message]).toEqual([[4.5, null], expect.stringContaining("thousands")]);
 });

@@ -4,6 +4,15 @@ import { messageOf } from "../../internal";
 
 export type Row = Record<string, unknown>;
 
+/** How a table was written. Each of its cells is text, whatever type it stands for. */
+export interface TableFormat {
+  /** The file comes from a locale where `1.234` may mean a thousand and more. */
+  decimalComma: boolean;
+}
+
+/** By row, so that it holds in any list that the caller makes of the rows. */
+export const tableFormats = new WeakMap<Row, TableFormat>();
+
 export function cannotRead(file: string, problem: string, cause?: unknown): LlmethodError {
   return new LlmethodError("setup", `Cannot read ${file}: ${problem}`, { cause });
 }
@@ -15,8 +24,16 @@ export async function* textOf(file: string): AsyncGenerator<string> {
     // The header and the rows are read separately, and a pipe gives its bytes only once.
     if (!(await fs.promises.stat(file)).isFile())
       throw new Error("it is a pipe, a folder or a device, and not a file. Save the rows to a file first.");
-    for await (const bytes of fs.createReadStream(file, { start: 0 }))
-      yield decoder.decode(bytes as Buffer, { stream: true });
+    let last = " ";
+    for await (const bytes of fs.createReadStream(file, { start: 0 })) {
+      // Files that were joined each begin with a mark.
+      const text = (last + decoder.decode(bytes as Buffer, { stream: true })).replace(
+        /(?<=[\r\n])\ufeff/g,
+        "",
+      );
+      last = text.at(-1)!;
+      yield text.slice(1);
+    }
     yield decoder.decode();
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;

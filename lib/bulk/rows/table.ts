@@ -1,5 +1,5 @@
 import { isFilled, recordsOf, type CsvRecord, type Dialect } from "./csv";
-import { cannotRead, findName, listed, type Row } from "./source";
+import { cannotRead, findName, listed, tableFormats, type Row } from "./source";
 
 const DELIMITERS = [",", ";", "\t", "|"];
 /** How many records are looked at to find the delimiter and the header. */
@@ -61,9 +61,16 @@ export async function layoutOf(file: string, expected: readonly string[]): Promi
     Number(matches > 0 && below.every((record) => widthOf(record) <= header.cells.length));
   const splitsAll = ({ below }: Candidate): number =>
     Number(below.length > 1 && below.every(({ cells }) => cells.length > 1));
+  // A header such as `mood (happy|sad)` or `price (EUR, net)` holds another delimiter.
+  const cutsBrackets = ({ header }: Candidate): number =>
+    Number(
+      header.cells.slice(0, -1).some((cell) => /[([][^)\]]*$/.test(cell)) &&
+        header.cells.some((cell) => /^[^([]*[)\]]/.test(cell)),
+    );
   const [best] = candidates.sort(
     (a, b) =>
       b.matches - a.matches ||
+      cutsBrackets(a) - cutsBrackets(b) ||
       filledCount(b.header) - filledCount(a.header) ||
       fits(b) - fits(a) ||
       splitsAll(b) - splitsAll(a),
@@ -105,6 +112,7 @@ export async function* tableRows(
   // pandas and R leave the column of row numbers unnamed.
   if (names[0] === "") names[0] = "column 1";
   const aliases = names.filter((name) => !names.includes(name.toLowerCase()));
+  const format = { decimalComma: layout.delimiter === ";" };
   const headerText = namesOf(header).join("\n");
 
   for await (const record of recordsOf(file, layout)) {
@@ -133,6 +141,7 @@ export async function* tableRows(
         configurable: true,
       });
     }
+    tableFormats.set(row, format);
     yield row;
   }
 }
