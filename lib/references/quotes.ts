@@ -51,6 +51,7 @@ const WORD = /[\p{L}\p{N}]{2}/u;
 /** The two sides of the comma in "1,500" or "2,5", but not in a row of values such as "7,12,45", or "7,12" alone on a line. */
 const BEFORE_COMMA = String.raw`(?<![\d,])(?!(?<=\n)\d+,\d\d?\r?(?:\n|$))\d{1,3}(?:,\d{3}){0,6}`;
 const AFTER_COMMA = String.raw`\d{1,3}(?:,\d{3}){0,6}(?!\d|,\S)`;
+const GROUP = String.raw`['’\u00a0\u2009\u202f]`;
 /**
  * A place that is surely inside a number or a word. Only letters that have a case count, since other scripts
  * may leave out spaces, or join a particle to its word.
@@ -60,6 +61,8 @@ const INSIDE = new RegExp(
     // After a year and a full stop, a digit is the mark of a footnote.
     String.raw`(?<=\p{Nd})\.?\p{Nd}|(?<=\p{Nd}\.)(?<!\s(?:19|20)\d\d\.)\p{Nd}`,
     `(?<=${BEFORE_COMMA}),${AFTER_COMMA}|(?<=${BEFORE_COMMA},)${AFTER_COMMA}`,
+    // After a number's own sign or point, and round the mark that groups its digits, as in 1'500.
+    String.raw`(?<=[ (\t][-−.])\d|(?<=\d)${GROUP}\d{3}(?!\d)|(?<=\d${GROUP})\d{3}(?!\d)`,
     String.raw`(?<=(?<!\\)\p{LC}\p{M}?)[\p{Ll}\p{M}]|(?<=\p{Lu})\p{Lu}`,
   ].join("|"),
   "uy",

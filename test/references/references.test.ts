@@ -274,6 +274,10 @@ describe("a Quote", () => {
   test.each([
     { written: "5 days", source: "Due in 45 days." },
     { written: "5%", source: "Interest is 2.5%." },
+    { written: "5%", source: "Growth was -5%." },
+    { written: "5%", source: "A fee of .5%." },
+    { written: "500 EUR", source: "Pay 1\u00a0500 EUR." },
+    { written: "Pay 1", source: "Pay 1'500." },
     { written: "pay 1", source: "You pay 1,500." },
     { written: "None", source: "It is nonexclusive." },
     { written: "legal", source: "IT IS ILLEGAL." },
@@ -283,6 +287,7 @@ describe("a Quote", () => {
 
   test.each([
     { written: "5%", source: "2.5% or 5%.", start: 8 },
+    { written: "5%", source: "From 3-5%.", start: 7 },
     { written: "34", source: "id,age\n1,34\n2,45", start: 9 },
     { written: "in 2020.", source: "Up in 2020.3 Then", start: 3 },
     { written: "7", source: "At 7pm.", start: 3 },

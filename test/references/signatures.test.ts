@@ -62,6 +62,10 @@ class Library<Item extends Book = Book> {
   @llm()
   async part(root: Part): Promise<Ref<Part>> {}
   @llm()
+  async fixed(items: Book[]): Promise<Readonly<Ref<Book>>> {}
+  @llm()
+  async labelled<L extends string>(labels: L[], books: Record<L, Book>): Promise<L> {}
+  @llm()
   async dated(rows: unknown[]): Promise<Ref<{ due: Date }>> {}
 
   @llm()
@@ -141,6 +145,7 @@ describe("the caller's own object comes back", () => {
       own: short,
     },
     { from: "a Ref of an intersection", ask: (it) => it.both([film]), says: "@1", own: film },
+    { from: "a Readonly of a Ref", ask: (it) => it.fixed(books), says: "@2", own: books[1] },
     { from: "a Ref of a class", ask: (it) => it.customer(people), says: "@2", own: people[1] },
     { from: "a Ref of a recursive type", ask: (it) => it.part(tree), says: "@2", own: tree.parts[0] },
   ])("from $from", async ({ ask, says, own }) => {
@@ -152,6 +157,12 @@ describe("the caller's own object comes back", () => {
     const shelves = await withOptions(new Library(), { model }).shelve({ a: books[0], b: books[1] });
     expect(shelves.new[0]).toBe(books[1]);
   });
+});
+
+test("a Record whose keys are a type parameter is sent as a dictionary", async () => {
+  const { library, model } = answering("@1");
+  await library.labelled(["new"], { new: books[1] });
+  expect(JSON.parse(model.requests[0].messages[0].content).books).toEqual({ new: { isbn: "2" } });
 });
 
 test("a record is not accepted whole where its constraint is a union", async () => {

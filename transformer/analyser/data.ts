@@ -42,7 +42,7 @@ export function isPublic(node: ts.Declaration | undefined): boolean {
 
 /** Whether a property is keyed by a symbol, has a #private name, or is a brand. */
 export function isHiddenKey({ escapedName, name }: ts.Symbol): boolean {
-  return /^__[@#]/.test(escapedName as string) || /^__?brand$/.test(name);
+  return /^__[@#]/.test(escapedName as string) || /^(__?brand|~llmethod)$/.test(name);
 }
 
 export function refuseNonData(type: ts.Type, builder: SchemaBuilder): void {

@@ -2,6 +2,7 @@ import { mergeConstraints } from "../../lib/schema/json-schema/merge";
 import type { Schema } from "../../lib/schema/types";
 import { getDefaultArgs, JsonSchemaGenerator, ts } from "../compiler";
 import { brandOf } from "./brand";
+import { isHiddenKey } from "./data";
 import type { SchemaBuilder } from "./builder";
 import { Definitions } from "./definitions";
 import { type Doc, docOf } from "./docs";
@@ -272,7 +273,19 @@ export class Generator extends Base implements SchemaBuilder {
       if (!this.incoming) return { type: "string", "x-type": "media" };
       throw new SignatureError("is a Media, which a model cannot supply", "Use a string for its path or URL");
     }
-    if (brand === "quote") return QUOTE;
+    if (brand === "quote") {
+      const added = type
+        .getProperties()
+        .find((each) => !isHiddenKey(each) && !(each.name in QUOTE.properties!));
+      if (!added) return QUOTE;
+      if (this.incoming)
+        throw new SignatureError(
+          `adds "${added.name}" to a Quote, for which a model writes only the passage`,
+          `Write { quote: Quote; ${added.name}: … } instead`,
+        );
+    }
+    // A mapped type such as `Readonly` has merged the mark with the record's own properties.
+    if (brand === "ref") return this.#marked({ "x-ref": "a record" }, () => objectSchema(this, type, syntax));
     if (brand === "context") {
       throw new SignatureError("is a ToolContext, which is not data", "Make it a parameter of its own");
     }
@@ -307,12 +320,28 @@ export class Generator extends Base implements SchemaBuilder {
           "Await it, and use the type of its value",
         );
     }
+    if (this.#hasOpenKeys(type)) {
+      const [, values] = (type.aliasSymbol?.name === "Record" && type.aliasTypeArguments) || [];
+      if (this.incoming || !values) throw openKeys(checker.typeToString(type));
+      return { type: "object", additionalProperties: within("[]", () => this.getTypeDefinition(values)) };
+    }
     // Such as `interface Tags extends Array<string> {}`.
     const [base, otherBase] = type.isClassOrInterface() && !type.isClass() ? checker.getBaseTypes(type) : [];
     if (base && !otherBase && !type.symbol.members?.size && checker.isArrayType(base)) {
       return this.#single(base, undefined);
     }
     return (!this.incoming && toJsonSchema(this, type, syntax)) || objectSchema(this, type, syntax);
+  }
+
+  /** True of a mapped type over a type parameter, such as `Record<L, number>`, for which the checker lists no keys. */
+  #hasOpenKeys(type: ts.Type): boolean {
+    if (!((type as ts.ObjectType).objectFlags & ts.ObjectFlags.Mapped)) return false;
+    if (this.checker.getIndexInfosOfType(type).length > 0) return false;
+    // `keyof T` gives the keys of T's constraint, if there are any.
+    const { TypeVariable, Instantiable } = ts.TypeFlags;
+    const open = type.getProperties().length > 0 ? TypeVariable : Instantiable;
+    const keys = (type as { constraintType?: ts.Type }).constraintType;
+    return keys !== undefined && (keys.isUnion() ? keys.types : [keys]).some(({ flags }) => flags & open);
   }
 
   /** `DeepReadonly` and `DeepPartial`, as they are often written, map over the methods of a Date. */
@@ -329,6 +358,7 @@ export class Generator extends Base implements SchemaBuilder {
       );
     }
     const propertyNames = this.getTypeDefinition(key, this.reader.argument(syntax, 0));
+    if (this.incoming && propertyNames["x-param"]) throw openKeys(`Map<${propertyNames["x-param"]}, …>`);
     return Object.keys(propertyNames).length > 1 ? { propertyNames } : {};
   }
 
@@ -370,4 +400,11 @@ export class Generator extends Base implements SchemaBuilder {
 /** The comment on one member of a union. */
 function memberDoc(syntax: TypeSyntax | undefined): Doc | undefined {
   return syntax && docOf(syntax.node);
+}
+
+function openKeys(type: string): SignatureError {
+  return new SignatureError(
+    `has the type ${type}, whose keys are unknown at run time`,
+    "Use a list such as { key: T; value: number }[], or Record<string, …>",
+  );
 }

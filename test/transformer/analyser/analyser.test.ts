@@ -185,6 +185,13 @@ const errors: [string, RegExp][] = [
   ["@tool() $<T>(a: T[]) {}", /"a\[\]" has the open type T/],
   ["@llm() async $<T>(a: string): Promise<T> {}", /open type T, but no parameter passes one in/],
   ["@llm() async $<T>(a: T[]): Promise<T & { why: string }> {}", /adds to the open type T/],
+  ["@llm() async $<T extends string>(a: T[]): Promise<Record<T, number>> {}", /keys are unknown at run time/],
+  ["@llm() async $<T extends string>(a: T[]): Promise<Map<T, number>> {}", /keys are unknown at run time/],
+  ["@llm() async $<T>(a: T, b: Partial<T>): Promise<string> {}", /keys are unknown at run time/],
+  [
+    '@llm() async $(a: string): Promise<import("llmethod").Quote & { why: string }> {}',
+    /adds "why" to a Quote/,
+  ],
   ["@tool() $(a: Missing) {}", /the type Missing, which cannot be resolved/],
   ["@tool() $(a: keyof Missing) {}", /the type Missing, which cannot be resolved/],
   ["@tool() $(a: Broken) {}", /the type Missing, which cannot be resolved/],
