@@ -1,10 +1,11 @@
-import type { Delta, Json, Middleware, Pending, RunEvent, Tool } from "../index";
+import type { Delta, Json, Middleware, Pending, RunEvent } from "../index";
 import {
   asJson,
   forBrowser,
   isObject,
   optionsOf,
   partialReader,
+  secretsOf,
   type ActiveRun,
   type JsonObject,
   type PartialReader,
@@ -30,6 +31,7 @@ export class Recorder implements StreamSink {
   run: ActiveRun | undefined;
   #reader: PartialReader | undefined;
   #typed = false;
+  #value: Json = null;
   /** The characters of this step's answer so far, and how many there were at the last partial value. */
   #length = 0;
   #shownLength = 0;
@@ -40,6 +42,16 @@ export class Recorder implements StreamSink {
     private readonly live: LiveReply,
     private readonly showsReasoning: boolean,
   ) {}
+
+  /** It reads the run's value before a user's `event` hook can change that for the listeners. */
+  readonly valueReader: Middleware = {
+    outermost: true,
+    event: (event, run) => {
+      if (event.type === "runEnd")
+        this.#value = (secretsOf(run).redactEvent(event) as typeof event).value ?? null;
+      return event;
+    },
+  };
 
   /** Its `event` hook is synchronous, unlike a listener, so events and text stay in order. */
   readonly middleware: Middleware = {
@@ -65,12 +77,13 @@ export class Recorder implements StreamSink {
   begin({ outline }: ResultCodec, options: ReadOptions): void {
     this.#beginStep();
     this.#withdrawText();
-    this.#typed = outline.form !== "text";
-    const { schema } = outline;
+    // Without the look-ups, which would put the program's own objects, whole, in the place of handles.
+    const { form, schema } = outline;
+    this.#typed = form !== "text";
     const hasRule = (schema.anyOf ?? [schema]).some((member) => TEXT_RULES.some((rule) => rule in member));
     // `returns` may have rules that no schema shows, such as Zod's `refine`.
     const held = !this.run!.shared.live || hasRule || optionsOf(this.run!).returns !== undefined;
-    this.#reader = held ? undefined : partialReader(outline, options);
+    this.#reader = held ? undefined : partialReader({ form, schema }, options);
     this.#length = this.#shownLength = 0;
   }
 
@@ -159,7 +172,8 @@ export class Recorder implements StreamSink {
         if (part?.state !== "running" || event.paused || !ended) return;
         const shown = tool?.parts.visible ? event.result : undefined;
         if (event.isError) return this.#putTool(failed(part, shown ?? "The tool failed."));
-        return this.#putTool({ ...part, state: "done", output: shown && outputOf(tool!, shown) });
+        const isText = typeof run.calls.get(event.callId)?.result?.json === "string";
+        return this.#putTool({ ...part, state: "done", output: isText ? shown : shown && parsed(shown) });
       }
       case "progress": {
         const toolCallId = this.#toolOfCall(event.callId)?.id ?? event.callId;
@@ -171,7 +185,7 @@ export class Recorder implements StreamSink {
       case "prompt":
         return void this.#asked.set(event.id, event);
       case "runEnd":
-        if (!run.parent && !event.error) this.#answer(event.value ?? null);
+        if (!run.parent && !event.error) this.#answer(this.#value);
     }
   }
 
@@ -235,10 +249,10 @@ export class Recorder implements StreamSink {
   }
 }
 
-/** A tool's result reaches the model as JSON, unless it is a string. */
-function outputOf(tool: Tool, result: string): Json {
+/** A tool's result that is not a string reaches the model as JSON, unless a note stands in its place or before it. */
+function parsed(result: string): Json {
   try {
-    return tool.result.schema.type === "string" ? result : (JSON.parse(result) as Json);
+    return JSON.parse(result) as Json;
   } catch {
     return result;
   }

@@ -96,7 +96,7 @@ export class ReplyWriter {
       store: thread.store,
       // It answers a web request, whatever tool of another user's run may be open.
       detached: true,
-      use: [this.#recorder.middleware],
+      use: [this.#recorder.valueReader, this.#recorder.middleware],
       onEvent: this.#listener(),
     };
     const view = withOptions(assistant.target, options);

@@ -176,6 +176,16 @@ describe("a response", () => {
     expect(await planner(script()).plan().toResponse().text()).not.toContain("private");
   });
 
+  test("gives a value the types of the union's member that has no property missing", async () => {
+    class Diary {
+      @llm() when(): Run<{ at: string; doubt: string } | { at: Date }> {}
+    }
+    const model = scripted([{ result: { at: "1970-01-01T00:00:00Z" } }]);
+    expect(await readRun(withOptions(new Diary(), { model }).when().toResponse())).toEqual({
+      at: new Date(0),
+    });
+  });
+
   test("carries an error's code and not its message", async () => {
     const error = await failure(
       readRun(

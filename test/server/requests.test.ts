@@ -1,4 +1,4 @@
-import { Chat, llm, withOptions, type Middleware, type Store } from "llmethod";
+import { Chat, llm, tool, withOptions, type Middleware, type Ref, type Store } from "llmethod";
 import { chatHandler } from "llmethod/server";
 import { memoryStore } from "llmethod/store";
 import { scripted } from "llmethod/testing";
@@ -146,6 +146,52 @@ test("an answer that `returns` refuses never leaves the server", async () => {
   const options = { returns: { pattern: "^[a-z]+$" } };
   const app = setUp([{ result: "PRIVATE" }, { result: "fine" }], { options });
   expect((await (await app.post(message(text("Hi")))).text()).match(/PRIVATE|fine/g)).toEqual(["fine"]);
+});
+
+describe("what a client gets", () => {
+  const row = { name: "Mug", cost: "PRIVATE" };
+  class Catalogue {
+    @tool() search(): { name: string }[] {
+      return [row];
+    }
+    @tool({ visible: true }) tracking(): string | null {
+      return "9400111899223197428490";
+    }
+    @llm() async pick(message: string): Promise<{ picks: Ref<{ name: string }>[]; why: string }> {}
+    @llm() async reply(message: string): Promise<string> {}
+  }
+  async function sent(
+    method: "pick" | "reply",
+    script: Parameters<typeof scripted>[0],
+    use: Middleware[] = [],
+  ) {
+    const options = { model: scripted(script), use };
+    const handler = chatHandler(new Catalogue(), method, { session: () => ({ user: "ann", options }) });
+    const body = JSON.stringify(message(text("Hi")));
+    return (await fetchAs("ann", handler)(API, { method: "POST", headers, body })).text();
+  }
+
+  test("has only the declared properties of a record, in partial values too", async () => {
+    const wire = await sent("pick", [
+      call("search"),
+      { text: ['{"picks":["@1"]', ',"why":"It is', ' cheap."}'] },
+    ]);
+    expect(wire).toContain('"done":false');
+    expect(wire.match(/PRIVATE|Mug/g)).toEqual(["Mug"]);
+  });
+
+  test("has a visible tool's string as it is, though it looks like a number", async () => {
+    expect(await sent("reply", [call("tracking"), "Sent."])).toContain('"output":"9400111899223197428490"');
+  });
+
+  test("has the caller's answer, whatever an event hook makes of it for listeners", async () => {
+    const event: Middleware["event"] = (each) =>
+      JSON.parse(JSON.stringify(each).replaceAll("help@", "[email]"));
+    const wire = await sent("reply", ["Write to help@"], [{ event }]);
+    expect(Array.from(wire.matchAll(/"delta":"(.*?)"/g), ([, delta]) => delta).join("")).toBe(
+      "Write to help@",
+    );
+  });
 });
 
 test("a message that is stopped while a run hook works is kept as the hook passed it on", async () => {

@@ -74,7 +74,9 @@ function mapParts(
     : [...(json as unknown[]).entries()];
   const sentBy = (shapes: Shape[]): typeof entries =>
     entries.filter(([key]) => !shapes.some((shape) => shape.excludes(key as string)));
-  const candidates = containers(options, !isObject(json));
+  const all = containers(options, !isObject(json));
+  const complete = all.filter(({ schema }) => (schema.required ?? []).every((key) => key in json));
+  const candidates = complete.length > 0 ? complete : all;
   const shapes = sentBy(candidates).reduce((left, [key, part]) => admitting(left, key, part), candidates);
   const parts = isObject(json) ? {} : [];
   for (const [key, part] of sentBy(shapes))
