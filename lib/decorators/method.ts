@@ -204,7 +204,9 @@ async function askSplit(run: ActiveRun, call: Invocation): Promise<unknown> {
     signature: declaration.signature,
     args,
     result: resultOf(declaration, returns && (await computed(run, call, returns))),
-    hasEffects: offered.some(({ parts }) => !parts.readOnly && !parts.hosted),
+    hasEffects:
+      offered.some(({ parts }) => !parts.readOnly && !parts.hosted) ||
+      run.setup.chain.some(({ user, middleware }) => user && middleware.tools),
     askWhole: () => askModel(run, call),
     jobFor(args, layer) {
       const part = { ...call, args, encoded: encodeArguments(declaration, args) };

@@ -6,6 +6,7 @@ import type { State } from "../run/state";
 import { withoutOpaque } from "./opaque";
 import { copyJson } from "../schema/json";
 import type { Encoded, Json, JsonObject } from "../schema/types";
+import { HAS_RUN } from "./chat/stored";
 import { COMPACT_MEMORY, marksOf } from "./compact/marks";
 import { beginAfter, everyMessage, keepInReach, timelineOf } from "./timeline";
 
@@ -40,7 +41,7 @@ export const handoff: Middleware<{ chat?: unknown }> = {
     const isHandedTo = run.asTool !== undefined && handsOff(run.parent!, run.asTool);
     if (!isHandedTo || run.options.chat) return next(args);
     takeConversation(run, run.parent!);
-    return next(args).then((value) => (keepRounds(run.liveState, run.parent!.liveState), value));
+    return next(args).then((value) => (keepRounds(run, run.parent!.liveState), value));
   },
 
   tool: (call, next, run) => (handsOff(run, call.name) ? handOff(call, next, run) : next(call)),
@@ -58,16 +59,28 @@ export function withoutGuardedAnswer(message: Message, { memory }: State): Messa
   return isAnswer ? { ...message, content: HANDED_OVER, media: undefined } : message;
 }
 
-const roundsIn = ({ memory }: State): Record<string, Message[]> =>
-  (memory[ROUNDS] ?? {}) as unknown as Record<string, Message[]>;
+/** By the id of each sub-agent's run. */
+type Attempts = Record<string, { name: string; rounds: Message[] }>;
+const attemptsIn = ({ memory }: State): Attempts => (memory[ROUNDS] ?? {}) as unknown as Attempts;
 
 /** If the answer is refused, the run may hand off again, and the next sub-agent must not repeat this one's calls. */
-function keepRounds({ id, messages, start }: State, parent: State): void {
+function keepRounds({ liveState: { id, messages, start }, asTool: name }: RunContext, parent: State): void {
   const rounds = messages
     .slice(start)
     .filter((message) => message.role === "tool" || callsOf(message).length > 0);
   if (rounds.length > 0)
-    parent.memory[ROUNDS] = copyJson({ ...roundsIn(parent), [id]: rounds }) as unknown as Json;
+    parent.memory[ROUNDS] = copyJson({ ...attemptsIn(parent), [id]: { name, rounds } }) as unknown as Json;
+}
+
+/** What a tool gave is for the sub-agent that called it. Another sees only that the call has run. */
+function roundsFor({ asTool }: RunContext, parent: State): Message[] {
+  return Object.values(attemptsIn(parent)).flatMap(({ name, rounds }) =>
+    rounds.map((message) =>
+      name === asTool || message.role !== "tool" || message.isError
+        ? message
+        : { ...message, content: HAS_RUN, media: undefined },
+    ),
+  );
 }
 
 /** The newest answer and the message that refused it, if there was one. */
@@ -86,7 +99,7 @@ function takeConversation(run: RunContext, { liveState: parent }: RunContext): v
   );
   if (run.liveState.messages.length > 0) return;
   const earlier = said.filter(({ position }) => position >= skipped).map(({ message }) => message);
-  const attempts = [...Object.values(roundsIn(parent)).flat(), ...lastRefusal(parent)];
+  const attempts = [...roundsFor(run, parent), ...lastRefusal(parent)];
   beginAfter(run, [...earlier, ...attempts].map(withoutOpaque), { skipped });
   const { includesContext, ...marks } = marksOf(parent) ?? {};
   if (marksOf(parent)) run.liveState.memory[COMPACT_MEMORY] = copyJson(marks);

@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { LlmethodError, PausedError, type Middleware, type State } from "../index";
+import { LlmethodError, PausedError, type Middleware, type RunContext, type State } from "../index";
 import {
   accepted,
+  canBeginAgain,
   Journal,
   Lock,
   messageOf,
@@ -38,7 +39,7 @@ export interface WorkerContext {
 export class JobRunner {
   #journal = new Journal();
   readonly #stop = new AbortController();
-  #state: State | undefined;
+  #run: RunContext | undefined;
   readonly #saving = new Lock();
   /** The run was stopped for another worker to carry on. */
   #left = false;
@@ -68,8 +69,22 @@ export class JobRunner {
     if ("failure" in ending && this.#stop.signal.aborted) ending.failure.abandoned = true;
     this.#stop.abort();
     if (this.#left && !("value" in ending)) return undefined;
-    await this.#save({ state: this.#state ?? saved.state, ending });
+    await this.#save({ state: this.#run?.liveState ?? saved.state, ending });
     return ending;
+  }
+
+  /** A named call that has paused, or has failed after an effect, must not start over once its job has expired. */
+  async keepIfUnfinished(data: JobData, ending: Ending): Promise<void> {
+    const {
+      id,
+      worker: { redis },
+    } = this;
+    if ("value" in ending) return data.first ? redis.setUnfinished(data.first, undefined) : undefined;
+    const lines = await redis.lines(id);
+    const { state = data.state } = progressOf<Progress>(lines);
+    const isReadOnly = (name: string): boolean =>
+      this.#run?.conversation.tools.get(name)?.parts.readOnly === true;
+    if (!canBeginAgain(state, isReadOnly)) await redis.setUnfinished(data.first ?? id, { id, data, lines });
   }
 
   async #resume(data: JobData, saved: Progress): Promise<Ending> {
@@ -91,7 +106,7 @@ export class JobRunner {
     const keeper: Middleware = {
       outermost: true,
       run: (args, next, run) => {
-        this.#state = run.liveState;
+        this.#run = run;
         codec = (run as ActiveRun).job.valueCodec!();
         return next(args);
       },

@@ -1,7 +1,6 @@
 import type * as Bull from "bullmq";
 import type { RateLimit } from "../index";
 import {
-  canBeginAgain,
   checkCounts,
   checkOptions,
   checkSettings,
@@ -9,11 +8,10 @@ import {
   membersOf,
   messageOf,
   outside,
-  progressOf,
   refuse,
   unwrap,
 } from "../internal";
-import type { Ending, JobData, Progress } from "./format";
+import type { JobData } from "./format";
 import { checkInstance, type QueueOptions } from "./options";
 import { isRemoteLayer } from "./marks";
 import { WorkerRequests } from "./requests";
@@ -68,14 +66,6 @@ function methodsOf(targets: object | readonly object[]): Map<string, ServedMetho
   return methods;
 }
 
-/** A named call that has paused, or has failed after a tool call, must not start over once its job has expired. */
-async function keepIfUnfinished(redis: QueueRedis, id: string, data: JobData, ending: Ending): Promise<void> {
-  if ("value" in ending) return data.first ? redis.setUnfinished(data.first, undefined) : undefined;
-  const lines = await redis.lines(id);
-  const { state = data.state } = progressOf<Progress>(lines);
-  if (!canBeginAgain(state)) await redis.setUnfinished(data.first ?? id, { id, data, lines });
-}
-
 /** Runs the `@llm` calls that `remote` views of these instances' classes queue, until it is closed. */
 export function work(instances: object | readonly object[], options: WorkOptions): Worker {
   checkSettings("work", options, [
@@ -114,7 +104,7 @@ export function work(instances: object | readonly object[], options: WorkOptions
         throw new bull.WaitingError();
       }
       if (job.data?.first) await redis.expireLatest(job.data.first, job.id!, keepMs);
-      if (job.data?.named) await keepIfUnfinished(redis, job.id!, job.data, ending);
+      if (job.data?.named) await runner!.keepIfUnfinished(job.data, ending);
       if ("failure" in ending) throw new bull.UnrecoverableError(ending.failure.message);
     }
     const keep = { age: Math.ceil(keepMs / 1000) };

@@ -62,7 +62,7 @@ const INSIDE = new RegExp(
     String.raw`(?<=\p{Nd})\.?\p{Nd}|(?<=\p{Nd}\.)(?<!\s(?:19|20)\d\d\.)\p{Nd}`,
     `(?<=${BEFORE_COMMA}),${AFTER_COMMA}|(?<=${BEFORE_COMMA},)${AFTER_COMMA}`,
     // After a number's own sign or point, and round the mark that groups its digits, as in 1'500.
-    String.raw`(?<=[ (\t][-−.])\d|(?<=\d)${GROUP}\d{3}(?!\d)|(?<=\d${GROUP})\d{3}(?!\d)`,
+    String.raw`(?<=(?<![\p{L}\p{N}%.)-])[-−–.])\d|(?<=\d)${GROUP}\d{3}(?!\d)|(?<=\d${GROUP})\d{3}(?!\d)`,
     String.raw`(?<=(?<!\\)\p{LC}\p{M}?)[\p{Ll}\p{M}]|(?<=\p{Lu})\p{Lu}`,
   ].join("|"),
   "uy",

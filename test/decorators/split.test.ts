@@ -111,6 +111,10 @@ describe("split", () => {
   test.each<{ when: string; use: Middleware[] }>([
     { when: "it is where two parts meet", use: [] },
     { when: "a run hook asks again", use: [{ run: (args, next) => next(args).then(() => next(args)) }] },
+    {
+      when: "a run hook changes another argument",
+      use: [{ run: (args, next) => next(args).then(() => next(["seller", args[1]])) }],
+    },
   ])("has a tool act once on a passage when $when", async ({ use }) => {
     const filed: number[] = [];
     const parameters = { type: "object", properties: { days: { type: "number" } } };

@@ -43,6 +43,12 @@ describe("a hand-off", () => {
     ]);
   });
 
+  test("to another sub-agent after a refusal shows it the first one's calls without their results", async () => {
+    const model = scripted([call("billing"), call("refund"), "Damn.", call("repairs"), "Mended."]);
+    await support(model, { check: (answer) => answer !== "Damn.", confirm: () => true }).reply("Refund it.");
+    expect(toolResults(model.requests[4]).at(-1)).toBe("This call has run.");
+  });
+
   test("whose approval a later message overtakes is not said to have had its effect", async () => {
     const model = scripted([call("billing"), call("refund"), "Fine."]);
     const view = support(model, { chat: new Chat() });

@@ -3,6 +3,7 @@ import { Queue } from "bullmq";
 import { Redis as Client } from "ioredis";
 import {
   Chat,
+  defineTool,
   FewShot,
   human,
   llm,
@@ -399,6 +400,13 @@ describe("jobId", () => {
     await failure(view({ jobId }).help("a"));
     await until(async () => (await jobKeys()).length === 0);
     expect([await view({ jobId }).help("a"), shop.log]).toEqual(["done", ["stock a"]]);
+    await until(async () => (await client.keys(`bull:${queue}:*run-*`)).length === 0);
+  });
+
+  test("a call that failed after it had only read leaves nothing behind", async () => {
+    const tools = [defineTool({ name: "look", readOnly: true, run: () => 1 })];
+    worker([call("look"), new Error("outage")], { keepMs: 500 }, { tools });
+    expect((await failure(view({ jobId }).help("a"))).code).toBe("model");
     await until(async () => (await client.keys(`bull:${queue}:*run-*`)).length === 0);
   });
 

@@ -275,6 +275,8 @@ describe("a Quote", () => {
     { written: "5 days", source: "Due in 45 days." },
     { written: "5%", source: "Interest is 2.5%." },
     { written: "5%", source: "Growth was -5%." },
+    { written: "5%", source: "-5%" },
+    { written: "5%", source: "|2020|−5%|" },
     { written: "5%", source: "A fee of .5%." },
     { written: "500 EUR", source: "Pay 1\u00a0500 EUR." },
     { written: "Pay 1", source: "Pay 1'500." },

@@ -1,7 +1,6 @@
 // The `split` option. Each part of the text is a sub-agent of the call, so it is saved, pauses and resumes as one.
 import { accepted } from "../../accepted";
 import { detailsOf, LlmethodError, PausedError } from "../../errors";
-import { isAnswer } from "../../middleware/chat/unfinished";
 import { settingsOf } from "../../middleware/compact/options";
 import { knownWindow, tokensOfText } from "../../middleware/size";
 import { wholeEarlier } from "../../middleware/timeline";
@@ -11,17 +10,17 @@ import { shiftQuotes } from "../../references/quotes";
 import { CancelScope, SiblingFailed } from "../../run/cancel";
 import { Pause, type ActiveRun, type Frame } from "../../run/context";
 import { adoptModel } from "../../run/loop";
-import { check, reject } from "../../run/answer";
+import { check } from "../../run/answer";
 import type { Pending } from "../../people";
-import { hasCalledTools, type State } from "../../run/state";
+import { hasCalledTools } from "../../run/state";
 import type { ResultCodec } from "../../schema/codec/codec";
-import { canonical } from "../../schema/json";
 import type { Signature } from "../../schema/signature";
 import type { Json } from "../../schema/types";
 import { launch, type Job } from "../../start";
 import { cutText, type Range } from "./cut";
 import { beginningWith, turnsWithin } from "./earlier";
 import { joinLists, type PartList } from "./join";
+import { reopenParts } from "./reopen";
 
 /** The rest of the window is for the instructions, the other arguments and the list. */
 const TEXT_SHARE = 0.5;
@@ -47,10 +46,6 @@ interface Splittable {
 /** By `START-END`, the ranges that were too long and the most characters in each of their parts. */
 type Cuts = Record<string, number>;
 const MEMORY = "llmethod.split";
-const ASK_AGAIN = "That answer was not accepted. Reply with the whole answer again, and nothing else.";
-
-/** By run, the arguments that the `run` hooks last passed on. */
-const lastArguments = new WeakMap<State, Json>();
 
 export async function askInParts(run: ActiveRun, method: Splittable): Promise<unknown> {
   const { signature, args, result } = method;
@@ -86,9 +81,10 @@ export async function askInParts(run: ActiveRun, method: Splittable): Promise<un
   run.conversation.output = result;
   const parts = await splitter.readAll([whole]);
   const toJson = (item: unknown): Json => accepted(result.item!.encode(item), "an item").json;
-  const { isSet } = splitter;
+  const { isSet, calledTools } = splitter;
   const distinct = isSet || result.value.schema.uniqueItems === true;
-  const read = (ranges: Range[]): Promise<PartList[]> => splitter.readAll(ranges);
+  // To read an overlap by itself would call the tools once more.
+  const read = async (ranges: Range[]): Promise<PartList[]> => (calledTools ? [] : splitter.readAll(ranges));
   const items = await joinLists(parts, { text, source, distinct, toJson, read });
   return judged(run, method, isSet ? new Set(items) : items);
 }
@@ -112,20 +108,10 @@ async function judged(run: ActiveRun, { result, args }: Splittable, value: unkno
   return value;
 }
 
-/** A `run` hook wants another answer. A part that has called tools is asked again, so that it does not repeat them. */
-function reopenParts({ memory, slots }: State, hasSameArguments: boolean): void {
-  if (!hasSameArguments) delete memory[MEMORY];
-  for (const [key, { child }] of Object.entries(slots)) {
-    if (!key.startsWith("part-")) continue;
-    if (!hasSameArguments || !child || !hasCalledTools(child)) delete slots[key];
-    else if (isAnswer(child.messages.at(-1)))
-      reject({ liveState: child }, { role: "user", content: ASK_AGAIN });
-  }
-}
-
 class Splitter {
   /** What the parts that have been read have shown. */
   isSet = false;
+  calledTools = false;
   #cancel!: CancelScope;
   readonly #pending: Pending[] = [];
   readonly #failures: unknown[] = [];
@@ -138,9 +124,7 @@ class Splitter {
   ) {
     const { atTokens = Infinity } = settingsOf(optionsOf(run));
     const { liveState: state, askAgain } = run;
-    const args = run.conversation.args!.json;
-    if (askAgain) reopenParts(state, canonical(args) === canonical(lastArguments.get(state)));
-    lastArguments.set(state, args);
+    if (!reopenParts(run, optionsOf(run).split!)) delete state.memory[MEMORY];
     // A resumed run keeps its parts, whatever the window is by now.
     if (!state.memory[MEMORY] && (askAgain || state.messages.length === 0) && text.length > MIN_PART_CHARS) {
       const maxChars = this.#charsIn(Math.min(knownWindow(run.model) * TEXT_SHARE, atTokens), [
@@ -229,6 +213,7 @@ class Splitter {
       const list = (await launch({ job, frame })) as Iterable<unknown>;
       shiftQuotes(list, split!, range[0]);
       this.isSet = list instanceof Set;
+      this.calledTools ||= hasCalledTools(call.record.child!);
       return [...list];
     } catch (error) {
       if (error instanceof PausedError && call.pending) this.#pending.push(...call.pending);

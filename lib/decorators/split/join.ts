@@ -19,7 +19,7 @@ interface Joining {
   /** The list's type allows no two equal items. */
   distinct: boolean;
   toJson(item: unknown): Json;
-  /** Asks the model for the lists of these ranges. */
+  /** The lists of these ranges, if the model may be asked for them. */
   read(ranges: Range[]): Promise<PartList[]>;
 }
 

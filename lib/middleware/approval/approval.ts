@@ -24,7 +24,7 @@ type UsedApprovals = {
   rounds: Record<string, number>;
   /** The digests of calls that may have had their effect without the model hearing of it. */
   failed: Record<string, true>;
-  /** By call id, the digests of the calls of nested runs. If such a run fails, the one round it may try again. */
+  /** By call id, the digests of the calls of nested runs. If such a run fails, its parent may make them again. */
   nested?: Record<string, string>;
 };
 

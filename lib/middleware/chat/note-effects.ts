@@ -8,12 +8,10 @@ import { encodeHookValue } from "../../tool/call";
 import { toolContent } from "../../tool/tool";
 import { secretsOf } from "../secrets";
 import { admitsEffect } from "./effects";
-import { MAY_HAVE_RUN, type Effect } from "./stored";
+import { HAS_RUN, MAY_HAVE_RUN, type Effect } from "./stored";
 
 /** In the memory of a run that is a turn of a chat: the effects of its nested runs, by the id of each call. */
 const MEMORY = "llmethod.effects";
-/** What a nested run's tool gave is for that run's model alone, and a hand-off's result may yet be refused. */
-const HAS_RUN = "This call has run.";
 
 type WriteDraft = (callId: string, effect: Effect | undefined) => Promise<void>;
 const draftWriters = new WeakMap<State, WriteDraft>();

@@ -73,3 +73,5 @@ export interface ChatChange {
 export const MAY_HAVE_RUN = "This call was interrupted, and may have had its effect.";
 /** In the error of a tool that had called others before it failed. */
 export const EFFECTS_STAND = "Their effects stand, so do not repeat them";
+/** Stands for a result. What a nested run's tool gave is for that run's model alone, and a hand-off's result may yet be refused. */
+export const HAS_RUN = "This call has run.";

@@ -18,6 +18,7 @@ export function containers(shapes: Shape[], isArray: boolean): Shape[] {
 
 export function children(shapes: Shape[], key: string | number): Shape[] {
   if (shapes.length === 1) return shapes[0]!.child(key)?.options ?? [];
+  if (shapes.some((shape) => shape.excludes(key as string))) return [];
   return [...new Set(shapes.flatMap((shape) => shape.child(key)?.options ?? []))];
 }
 

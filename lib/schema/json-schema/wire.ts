@@ -74,10 +74,17 @@ export function withoutExcluded(schema: Schema): Schema {
   return copy;
 }
 
+/** Only an excluded field that a model may fill can be in its reply. */
+function withFilledExclusions(schema: Schema): Schema {
+  const { "x-excluded": excluded = [], ...copy } = mapSubschemas(schema, withFilledExclusions);
+  const filled = excluded.filter((key) => Object.hasOwn(schema.properties ?? {}, key));
+  return filled.length > 0 ? { ...copy, "x-excluded": filled } : copy;
+}
+
 /** The schema as a browser sees it: the types, and none of the prompt. */
 export function outlineSchema(schema: Schema): Schema {
   return without(
     ["description", "title", "examples", "default", "x-class"],
-    withoutExcluded(compact(schema)),
+    withoutExcluded(withFilledExclusions(compact(schema))),
   );
 }

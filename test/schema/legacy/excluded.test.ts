@@ -1,6 +1,7 @@
 import { Exclude, Expose } from "class-transformer";
 import { defineTool, FewShot, llm, resume, task, tool, withOptions } from "llmethod";
 import type { PausedError, Run, RunEvent } from "llmethod";
+import { readRun } from "llmethod/client";
 import { chatHandler } from "llmethod/server";
 import { scripted } from "llmethod/testing";
 import { call, failure, stored, toolResults } from "../../support/runs";
@@ -142,4 +143,34 @@ test("a run that paused before a field was excluded can be resumed, and the tool
   const older = { ...stored(state!), args: { json: { boss: user } } };
   expect(await resume(view, older, { [pending[0]!.id]: true })).toBe("Hired.");
   expect(office.hired).toEqual([{ name: "Bob", password: "secret" }]);
+});
+
+describe("in a union without a tag, the browser", () => {
+  class Guest {
+    name!: string;
+    @Exclude() token?: string;
+  }
+  class Login {
+    user!: string;
+    @Exclude({ toPlainOnly: true }) password!: string;
+  }
+  class Door {
+    @llm() read(): Run<
+      Guest | { name: string; token: string } | Login | { user: string; password: string; code: number }
+    > {}
+  }
+  const sent = (result: object) => watched(new Door(), [{ result }]).view.read().toResponse();
+
+  test("gets a field that only another member excludes", async () => {
+    expect(await readRun(sent({ name: "Ann", token: "t" }))).toEqual({ name: "Ann", token: "t" });
+    expect(await readRun(sent({ user: "Ann", password: "p", code: 1 }))).toEqual({
+      user: "Ann",
+      password: "p",
+      code: 1,
+    });
+  });
+
+  test("is not streamed a field while the value may be of the member that excludes it", async () => {
+    expect(await sent({ user: "Ann", password: "secret" }).text()).not.toContain("secret");
+  });
 });
