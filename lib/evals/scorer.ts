@@ -1,5 +1,5 @@
 import { LlmethodError, type Options, type RunEvent } from "../index";
-import { aborted, checkCounts, messageOf, refuse } from "../internal";
+import { aborted, checkCounts, HIDDEN, messageOf, refuse } from "../internal";
 import { prepareCases, storedCase, type Case, type Cases, type Prepared } from "./cases";
 import { checkMetrics, gradeOf, toolCallsIn, type CaseRun, type Metric } from "./metrics";
 import { observing } from "./observe";
@@ -113,6 +113,11 @@ export class Scorer {
       thrown = error;
       const own = error instanceof LlmethodError ? error.code : "handler";
       outcome.error = { code: "value" in outcome ? "metric" : own, message: messageOf(error) };
+    }
+    if ("value" in outcome && events.some((event) => event.type === "prompt" && event.sensitive)) {
+      // The value may quote that answer. A method's last event has the value with the answer hidden.
+      const end = events.at(-1);
+      outcome.value = this.subject.signature && end?.type === "runEnd" ? end.value : HIDDEN;
     }
     const result = {
       ...storedCase(prepared),

@@ -58,22 +58,22 @@ function isRepeatedIn(content: ContentBlock[], structured: unknown): boolean {
   );
 }
 
-/** Also takes any JSON, which a `confirm` handler may give in place of the server's result. */
-export function serverResultCodec(): Codec {
+/**
+ * Also takes any JSON, which a `confirm` handler may give in place of the server's result. From a tool that only
+ * reads, no text is the result itself, as for an empty file.
+ */
+export function serverResultCodec(readOnly: boolean | undefined): Codec {
   const anything = valueCodec({ schema: {} });
-  return withEncoder(anything, (value) =>
-    value instanceof ServerResult
-      ? { ok: true, value: { json: value.text || "Done.", media: value.media } }
-      : anything.encode(value),
-  );
-}
-
-function withEncoder(codec: Codec, encode: Codec["encode"]): Codec {
+  const empty = readOnly ? "" : "Done.";
   return {
-    schema: codec.schema,
-    encode,
-    decode: (json) => codec.decode(json),
-    restore: (encoded) => codec.restore(encoded),
+    // Code in a sandbox goes by this, and must not take the text for the value that it spells.
+    schema: { type: "string" },
+    encode: (value) =>
+      value instanceof ServerResult
+        ? { ok: true, value: { json: value.text || empty, media: value.media } }
+        : anything.encode(value),
+    decode: (json) => anything.decode(json),
+    restore: (encoded) => anything.restore(encoded),
   };
 }
 

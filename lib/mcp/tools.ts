@@ -50,7 +50,7 @@ export function toolsOfServer(
       timeoutMs,
       warnings,
       ...parametersOf(schema, tool.description),
-      result: serverResultCodec(),
+      result: serverResultCodec(readOnly),
       confirm:
         typeof confirm === "function"
           ? ([args]) => confirm(tool.name, restoreNames(args as JsonObject), { destructive })

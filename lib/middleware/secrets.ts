@@ -35,6 +35,8 @@ export class Secrets {
   /** The runs and tools whose whole result is hidden, since a boolean, say, has no text to search for. */
   readonly wholly = new Set<string>();
 
+  /** The texts as they were given, and in that order. */
+  readonly #given = new Set<string>();
   #inMessage = this.#finder();
 
   get any(): boolean {
@@ -47,6 +49,7 @@ export class Secrets {
       return Object.values(value).flatMap((part) => this.add(part));
     if ((typeof value !== "string" && typeof value !== "number") || value === "") return [];
     const text = String(value);
+    this.#given.add(text);
     // Inside a call's arguments it appears escaped. The longest goes first, as one may contain another.
     const forms = new Set([...this.texts, text, JSON.stringify(text).slice(1, -1)]);
     if (forms.size > this.texts.length) {
@@ -56,11 +59,17 @@ export class Secrets {
     return [text];
   }
 
-  /** The texts that are in this request. Each message is searched only once. */
+  /**
+   * The texts that are in this request, in an order that does not depend on what they are, since a recording numbers
+   * them. Each message is searched only once.
+   */
   foundIn({ system, messages }: ModelRequest): string[] {
     const found = new Set(this.textsIn(system));
     for (const message of messages) for (const text of this.#inMessage(message)) found.add(text);
-    return this.texts.filter((text) => found.has(text));
+    const given = [...this.#given].filter(
+      (text) => found.has(text) || found.has(JSON.stringify(text).slice(1, -1)),
+    );
+    return [...new Set([...given, ...found])];
   }
 
   #finder(): (message: Message) => string[] {

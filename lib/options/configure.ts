@@ -16,13 +16,13 @@ const CLEARED_WITH = {
 
 /** What `configure` has set, weakest first. */
 export function configured(): readonly Layer[] {
-  return temporary.size === 0 ? layers : [...temporary.keys(), ...layers];
+  return temporary.size === 0 ? layers : [...layers, ...temporary.keys()];
 }
 
 /** Layers that the library adds for a while, each with the number of its users. */
 const temporary = new Map<Layer, number>();
 
-/** Puts a layer beneath those of `configure`, until the function that it returns is called. */
+/** Puts a layer above those of `configure`, until the function that it returns is called. */
 export function addLayer(layer: Layer): () => void {
   temporary.set(layer, (temporary.get(layer) ?? 0) + 1);
   return () => {

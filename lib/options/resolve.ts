@@ -71,6 +71,8 @@ export class ResolvedOptions implements Setup {
   readonly #asked: readonly Layer[];
   /** The layers of the calls round this one on the same instance, if their caller gave a key. It stays in use. */
   readonly #keyed: readonly Layer[];
+  /** The caller of this run, or of one that it is nested in, wants fresh replies. */
+  readonly #isUncached: boolean;
   #model: Model | undefined;
 
   constructor(
@@ -94,6 +96,10 @@ export class ResolvedOptions implements Setup {
       ...asked,
       ...given,
     ]));
+    this.#isUncached =
+      (parent && parent.#isUncached) ||
+      job.layers.findLast(({ cache }) => cache !== undefined)?.cache === false;
+    if (this.#isUncached) options.cache = false;
     this.#own = [declared, ...given];
     this.#asked = outerOnInstance ? [...asked, ...job.layers] : job.layers;
     const keyed =

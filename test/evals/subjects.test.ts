@@ -2,7 +2,16 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import PQueue from "p-queue";
-import { FewShot, llm, LlmethodError, tool, withOptions, type ModelRequest } from "llmethod";
+import {
+  configure,
+  FewShot,
+  human,
+  llm,
+  LlmethodError,
+  tool,
+  withOptions,
+  type ModelRequest,
+} from "llmethod";
 import { readRows } from "llmethod/bulk";
 import { compare, optimize, score } from "llmethod/evals";
 import { scripted } from "llmethod/testing";
@@ -238,4 +247,35 @@ test("an empty cell is null for a result that may be null", async () => {
   expect(
     (await score(new Inbox(), "address", readRows(file), { model: scripted([{ result: null }]) })).passed,
   ).toBe(1);
+});
+
+describe("a score", () => {
+  class Desk {
+    @tool() @llm({ tools: [] }) async guess(): Promise<string> {}
+    @tool() @human({ sensitive: true }) async pin(): Promise<string> {}
+    @llm() async reply(message: string): Promise<string> {}
+  }
+  const cases = [{ args: ["Hi"] as [string], expected: "884213" }];
+  const relaying = (name: string) =>
+    scripted(({ tools, messages }) =>
+      messages.length > 1 ? messages.at(-1)!.content : tools.length > 0 ? call(name) : "7",
+    );
+  afterEach(() => configure({ cache: undefined }));
+
+  test("asks sub-agents and a function's calls afresh in each trial", async () => {
+    configure({ cache: new Map() });
+    const model = relaying("guess");
+    const desk = withOptions(new Desk(), { model });
+    await score(desk, "reply", cases, { trials: 2, concurrency: 1 });
+    await score((message: string) => desk.reply(message), cases, { trials: 2 });
+    expect(model.requests).toHaveLength(12);
+  });
+
+  test("grades a value that quotes a sensitive answer, and reports it with that hidden", async () => {
+    const { results } = await score(new Desk(), "reply", cases, {
+      model: relaying("pin"),
+      prompt: () => "884213",
+    });
+    expect(results).toMatchObject([{ score: 1, value: "[hidden]" }]);
+  });
 });

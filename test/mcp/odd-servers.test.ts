@@ -3,6 +3,7 @@ import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { RunEvent } from "llmethod";
 import { connect, type Connection, type ConnectOptions } from "llmethod/mcp";
+import { sandbox } from "llmethod/tools";
 import { hear } from "./hear";
 import type { Wire } from "../support/servers";
 
@@ -188,6 +189,13 @@ test.each([
   answer = () => result;
   const { content, isError } = await callBoats(await open([boats]));
   expect([content, isError]).toEqual([heard, undefined]);
+});
+
+test("an empty result of a tool that only reads is empty text, and a sandbox is told that results are text", async () => {
+  answer = () => ({ content: [text("")] });
+  const server = await open([{ ...boats, annotations: { readOnlyHint: true } }]);
+  expect((await callBoats(server)).content).toBe('""');
+  expect(sandbox({ tools: server.tools }).definition.description).toMatch(/boats\(.*\): string;/);
 });
 
 describe("a tool that the server marks as destructive", () => {

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { defineTool, llm, tool, withOptions, type ModelRequest, type Run } from "llmethod";
+import { defineTool, human, llm, tool, withOptions, type ModelRequest, type Run } from "llmethod";
 import { replay, scripted } from "llmethod/testing";
 import { call, failure, gather, tick, toolResults } from "../support/runs";
 
@@ -157,4 +157,18 @@ test("a recording plays that has a Map's integer keys in ascending order, as the
     );
   await describe(true, hits);
   expect(await describe(false, hits.toReversed())).toBe("Two hits.");
+});
+
+test("each dummy takes the place of its own sensitive answer, whichever is longer", async () => {
+  class Door {
+    @tool() @human({ sensitive: true }) async login(): Promise<{ user: string; password: string }> {}
+    @llm() async enter(): Promise<string> {}
+  }
+  const file = join(folder, "login.json");
+  const enter = (record: boolean, user: string, password: string) => {
+    const model = replay(file, { record, model: scripted([call("login"), "Hello, alice."]) });
+    return withOptions(new Door(), { model, prompt: () => ({ user, password }) }).enter();
+  };
+  await enter(true, "alice", "correct-horse-battery");
+  expect(await enter(false, "test-user", "dummy")).toBe("Hello, test-user.");
 });

@@ -122,3 +122,38 @@ describe("the description", () => {
     expect(text).toContain("/** @integer @minimum 1 */ n?: number");
   });
 });
+
+test.each(["NaN", "1 / 0", "new Date('soon')"])(
+  "%s does not pass for an argument that was left out",
+  async (value) => {
+    class Shop {
+      refunds = 0;
+      @tool() refund(amount?: number, day?: Date): void {
+        this.refunds++;
+      }
+    }
+    const shop = new Shop();
+    const model = calling([
+      "javascript",
+      { code: `tools.refund({ ${value.includes("Date") ? "day" : "amount"}: ${value} })` },
+    ]);
+    const { result } = await task<string[]>("Refund.", { model, tools: [sandbox({ tools: [shop] })] });
+    expect([shop.refunds, result![0]]).toEqual([0, expect.stringMatching(/NaN|Infinity|Invalid Date/)]);
+  },
+);
+
+test.each([
+  {
+    code: 'new Date("2027-01-05T02:00Z").toLocaleTimeString("en-GB", { timeZone: "Asia/Tokyo" })',
+    gives: "11:00:00",
+  },
+  {
+    code: 'new Date("2027-01-05T12:00Z").toLocaleDateString("en-GB", { timeZone: "UTC" })',
+    gives: "05/01/2027",
+  },
+  { code: '(1234.5).toLocaleString("de-DE")', gives: "1.234,5" },
+  { code: '["b", "C", "a"].sort((x, y) => x.localeCompare(y)).join()', gives: "a,b,C" },
+  { code: '(1).toLocaleString("not a locale")', gives: "RangeError" },
+])("$code heeds its locale", async ({ code, gives }) => {
+  expect(await told(code)).toContain(gives);
+});

@@ -26,6 +26,27 @@ async function use(tools: Tool[], calls: Made[], options: Options = {}) {
 const confirm = () => true;
 
 describe("files", () => {
+  test("a read that follows a write in one reply gets the new text", async () => {
+    const calls = [
+      { name: "write", args: { filename: "a.txt", content: "new" } },
+      { name: "read", args: { filename: "a.txt" } },
+    ];
+    const model = scripted([{ calls }, { result: { result: "", message: "" } }]);
+    await task("Go", { model, tools: files({ root: folderWith({ "a.txt": "old" }) }), confirm });
+    expect(model.requests[1].messages.at(-1)!.content).toBe("new");
+  });
+
+  test("find takes an absolute pattern, and a name with brackets as it is", async () => {
+    const root = folderWith({ "app/[id]/page.tsx": "", "a.txt": "" });
+    const patterns = [`${root}/*.txt`, "app/[id]/page.tsx", "/elsewhere/*"];
+    expect(
+      await use(
+        files({ root }),
+        patterns.map((pattern) => ["find", { pattern }]),
+      ),
+    ).toEqual(["a.txt", "app/[id]/page.tsx", expect.stringContaining("must be inside")]);
+  });
+
   test("a run works freely with the files that it creates", async () => {
     const root = folderWith({ "b.md": "\uFEFFbee" });
     const told = await use(files({ root }), [

@@ -62,13 +62,16 @@ export class Generator extends Base implements SchemaBuilder {
     this.unresolved.checkNode(syntax?.node);
     const members = membersOf(type);
     const present = optional ? members.filter((member) => !isUndefined(member)) : members;
-    const schema = present.length ? this.#anyOf(present, syntax, type.aliasSymbol?.name) : UNDEFINED;
+    let schema = present.length ? this.#anyOf(present, syntax, type.aliasSymbol?.name) : UNDEFINED;
+    // `notify?: Settings["notify"]` is a patch, as under `Partial`: leaving it out must not reset the setting.
+    const written = syntax && (ts.isUnionTypeNode(syntax.node) ? syntax.node.types : [syntax.node]);
+    if (optional && written?.some(ts.isIndexedAccessTypeNode)) delete (schema = { ...schema }).default;
     const isEnum = type.isUnion() && type.flags & ts.TypeFlags.EnumLiteral;
     return isEnum && !syntax ? annotate(schema, docOf(type.symbol.declarations![0]!)) : schema;
   }
 
   #anyOf(types: readonly ts.Type[], written: TypeSyntax | undefined, aliasName?: string): Schema {
-    const { syntax, docs, alias = aliasName } = this.reader.follow(written);
+    const { syntax, docs, omitted, alias = aliasName } = this.reader.follow(written);
     const build = (): Schema => this.#members(types, syntax);
     if (!types.some(({ flags }) => flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) {
       return docs.reduce(annotate, build());
@@ -85,7 +88,13 @@ export class Generator extends Base implements SchemaBuilder {
       },
       build,
     );
-    return docs.reduce(annotate, schema);
+    return docs.reduce(annotate, this.#without(omitted, types, schema));
+  }
+
+  /** `Omit` of a type with an index signature is a plain dictionary, which would carry the omitted keys too. */
+  #without(omitted: string[], types: readonly ts.Type[], schema: Schema): Schema {
+    const isDictionary = omitted.length > 0 && types.length === 1 && types[0]!.getStringIndexType();
+    return isDictionary ? { ...schema, "x-excluded": omitted } : schema;
   }
 
   #members(types: readonly ts.Type[], syntax: TypeSyntax | undefined): Schema {
@@ -94,9 +103,12 @@ export class Generator extends Base implements SchemaBuilder {
       const groups = partition(types, parts, this.reader, this.checker);
       // A single part has all the union's members. Passing it to `#anyOf` would make the union look recursive.
       if (groups.length === 1) {
-        const { syntax: inner, docs } = this.reader.follow(groups[0]!.syntax);
+        const { syntax: inner, docs, omitted } = this.reader.follow(groups[0]!.syntax);
         return annotate(
-          docs.reduce(annotate, this.#members(groups[0]!.types, inner)),
+          docs.reduce(
+            annotate,
+            this.#without(omitted, groups[0]!.types, this.#members(groups[0]!.types, inner)),
+          ),
           memberDoc(groups[0]!.syntax),
         );
       }
@@ -226,6 +238,8 @@ export class Generator extends Base implements SchemaBuilder {
       for (const part of type.types) this.unresolved.checkType(part);
       return this.#object(type, syntax);
     }
+    if (this.incoming && narrowest)
+      this.#refuseFields(type.types.filter((part) => !candidates.includes(part)));
     const written = syntax && ts.isIntersectionTypeNode(syntax.node) ? syntax.node.types : [];
     const parts = written
       .map((node) => this.reader.follow({ node, bindings: syntax!.bindings }))
@@ -242,6 +256,24 @@ export class Generator extends Base implements SchemaBuilder {
       });
     const bounded = schema.type === "array" ? { ...schema, ...this.#lengthOf(type, schema) } : schema;
     return parts.flatMap(({ docs }) => docs).reduce(annotate, bounded);
+  }
+
+  /** In `string[] & { total: number }`, the other part is data and no brand, and a JSON array cannot hold it. */
+  #refuseFields(parts: ts.Type[]): void {
+    const { Number, String, Boolean } = ts.TypeFlags;
+    const field = parts
+      .flatMap((part) => part.getProperties())
+      .find(
+        (each) =>
+          /^(?!length$)[a-z]/i.test(each.name) &&
+          !(each.flags & ts.SymbolFlags.Optional) &&
+          this.checker.getTypeOfSymbol(each).flags & (Number | String | Boolean),
+      );
+    if (field)
+      throw new SignatureError(
+        `is a list with the property "${field.name}", which JSON cannot carry`,
+        `Write { items: …; ${field.name}: … } instead`,
+      );
   }
 
   /** In a generic alias, `T[]` stands for another type than `string[]`, but one with the same target. */

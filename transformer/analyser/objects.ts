@@ -10,7 +10,7 @@ import {
   isPublic,
   refuseNonData,
 } from "./data";
-import { docOf } from "./docs";
+import { docOf, type Doc } from "./docs";
 import { isExcluded } from "./excluded";
 import type { SchemaBuilder } from "./builder";
 import { literalValue } from "./literals";
@@ -18,7 +18,7 @@ import { isMadeOptional } from "./mapped";
 import { isUserCode } from "./ownership";
 import { INTEGER, NUMBER } from "./patterns";
 import { SignatureError, within } from "./signature-error";
-import { type Bindings, type TypeSyntax, syntaxAt, typeNodeOf } from "./syntax";
+import { basesOf, type Bindings, type TypeSyntax, syntaxAt, typeNodeOf } from "./syntax";
 import { annotate, describe } from "./tags";
 import { inWrittenOrder, isUndefined, membersOf, unionOf } from "./unions";
 
@@ -177,7 +177,12 @@ function propertySchema(
       strict: each.strict && isAsDeclared,
     }));
   });
+  if (builder.incoming) docs.push(...inheritedDocs(property, builder.checker));
   let schema = docs.reduce(annotate, builder.getTypeDefinition(type, syntax, optional));
+  // In `Record<Priority, number>`, the key of a numeric enum's member tells the model nothing.
+  const key = (property as { links?: { nameType?: ts.Type } }).links?.nameType;
+  if (key && key.flags & ts.TypeFlags.EnumLiteral)
+    schema = describe(schema, builder.getTypeDefinition(key).description ?? "");
 
   if (isMadeOptional(property)) {
     // `Partial<Settings>` is a patch: what it leaves out is to stay as it is, and not be reset.
@@ -197,6 +202,22 @@ function propertySchema(
     if (value !== undefined && !isPlaceholder && !isHidden) schema = { default: value, ...schema };
   }
   return { schema, required: !optional && !(builder.incoming && "default" in schema) };
+}
+
+/** For a property that is declared again without a comment: that of the one which it overrides, but for `@default`. */
+function inheritedDocs(property: ts.Symbol, checker: ts.TypeChecker): Doc[] {
+  const [declaration] = property.declarations ?? [];
+  const isBare = ({ text, tags }: Doc): boolean => !text && tags.length === 0;
+  if (!declaration || basesOf(declaration.parent).length === 0 || !isBare(docOf(declaration))) return [];
+  const [overridden] = baseTypesOf(checker.getTypeAtLocation(declaration.parent), checker).flatMap(
+    (base) => base.getProperty(property.name) ?? [],
+  );
+  if (!overridden?.declarations?.[0]) return [];
+  const doc = docOf(overridden.declarations[0]);
+  if (isBare(doc)) return inheritedDocs(overridden, checker);
+  return [
+    { ...doc, tags: doc.tags.filter(({ name }) => name !== "default"), strict: false, misplaced: undefined },
+  ];
 }
 
 export function refuseImplicitAny(declaration: ts.Declaration, type: ts.Type): void {

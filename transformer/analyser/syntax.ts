@@ -19,6 +19,8 @@ export interface Followed {
   /** The comments of the aliases on the way, innermost first. */
   docs: Doc[];
   alias: string | undefined;
+  /** The keys that `Omit` has removed on the way. */
+  omitted: string[];
 }
 
 const UNBOUND: Bindings = new Map();
@@ -78,7 +80,7 @@ export class SyntaxReader {
 
   /** Goes through aliases, type parameters and wrappers, to the node that gives the type its shape. */
   follow(start: TypeSyntax | undefined): Followed {
-    const followed: Followed = { syntax: start, docs: [], alias: undefined };
+    const followed: Followed = { syntax: start, docs: [], alias: undefined, omitted: [] };
     for (let hops = 0; followed.syntax; hops++) {
       const next = this.#step(followed.syntax, followed);
       if (next === followed.syntax) break;
@@ -122,6 +124,10 @@ export class SyntaxReader {
     const alias = symbol.declarations?.find(ts.isTypeAliasDeclaration);
     if (!alias) return syntax;
     if (this.isStandard(symbol)) {
+      const keys = symbol.name === "Omit" && this.follow(this.argument(syntax, 1)).syntax;
+      const type = keys && this.checker.getTypeFromTypeNode(keys.node);
+      for (const key of !type ? [] : type.isUnion() ? type.types : [type])
+        if (key.isStringLiteral()) followed.omitted.push(key.value);
       if (SEE_THROUGH.test(symbol.name)) return this.argument(syntax, 0);
     } else {
       const doc = docOf(alias);

@@ -126,6 +126,9 @@ function matchingChildren({ children }: Node, { sent, hidden }: Forms): Node[] {
       keyOf({ ...message!, content: withoutCutNote(message!.content) }) === key;
     found.push(...[...children.values()].filter(isAlike));
   }
+  // The empty result of an MCP tool that only reads used to be sent as that of a tool without a result.
+  if (sent.role === "tool" && sent.content === '""')
+    found.push(children.get(keyOf({ ...sent, content: "Done." })));
   if (!found[0] && /"\d+":/.test(hidden.content)) {
     // The keys of a Map used to be sent in ascending order if they were integers, as parsing puts them.
     const [parsed] = Object.values(parseObject(`{"content":${hidden.content}}`) ?? {});

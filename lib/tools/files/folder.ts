@@ -1,5 +1,5 @@
 import { lstat, mkdir, readdir, stat, unlink } from "node:fs/promises";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { ToolError, type State } from "../../index";
 import { currentFrame, KeyedLock, replaceFile } from "../../internal";
@@ -32,7 +32,7 @@ function createdByRun(): State["slots"] {
   return currentFrame()?.run.root.liveState.slots ?? {};
 }
 
-/** By real path. The calls of one reply run together, and one change to a file could overtake another. */
+/** By real path. The calls of one reply run together, and one could overtake a change to its file. */
 const fileLocks = new KeyedLock();
 
 /** What a model may do with files. Every path is as the model wrote it. */
@@ -87,6 +87,10 @@ export class Folder {
 
   async read(path: string, range: ByteRange): Promise<string> {
     const real = this.realPath(path);
+    return fileLocks.hold(real, () => this.#read(path, real, range));
+  }
+
+  async #read(path: string, real: string, range: ByteRange): Promise<string> {
     const bounds = await this.#bounds(path, real, range);
     this.#checkApproval(path, await this.#policy.holdsCredentials(path, real, ...bounds));
     const text = await readText(real, ...bounds);
@@ -176,8 +180,13 @@ export class Folder {
 
   /** Matches names, or whole paths if the pattern has a slash. Links are listed and not followed. */
   async find(pattern: string, path: string, signal: AbortSignal): Promise<string> {
-    const matches = globMatcher(pattern);
     const top = this.realPath(path);
+    const wanted = isAbsolute(pattern) ? relative(resolve(this.options.roots[0]!, path), pattern) : pattern;
+    if (isAbsolute(pattern) && wanted.split(sep)[0] === "..")
+      throw new ToolError(`The pattern must be inside the directory that is searched, which is ${path}.`);
+    const fits = globMatcher(wanted);
+    // A name such as `[id].tsx` is a pattern that does not match itself.
+    const matches = (name: string): boolean => name === wanted || fits(name);
     const found: string[] = [];
     const folders = [top];
     let busySince = performance.now();

@@ -28,12 +28,34 @@ type ThreadMessage =
   | ({ type: "done" } & Omit<Execution, "output">)
   | { type: "missing"; code?: string; message: string };
 
+/** The methods that depend on a locale. */
+const LOCALISED = [
+  ["Date", "toLocaleString"],
+  ["Date", "toLocaleDateString"],
+  ["Date", "toLocaleTimeString"],
+  ["Number", "toLocaleString"],
+  ["String", "localeCompare"],
+];
+
 /**
- * Runs in QuickJS before the model's code. It builds `console` and `tools` on two functions of the thread, which
+ * Runs in QuickJS before the model's code. It builds `console` and `tools` on functions of the thread, which
  * take and give only strings, and returns a function that reports how the code ends.
  */
-const GUEST = `(log, call, names) => {
-  const plain = (_, v) => typeof v === "bigint" ? String(v) : v instanceof Set || v instanceof Map ? [...v] : v;
+const GUEST = `(log, call, localise, names) => {
+  // JSON would write NaN and an invalid Date as null, which for an optional argument means that it is left out.
+  function plain(key, v) {
+    const own = this[key];
+    const isInvalid = own instanceof Date ? isNaN(own) : typeof own === "number" && !isFinite(own);
+    if (isInvalid || typeof own === "bigint" || own instanceof Error) return String(own);
+    return v instanceof Set || v instanceof Map ? [...v] : v;
+  }
+  // QuickJS has no Intl, and its own methods ignore their locale and options.
+  ${JSON.stringify(LOCALISED)}.forEach(([type, method], index) => {
+    globalThis[type].prototype[method] = function (...args) {
+      const given = args.map((arg) => arg === undefined ? [] : [arg]);
+      return JSON.parse(localise(JSON.stringify([index, String(this.valueOf()), given])));
+    };
+  });
   const show = (v) => v instanceof Error ? v.name + ": " + v.message : typeof v === "object" ? JSON.stringify(v, plain) : String(v);
   const print = (...values) => log(values.map(show).join(" ") + "\\n");
   globalThis.console = { log: print, info: print, warn: print, error: print, debug: print };
@@ -72,10 +94,16 @@ const report = (message) => void parentPort.postMessage(message);
     Atomics.store(answered, 0, 0);
     return vm.newString(receiveMessageOnPort(parentPort).message);
   });
+  const localise = vm.newFunction("localise", (request) => {
+    const [index, text, given] = JSON.parse(vm.getString(request));
+    const [type, method] = ${JSON.stringify(LOCALISED)}[index];
+    const value = type === "String" ? text : type === "Date" ? new Date(Number(text)) : Number(text);
+    return vm.newString(JSON.stringify(value[method](...given.map(([arg]) => arg))));
+  });
   let outcome = { error: "The code waits for a promise that nothing will settle." };
   const finish = vm.newFunction("finish", (key, shown) => void (outcome = { [vm.getString(key)]: text(shown) }));
   const invoke = (f, ...args) => vm.unwrapResult(vm.callFunction(f, vm.undefined, ...args));
-  const watch = invoke(vm.unwrapResult(vm.evalCode(${JSON.stringify(GUEST)})), log, call, vm.newString(JSON.stringify(toolNames)));
+  const watch = invoke(vm.unwrapResult(vm.evalCode(${JSON.stringify(GUEST)})), log, call, localise, vm.newString(JSON.stringify(toolNames)));
   report({ type: "ready" });
   const TOP_LEVEL_AWAIT = 1 << 7;
   let run = vm.evalCode(code, "code.js", TOP_LEVEL_AWAIT);

@@ -185,6 +185,7 @@ const errors: [string, RegExp][] = [
   ["@tool() $<T>(a: T[]) {}", /"a\[\]" has the open type T/],
   ["@llm() async $<T>(a: string): Promise<T> {}", /open type T, but no parameter passes one in/],
   ["@llm() async $<T>(a: T[]): Promise<T & { why: string }> {}", /adds to the open type T/],
+  ["@tool() $(a: string[] & { total: number }) {}", /a list with the property "total"/],
   ["@llm() async $<T extends string>(a: T[]): Promise<Record<T, number>> {}", /keys are unknown at run time/],
   ["@llm() async $<T extends string>(a: T[]): Promise<Map<T, number>> {}", /keys are unknown at run time/],
   ["@llm() async $<T>(a: T, b: Partial<T>): Promise<string> {}", /keys are unknown at run time/],

@@ -1,0 +1,68 @@
+// Types that are made from other types must say all that those do.
+import { llm, tool } from "llmethod";
+import { call, toolResults } from "../support/runs";
+import { pathsOf, replying, watched } from "./ask";
+
+interface Settings {
+  /** @default true */
+  notify: boolean;
+}
+interface Row {
+  name: string;
+  hash: string;
+  [column: string]: unknown;
+}
+type Public = Omit<Row, "hash">;
+enum Priority {
+  /** It can wait. */
+  Low,
+  Urgent,
+}
+class Review {
+  /** @maximum 5 */
+  stars = 1;
+}
+class Kind extends Review {
+  override stars = 3;
+}
+
+const row = { name: "Ann", hash: "secret" };
+
+class Desk {
+  updates: unknown[] = [];
+  @tool() update(name: string, notify?: Settings["notify"]): void {
+    this.updates.push(notify);
+  }
+  @tool() rows(): { first?: Omit<Row, "hash">; all: Public[]; last: Public | null } {
+    return { first: row, all: [row], last: row };
+  }
+  @llm() async help(): Promise<string> {}
+  @llm() async count(): Promise<Record<Priority, number>> {}
+  @llm() async rate(): Promise<Kind> {}
+}
+
+test("an optional place that has another property's type does not take its default", async () => {
+  const desk = new Desk();
+  await replying(desk, call("update", { name: "Bo" }), "Done.").help();
+  expect(desk.updates).toEqual([undefined]);
+});
+
+test("Omit keeps a key from the model though the type has an index signature", async () => {
+  const { view, requests } = watched(new Desk(), [call("rows"), "Done."]);
+  await view.help();
+  const sent = { name: "Ann" };
+  expect(toolResults(requests[1])).toEqual([JSON.stringify({ first: sent, all: [sent], last: sent })]);
+});
+
+test("the members of a numeric enum are named where they are keys", async () => {
+  const { view, requests } = watched(new Desk(), [{ result: { 0: 1, 1: 2 } }]);
+  await view.count();
+  expect(requests[0].result!.properties).toMatchObject({
+    0: { description: "Low. It can wait." },
+    1: { description: "Urgent" },
+  });
+});
+
+test("a field that is overridden without a comment keeps its constraints", async () => {
+  expect(await pathsOf(replying(new Desk(), { result: { stars: 9 } }).rate())).toEqual(["stars"]);
+});
