@@ -158,6 +158,8 @@ export class BulkJob {
 
     let result: MapResult;
     try {
+      // The row is paid for long before it ends, so a later start must be able to tell if it has moved.
+      if (batches && !saveRunId && !resumes) await saved?.saveRow(row);
       result = { index, args, value: await (resumes ? resume(view, row.run) : method.call(view, args)) };
       this.#faults.succeeded();
     } catch (error) {

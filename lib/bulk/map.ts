@@ -4,6 +4,7 @@ import {
   aborted,
   checkCounts,
   checkOptions,
+  isComputed,
   refuse,
   type ArgsOf,
   type MethodName,
@@ -108,6 +109,9 @@ async function* results(
   const batches = batch ? new Batches(saved?.batches, calls.signal) : undefined;
   const { total, rows } = await openInputs(inputs, method, Boolean(shown));
   progress.total = total;
+  // A paid request is found again by its text, so a prompt that is computed, as from the date, must be saved.
+  const { system = [], context, tools, returns } = method.options;
+  const mayVary = batch && [...system, context, tools, returns].some(isComputed);
   const job = new BulkJob({
     method,
     view: withOptions(target, {
@@ -121,7 +125,7 @@ async function* results(
       }),
     }),
     // Workers save their runs themselves.
-    runStore: saved && method.hasTools && !remote ? withoutExpiry(store!) : undefined,
+    runStore: saved && (method.hasTools || mayVary) && !remote ? withoutExpiry(store!) : undefined,
     isRemote: remote,
     maxCost: rest.maxCost ?? Infinity,
     onProgress: typeof shown === "function" ? shown : undefined,
@@ -145,8 +149,8 @@ async function* results(
     await saved?.open(method, restart, { race, stop });
     if (shown === true) hideProgress = showProgress(method.name, progress);
     yield* job.run(rows);
-    // An unfinished row may be in a batch that has been paid for.
-    if (!job.hasUnfinished) await saved?.batches.clear();
+    // An unfinished row, or one past the end of these inputs, may be in a batch that has been paid for.
+    if (!job.hasUnfinished && !(await saved?.row(progress.done))) await saved?.batches.clear();
   } finally {
     signal?.removeEventListener("abort", abort);
     abort();

@@ -1,8 +1,9 @@
-import type { Store } from "../index";
+import { LlmethodError, type Store } from "../index";
 import {
   checkVersion,
   deleteRun,
   holdClaim,
+  messageOf,
   newId,
   refuse,
   type Claim,
@@ -146,8 +147,18 @@ export class SavedJob {
   }
 
   async saveRow(row: SavedRow): Promise<void> {
-    await this.#claim!.renew();
-    await this.store.append(this.#key(Math.floor(row.index / PAGE_ROWS)), JSON.stringify(row));
+    try {
+      await this.#claim!.renew();
+      await this.store.append(this.#key(Math.floor(row.index / PAGE_ROWS)), JSON.stringify(row));
+    } catch (cause) {
+      // Any other error would be saved as the row's own, for good.
+      if (cause instanceof LlmethodError) throw cause;
+      throw new LlmethodError(
+        "setup",
+        `map: the store failed (${messageOf(cause)}). Mend that, and start again.`,
+        { cause },
+      );
+    }
     if (row.value) await this.#deleteRuns(row);
   }
 

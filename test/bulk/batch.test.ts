@@ -21,6 +21,20 @@ class Shop {
 const servers: { close(): void }[] = [];
 afterAll(() => servers.forEach((server) => server.close()));
 
+/** Starts a job, and stops it while its first batch is at work. */
+async function whileHeld(
+  server: Awaited<ReturnType<typeof batchServer>>,
+  start: (signal: AbortSignal) => Promise<unknown>,
+) {
+  const controller = new AbortController();
+  server.hold = true;
+  const stopped = failure(start(controller.signal));
+  while (server.batches.length === 0) await tick(10);
+  controller.abort();
+  await stopped;
+  server.hold = false;
+}
+
 /** Answers "item-N" with N, unless `special` has something else for it in that batch. */
 async function shop(
   api: ApiName,
@@ -42,16 +56,7 @@ async function shop(
     (await gather(start(count, options))).map(
       ({ value, error }) => value ?? (error as LlmethodError).status ?? error!.message,
     );
-  /** Starts a job, and stops it while its first batch is at work. */
-  async function interrupt(options: MapOptions) {
-    const controller = new AbortController();
-    server.hold = true;
-    const stopped = failure(values(3, { ...options, signal: controller.signal }));
-    while (server.batches.length === 0) await tick(10);
-    controller.abort();
-    await stopped;
-    server.hold = false;
-  }
+  const interrupt = (options: MapOptions) => whileHeld(server, (signal) => values(3, { ...options, signal }));
   return { server, start, values, interrupt };
 }
 
@@ -130,3 +135,43 @@ test.concurrent(
     expect([await values(2, options), server.batches.length]).toEqual([[0, 1], 1]);
   },
 );
+
+describe("a batch that has been paid for", () => {
+  test.concurrent(
+    "is kept by a start on fewer rows, and by one that is refused for a removed row",
+    async () => {
+      class Plain {
+        @llm() async number(item: string): Promise<number> {}
+      }
+      const { server } = await shop("responses");
+      const saved = { store: memoryStore(), id: "job", model: server.model, batch: true };
+      const start = (items: number[], signal?: AbortSignal) =>
+        gather(
+          map(
+            new Plain(),
+            "number",
+            items.map((n) => [`item-${n}`]),
+            { ...saved, signal },
+          ),
+        );
+      await whileHeld(server, (signal) => start([0, 1, 2], signal));
+      expect((await failure(start([1, 2]))).message).toContain("has moved");
+      await start([0]);
+      expect([(await start([0, 1, 2])).map(({ value }) => value), server.sizes()]).toEqual([[0, 1, 2], [3]]);
+    },
+  );
+
+  test.concurrent("is collected though the prompt is computed, and would now differ", async () => {
+    let day = "Monday";
+    class Dated {
+      @llm({ system: () => `It is ${day}.` }) async number(item: string): Promise<number> {}
+    }
+    const { server } = await shop("responses");
+    const saved = { store: memoryStore(), id: "job", model: server.model, batch: true };
+    const start = (signal?: AbortSignal) =>
+      gather(map(new Dated(), "number", [["item-7"]], { ...saved, signal }));
+    await whileHeld(server, start);
+    day = "Tuesday";
+    expect([(await start())[0].value, server.sizes()]).toEqual([7, [1]]);
+  });
+});

@@ -350,6 +350,20 @@ describe("with a store and an id", () => {
     ]);
   });
 
+  test("a write that the store fails is not kept as the row's error", async () => {
+    const store = memoryStore();
+    const { append } = store;
+    let isFull = true;
+    store.append = (key, ...rest) =>
+      isFull && /\/0$/.test(key)
+        ? ((isFull = false), Promise.reject(new Error("ENOSPC")))
+        : append.call(store, key, ...rest);
+    const start = () =>
+      gather(map(new Till(), "settle", [[1]], { store, id: "job", model: scripted([{ result: 1 }]) }));
+    expect((await failure(start())).message).toContain("the store failed (ENOSPC)");
+    expect(await start()).toMatchObject([{ value: 1 }]);
+  });
+
   test("an override's calls carry on at a second start, and their tools do not run again", async () => {
     class TwiceTill extends Till {
       override async settle(bill: number): Promise<number> {
