@@ -14,6 +14,7 @@ import { agUi } from "./protocols/ag-ui";
 import { aiSdk } from "./protocols/ai-sdk";
 import { badRequest, checkLimits, DEFAULT_LIMITS, HttpError, idOf, readBody, type Limits } from "./request";
 import { LiveReply } from "./reply";
+import { watched } from "./store-errors";
 import { PRIVATE, streamReply } from "./stream";
 import { Thread } from "./thread";
 
@@ -115,7 +116,7 @@ export function chatHandler<T extends object>(
     const body = request.method === "POST" ? await readBody(request, limits.maxBodyBytes) : undefined;
     const command = body && protocol.read(body);
     const { chatId, resource } = command ? { ...command, resource: "" } : routeOf(request);
-    const thread = new Thread(store ?? memory, user, chatId);
+    const thread = new Thread(store ? watched(store) : memory, user, chatId);
     const assistant = { target, call, reasoning, report, shared: store !== undefined };
     const chat = new ChatRequest(server, assistant, thread, () => request.signal);
     const stream = ({ live, ...rest }: Streamed): Response =>

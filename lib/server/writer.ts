@@ -11,6 +11,7 @@ import { aborted, deleteRun, firstMessage, INTERRUPTED, type Claim } from "../in
 import { Recorder } from "./recorder";
 import { closed, closingChanges, copyOf, enqueue, LiveReply } from "./reply";
 import type { Change, DataPart, Ending, Reply } from "./reply";
+import { isStoreError } from "./store-errors";
 import type { Thread, UserInput } from "./thread";
 
 /** How often a running reply is written for other servers, and how often they read it. */
@@ -104,6 +105,7 @@ export class ReplyWriter {
       await (runId ? resume(view, runId, answers) : assistant.call(view, thread.newest!.input));
       return { status: "done" };
     } catch (error) {
+      if (isStoreError(error)) throw error;
       const code = error instanceof LlmethodError ? error.code : "handler";
       if (this.#stopping && (code === "aborted" || code === "paused")) {
         await this.#keepStopped(chat);

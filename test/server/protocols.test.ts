@@ -1,5 +1,6 @@
 import { memoryStore } from "llmethod/store";
-import type { Middleware, Model } from "llmethod";
+import { llm, tool, type Middleware, type Model } from "llmethod";
+import { chatHandler } from "llmethod/server";
 import { scripted, type Responder, type Scripted } from "llmethod/testing";
 import { API, fetchAs, PROTOCOLS, until, type Client } from "../support/chat-clients";
 import { call, never } from "../support/runs";
@@ -312,6 +313,48 @@ describe.each(PROTOCOLS)("with the real client of $protocol", ({ protocol, conne
     expect(again.lines()).toEqual(["user: Count", "assistant: Whole."]);
     expect(wire.join("")).not.toContain("Broken");
     app.release();
+  });
+
+  test("a run outlasts one failure of the store, and can then be approved", async () => {
+    const store = memoryStore();
+    const app = setUp([refund, "Refunded."], { store });
+    const ann = await app.open();
+    await ann.send("Refund 5");
+    const { get } = store;
+    store.get = (key) =>
+      key.endsWith("/result")
+        ? ((store.get = get), Promise.reject(new Error("Reset.")))
+        : get.call(store, key);
+    await ann.approve(true).catch(String);
+    expect([app.errors, app.shop.refunds]).toEqual([[new Error("Reset.")], []]);
+    await (await app.reloaded()).approve(true);
+    expect(app.shop.refunds).toEqual(["ann 5"]);
+  });
+
+  test("a sub-agent's call is in the saved run before it begins, in case the server dies", async () => {
+    const store = memoryStore();
+    const appends = jest.spyOn(store, "append");
+    const isSaved = () =>
+      appends.mock.calls.some(
+        ([key, entry]) => key.endsWith("/steps") && entry.includes("may have had its effect"),
+      );
+    class Desk {
+      wasSaved: boolean | undefined;
+      @tool() mail(): void {
+        this.wasSaved = isSaved();
+      }
+      @tool() @llm({ tools: ["mail"] }) async clerk(): Promise<string> {}
+      @llm() async reply(message: string): Promise<string> {}
+    }
+    const desk = new Desk();
+    const model = scripted([call("clerk"), call("mail"), "Sent.", "Done."]);
+    const handler = chatHandler(desk, "reply", {
+      protocol,
+      store,
+      session: () => ({ user: "ann", options: { model } }),
+    });
+    await (await connect(fetchAs("ann", handler), "c1")).send("Hi");
+    expect(desk.wasSaved).toBe(true);
   });
 
   test("a call that is stopped is shown as one that may have had its effect", async () => {

@@ -61,6 +61,8 @@ async function callNoted(
   const correct = (effect: Effect | undefined): void => void note(effect).catch(() => undefined);
 
   await open.race(note(effectOf(call, MAY_HAVE_RUN, run)));
+  // After a crash, the turn is made again from the saved run.
+  if (nested) await run.save();
   try {
     const value = await next(call);
     const heard = keepsResult ? toolContent(value, encodeHookValue(value, open.result)).content : HAS_RUN;
