@@ -124,7 +124,10 @@ export class Dispatch {
     // A job that an earlier release queued has no options in its id.
     const older = await link.redis.queue.getJob(`run-${digest(JSON.stringify([run.method, name]))}`);
     const olderKey = older && answerKey(mergeOptions([(older.data as JobData).options ?? {}]));
-    return olderKey === key ? older!.id! : `run-${digest(JSON.stringify([run.method, name, key]))}`;
+    // It has only the strongest `system`, where they now add up.
+    const fits =
+      older && [key, answerKey({ ...options, system: options.system?.slice(-1) })].includes(olderKey!);
+    return fits ? older.id! : `run-${digest(JSON.stringify([run.method, name, key]))}`;
   }
 
   /**

@@ -74,7 +74,7 @@ async function perform(
   const fingerprint = digest(json);
   rememberLinks(json, run);
   // An approval must not carry over to a command that has changed since.
-  if ((memory.program ??= fingerprint) !== fingerprint) {
+  if ((memory.program ??= fingerprint) !== fingerprint && memory.program !== digest(withoutNotes(json))) {
     throw setupError("the script has changed since this state was saved. Restore it, or start again.");
   }
 
@@ -118,4 +118,12 @@ async function perform(
   if (chat && chatGoesOn(memory)) memory.workspace = await saveWorkspace(workspace, session.hidden, true);
   else await removeWorkspace(workspace);
   return output;
+}
+
+/** A program as version 1 parsed it, which dropped lines such as `note: …` from the start of a prompt. */
+function withoutNotes(json: string): string {
+  const notes = /^(?:[a-z]+:(?!\/\/).*(?:\n\s*|$))+/;
+  return JSON.stringify(JSON.parse(json), (key, value: unknown) =>
+    key === "instructions" && typeof value === "string" ? value.replace(notes, "") || undefined : value,
+  );
 }

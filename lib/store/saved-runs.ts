@@ -84,6 +84,9 @@ export function loadState(stored: unknown): State {
   return withOwnObjects(upgrade(copyJson(state as State)), state as State);
 }
 
+/** Stands for `CallRecord.asked`, which version 1 did not record. */
+export const ASKED_IN_VERSION_1 = "version 1";
+
 /** Version 1 had fingerprints of types, and fields of its own for what middleware now keeps in `memory`. */
 type Version1 = Omit<State, "tools" | "slots"> & {
   signature?: string;
@@ -107,7 +110,7 @@ function upgrade(stored: State): State {
   for (const [key, { gated, child, ...record }] of Object.entries(slots)) {
     state.slots[key] = {
       ...record,
-      ...(gated && { needsApproval: true }),
+      ...(gated && { needsApproval: true, asked: ASKED_IN_VERSION_1 }),
       ...(child && { child: upgrade(child) }),
     };
     // Version 1 ran a call as soon as it was approved, so one without a result had begun.

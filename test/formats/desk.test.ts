@@ -6,6 +6,7 @@ import { evaluate } from "llmethod/script";
 import { replay, scripted } from "llmethod/testing";
 import { files } from "llmethod/tools";
 import { Desk, errand, parcel, programs, reception, trip } from "./desk";
+import { noted, Office } from "./office";
 
 const file = (name: string) => join(__dirname, "v1/desk", `${name}.json`);
 const read = (name: string) => JSON.parse(readFileSync(file(name), "utf8"));
@@ -116,5 +117,29 @@ describe("what version 1 stored goes on", () => {
     const desk = new Desk();
     const context = FewShot.from(desk, read("shots"));
     expect(await withOptions(desk, { context, model: play("few-shot") }).back(trip)).toEqual(trip);
+  });
+});
+
+describe("what version 1 stored for comments and types that are now read differently", () => {
+  const file = (name: string) => join(__dirname, "v1/office", `${name}.json`);
+  const read = (name: string) => JSON.parse(readFileSync(file(name), "utf8"));
+
+  test("a recording with a link and tagged keys plays", async () => {
+    const model = replay(file("sales.recording"), { record: false });
+    expect(await withOptions(new Office(), { model }).sales("One in the US.")).toEqual({ totals: { US: 1 } });
+  });
+
+  test("an approval of arguments that had a package's default is asked for again", async () => {
+    const [office, { state, pending }] = [new Office(), read("paused-refund")];
+    const again = await resume(office, state, { [pending[0].id]: true }, { model: echo() }).catch(
+      (error) => error,
+    );
+    expect([pending[0].args, again.pending[0].args]).toEqual([{ order: "1", dryRun: true }, { order: "1" }]);
+    expect(office.refunds).toEqual([]);
+  });
+
+  test("a paused script with a note in its prompt goes on", async () => {
+    const { state, pending } = read("paused-note");
+    expect(await resume(noted, state, { [pending[0].id]: true }, { model: echo() })).toMatch(/\|ran$/);
   });
 });

@@ -54,6 +54,22 @@ test("Omit keeps a key from the model though the type has an index signature", a
   expect(toolResults(requests[1])).toEqual([JSON.stringify({ first: sent, all: [sent], last: sent })]);
 });
 
+test("through Omit, a field is sent in the type that toJSON gives it", async () => {
+  class Order {
+    total = 500;
+    note = "secret";
+    toJSON() {
+      return { total: `$${this.total / 100}`, note: this.note };
+    }
+  }
+  class Till {
+    @llm() async describe(order: Omit<Order, "note">): Promise<string> {}
+  }
+  const { view, requests } = watched(new Till(), ["Cheap."]);
+  await view.describe(new Order());
+  expect(requests[0].messages[0].content).toBe('{"order":{"total":"$5"}}');
+});
+
 test("the members of a numeric enum are named where they are keys", async () => {
   const { view, requests } = watched(new Desk(), [{ result: { 0: 1, 1: 2 } }]);
   await view.count();

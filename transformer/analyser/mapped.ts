@@ -4,6 +4,7 @@ import { ts } from "../compiler";
 export function linksOf(property: ts.Symbol): {
   mappedType?: { declaration: ts.MappedTypeNode };
   syntheticOrigin?: ts.Symbol;
+  nameType?: ts.Type;
 } {
   return (property as { links?: object }).links ?? {};
 }

@@ -14,7 +14,7 @@ import { docOf, type Doc } from "./docs";
 import { isExcluded } from "./excluded";
 import type { SchemaBuilder } from "./builder";
 import { literalValue } from "./literals";
-import { isMadeOptional } from "./mapped";
+import { isMadeOptional, linksOf } from "./mapped";
 import { isUserCode } from "./ownership";
 import { INTEGER, NUMBER } from "./patterns";
 import { SignatureError, within } from "./signature-error";
@@ -180,7 +180,7 @@ function propertySchema(
   if (builder.incoming) docs.push(...inheritedDocs(property, builder.checker));
   let schema = docs.reduce(annotate, builder.getTypeDefinition(type, syntax, optional));
   // In `Record<Priority, number>`, the key of a numeric enum's member tells the model nothing.
-  const key = (property as { links?: { nameType?: ts.Type } }).links?.nameType;
+  const key = linksOf(property).nameType;
   if (key && key.flags & ts.TypeFlags.EnumLiteral)
     schema = describe(schema, builder.getTypeDefinition(key).description ?? "");
 

@@ -30,10 +30,26 @@ export function toJsonSchema(
   if (!json || isMapped || membersOf(json).some((member) => isVague(member, checker))) {
     // Only what is both declared and given, so that neither way of hiding a field is undone.
     const { required: _, ...declared } = objectSchema(builder, type, syntax);
-    return marked(declared);
+    return marked(json && isMapped ? withTypesOf(json, declared, type, builder) : declared);
   }
   const schema = within(".toJSON()", () => builder.getTypeDefinition(json));
   return schema.anyOf ? { ...schema, anyOf: schema.anyOf.map(marked) } : marked(schema);
+}
+
+/** `toJSON` may give a field in another type than the class has it, as when it formats a price. */
+function withTypesOf(json: ts.Type, schema: Schema, own: ts.Type, builder: SchemaBuilder): Schema {
+  const { checker } = builder;
+  const properties = Object.entries(schema.properties ?? {}).map(([key, declared]) => {
+    const [given, field] = [json, own]
+      .map((type) => type.getProperty(key))
+      .map((each) => each && checker.getTypeOfSymbol(each));
+    const differs = given && field && !checker.isTypeAssignableTo(checker.getNonNullableType(given), field);
+    return [
+      key,
+      differs ? within(`.${key}`, () => builder.getTypeDefinition(given, undefined, true)) : declared,
+    ];
+  });
+  return { ...schema, properties: Object.fromEntries(properties) as Record<string, Schema> };
 }
 
 /** Whether a type is like `Entity & { extra: string }`, whose `toJSON` knows nothing of `extra`. A brand adds no data. */

@@ -7,6 +7,7 @@ import type { Middleware, OpenCall, ToolCall } from "../../run/middleware";
 import type { ConfirmRequest, Decision } from "../../people";
 import { asJson, canonical } from "../../schema/json";
 import type { JsonObject } from "../../schema/types";
+import { ASKED_IN_VERSION_1 } from "../../store/saved-runs";
 import type { Tool } from "../../tool/tool";
 import { MAY_HAVE_RUN } from "../chat/stored";
 import { replays } from "../tool-output";
@@ -112,6 +113,12 @@ async function decisionOn(
   const asked = digest(canonical([tool.name, args]));
   const idOf = (): string => (record.round ? `${call.id}-again-${record.round}` : call.id);
   const used = usedIn(run);
+  // Version 1 filled in a package's defaults, which are now only described. The person may have seen other arguments.
+  if (
+    record.asked === ASKED_IN_VERSION_1 &&
+    !/(?:"|\\n)Default: /.test(JSON.stringify(tool.definition.parameters))
+  )
+    record.asked = asked;
   if (record.asked === undefined && used?.rounds[call.id] !== undefined)
     Object.assign(record, { round: used.rounds[call.id], begun: true });
   // A sub-agent that has paused carries on from its state, so that is still the same execution.

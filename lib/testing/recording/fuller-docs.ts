@@ -2,7 +2,11 @@
 // and the comment of a subclass. Such a recording matches a request that has all of its text, and further paragraphs.
 import { CALLING_CONVENTION } from "./wording";
 
-const split = (text: string, separator: RegExp): string[] => text.split(separator).filter(Boolean);
+/** The address of a `{@link}` was left out too. */
+export const withoutAddresses = (text: string): string => text.replace(/ \(\w+:\/\/\S*?\)/g, "");
+
+const split = (text: string, separator: RegExp): string[] =>
+  withoutAddresses(text).split(separator).filter(Boolean);
 
 function isSubsequence(some: readonly string[], all: readonly string[]): boolean {
   return all.reduce((found, each) => (each === some[found] ? found + 1 : found), 0) === some.length;

@@ -4,13 +4,13 @@ import { isOurNote } from "./wording";
 
 /** A recursive type is unrolled this far, so that it does not matter where its references stand. */
 const DEPTH = 32;
-const LAYOUT_KEYWORDS = ["$schema", "$id", "$defs", "definitions", "title", "description"];
+const UNTYPED_KEYWORDS = ["$schema", "$id", "$defs", "definitions", "title", "description", "default"];
 
 /** What a schema says, whatever its layout: inline or by reference, `enum` or `anyOf`, in any order. */
 interface Meaning {
   /** A digest of the types and their constraints. */
   type: string;
-  /** The lines of the doc comments in it. */
+  /** The lines of the doc comments in it. A default counts as one, since that of a package is now only described. */
   notes: Set<string>;
 }
 
@@ -22,6 +22,7 @@ export const meaningOf = memo((root: Schema): Meaning => {
   function members(schema: Schema, open: Schema[] = []): Schema[] {
     if (open.includes(schema)) return [];
     for (const line of schema.description?.split("\n") ?? []) if (line && !isOurNote(line)) notes.add(line);
+    if (schema.default !== undefined) notes.add(`Default: ${canonical(schema.default)}`);
     const { $ref, anyOf, oneOf, ...own } = schema as Schema & { oneOf?: Schema[] };
     const parts = $ref === undefined ? (anyOf ?? oneOf) : [Object(followPointer(root, $ref)) as Schema];
     if (parts) {
@@ -55,5 +56,7 @@ export const meaningOf = memo((root: Schema): Meaning => {
 
 function saysNothing(keyword: string, value: unknown): boolean {
   if (keyword === "required" || keyword === "properties") return Object.keys(value ?? {}).length === 0;
-  return LAYOUT_KEYWORDS.includes(keyword) || (keyword === "additionalProperties" && value === false);
+  // A recording may be older than the constraints on a dictionary's keys. Its reply is still checked against them.
+  if (keyword === "propertyNames") return true;
+  return UNTYPED_KEYWORDS.includes(keyword) || (keyword === "additionalProperties" && value === false);
 }

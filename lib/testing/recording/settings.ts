@@ -1,6 +1,6 @@
 import type { Schema, ToolDefinition } from "../../index";
 import { canonical } from "../../internal";
-import { extendsDescription, extendsPrompt } from "./fuller-docs";
+import { extendsDescription, extendsPrompt, withoutAddresses } from "./fuller-docs";
 import type { Settings } from "./format";
 import { meaningOf } from "./schema-meaning";
 import { isBuiltIn, usersInstructions } from "./wording";
@@ -16,7 +16,9 @@ function sameSchema(recorded: Schema | undefined, now: Schema | undefined, { mor
   if (!recorded || !now) return recorded === now;
   const [was, is] = [meaningOf(recorded), meaningOf(now)];
   if (was.type !== is.type || (!moreNotes && was.notes.size !== is.notes.size)) return false;
-  return [...was.notes].every((note) => is.notes.has(note));
+  const plain: (note: string) => string = moreNotes ? withoutAddresses : String;
+  const present = new Set([...is.notes].map(plain));
+  return [...was.notes].every((note) => present.has(plain(note)));
 }
 
 function sameTool(recorded: ToolDefinition, now: ToolDefinition, leniency: Leniency): boolean {
