@@ -1,5 +1,5 @@
 // Types that are made from other types must say all that those do.
-import { llm, tool } from "llmethod";
+import { FewShot, llm, tool } from "llmethod";
 import { call, toolResults } from "../support/runs";
 import { pathsOf, replying, watched } from "./ask";
 
@@ -68,6 +68,8 @@ test("through Omit, a field is sent in the type that toJSON gives it", async () 
   const { view, requests } = watched(new Till(), ["Cheap."]);
   await view.describe(new Order());
   expect(requests[0].messages[0].content).toBe('{"order":{"total":"$5"}}');
+  const examples = [{ method: "describe", args: { order: { total: 500 } }, result: "Cheap." }];
+  expect(FewShot.from(new Till(), { version: 1, examples }).size).toBe(1);
 });
 
 test("the members of a numeric enum are named where they are keys", async () => {
@@ -81,4 +83,13 @@ test("the members of a numeric enum are named where they are keys", async () => 
 
 test("a field that is overridden without a comment keeps its constraints", async () => {
   expect(await pathsOf(replying(new Desk(), { result: { stars: 9 } }).rate())).toEqual(["stars"]);
+});
+
+test("an alias's tags hold for the keys that a model writes, and not for the program's own", async () => {
+  /** @pattern ^[A-Z]{2}$ */
+  type Country = string;
+  class Atlas {
+    @llm() async copy(totals: Record<Country, number>): Promise<Record<Country, number>> {}
+  }
+  expect(await pathsOf(replying(new Atlas(), { result: { world: 1 } }).copy({ world: 1 }))).toHaveLength(1);
 });

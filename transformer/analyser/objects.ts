@@ -258,10 +258,10 @@ function indexSchema(
   const values = builder.getTypeDefinition(index.type, syntax);
   const additionalProperties = annotate(values, index.declaration && docOf(index.declaration));
 
-  // The tags of an alias apply to keys too, as in `Record<Language, string>`.
+  // The tags of an alias apply to the keys that a model writes too, as in `Record<Language, string>`.
   const keys = indexes.map(({ keyType, declaration }): Schema => {
     const written = declaration ? syntaxAt(declaration.parameters[0]?.type, owner.bindings) : owner.keys;
-    const key = builder.getTypeDefinition(keyType, written);
+    const key = builder.getTypeDefinition(keyType, builder.incoming ? written : undefined);
     if (key.type !== "number" && key.type !== "integer") return key;
     return describe(
       { type: "string", pattern: `^${key.type === "integer" ? INTEGER : NUMBER}$` },

@@ -6,7 +6,7 @@ import { isHiddenKey } from "./data";
 import { objectSchema } from "./objects";
 import { within } from "./signature-error";
 import type { TypeSyntax } from "./syntax";
-import { membersOf } from "./unions";
+import { membersOf, unionOf } from "./unions";
 
 /**
  * The schema of what `toJSON` gives, as for a decimal, a URL or an entity that hides a field. Undefined for a
@@ -44,9 +44,11 @@ function withTypesOf(json: ts.Type, schema: Schema, own: ts.Type, builder: Schem
       .map((type) => type.getProperty(key))
       .map((each) => each && checker.getTypeOfSymbol(each));
     const differs = given && field && !checker.isTypeAssignableTo(checker.getNonNullableType(given), field);
+    if (!differs) return [key, declared];
+    // A stored value may be from before `toJSON` was used here.
     return [
       key,
-      differs ? within(`.${key}`, () => builder.getTypeDefinition(given, undefined, true)) : declared,
+      unionOf([within(`.${key}`, () => builder.getTypeDefinition(given, undefined, true)), declared]),
     ];
   });
   return { ...schema, properties: Object.fromEntries(properties) as Record<string, Schema> };
