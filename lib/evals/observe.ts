@@ -2,21 +2,24 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { Listener, RunEvent } from "../index";
 import { addLayer } from "../internal";
 
-const listeners = new AsyncLocalStorage<Listener>();
+const observers = new AsyncLocalStorage<{ listener: Listener; cache: false | undefined }>();
 const claimed = new WeakSet<RunEvent>();
 
 /** Read as each run starts, so the run gets the listener of the code that started it. */
 const layer = {
   get onEvent(): Listener | undefined {
-    return listeners.getStore();
+    return observers.getStore()?.listener;
+  },
+  get cache(): false | undefined {
+    return observers.getStore()?.cache;
   },
 };
 
 /**
- * Collects the events of every run that `work` starts, on whatever object. Only a listener travels in the async
- * context here, so the worst that a shared queue can do is to count a run under another case.
+ * Collects the events of every run that `work` starts, on whatever object. Only a listener and `cache: false`
+ * travel in the async context here, so the worst that a shared queue can do is to count a run under another case.
  */
-export async function observing<T>(events: RunEvent[], work: () => T): Promise<Awaited<T>> {
+export async function observing<T>(events: RunEvent[], work: () => T, cache?: false): Promise<Awaited<T>> {
   const listener = (event: RunEvent): void => {
     if (claimed.has(event)) return;
     claimed.add(event);
@@ -24,7 +27,7 @@ export async function observing<T>(events: RunEvent[], work: () => T): Promise<A
   };
   const remove = addLayer(layer);
   try {
-    return await listeners.run(Object.assign(listener, { live: false }), work);
+    return await observers.run({ listener: Object.assign(listener, { live: false }), cache }, work);
   } finally {
     remove();
   }

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import type { Options } from "../index";
 import {
-  addLayer,
   checkCounts,
   decodeText,
   messageOf,
@@ -97,12 +96,7 @@ export async function score(target: object, ...rest: unknown[]): Promise<Report>
   const { name } = scorer.subject;
   // A cache would give every trial the first one's answer.
   const layer = trials > 1 ? { cache: false } : {};
-  // No view can reach the calls that a function makes.
-  const restore = isFunction ? addLayer(layer) : undefined;
-  const report = new Report(
-    name,
-    await scorer.run(prepared, { label: name, trials, layer }).finally(restore),
-  );
+  const report = new Report(name, await scorer.run(prepared, { label: name, trials, layer }));
   const comparison = before && compare(before, report);
   if (comparison?.verdict === "worse") throw new RegressionError(comparison);
   return report;

@@ -106,7 +106,8 @@ export function functionSubject(
     signal,
     fitArguments: (values) => ({ values, args: { json: values.map((value) => shown(value) ?? null) } }),
     fitExpected: shown,
-    call: (values, _, events) => observing(events, async () => whole(await work(...values))),
+    call: (values, { cache }, events) =>
+      observing(events, async () => whole(await work(...values)), cache === false ? cache : undefined),
     encode: shown,
     // An `expected` that is plain JSON, as from a file, is compared with the result's JSON.
     equals: (value, { given, json }) =>

@@ -4,21 +4,23 @@ import { memo } from "../internal";
 
 const storeErrors = new WeakSet<object>();
 
-function noted<T>(work: Promise<T>): Promise<T> {
-  return work.catch((error: unknown) => {
+async function noted<T>(work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
     storeErrors.add(Object(error) as object);
     throw error;
-  });
+  }
 }
 
 /** The same store, whose errors `isStoreError` knows. */
 export const watched = memo((store: Store): Store => ({
-  get: (key) => noted(store.get(key)),
-  set: (...args) => noted(store.set(...args)),
-  append: (...args) => noted(store.append(...args)),
-  read: (...args) => noted(store.read(...args)),
-  delete: (key) => noted(store.delete(key)),
-  claim: (...args) => noted(store.claim(...args)),
+  get: (key) => noted(() => store.get(key)),
+  set: (...args) => noted(() => store.set(...args)),
+  append: (...args) => noted(() => store.append(...args)),
+  read: (...args) => noted(() => store.read(...args)),
+  delete: (key) => noted(() => store.delete(key)),
+  claim: (...args) => noted(() => store.claim(...args)),
 }));
 
 export function isStoreError(error: unknown): boolean {

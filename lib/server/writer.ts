@@ -7,7 +7,7 @@ import {
   type Listener,
   type Options,
 } from "../index";
-import { aborted, deleteRun, firstMessage, INTERRUPTED, type Claim } from "../internal";
+import { aborted, deleteRun, firstMessage, INTERRUPTED, readRun, type Claim } from "../internal";
 import { Recorder } from "./recorder";
 import { closed, closingChanges, copyOf, enqueue, LiveReply } from "./reply";
 import type { Change, DataPart, Ending, Reply } from "./reply";
@@ -36,6 +36,7 @@ export class ReplyWriter {
   readonly live: LiveReply;
   readonly #recorder: Recorder;
   #stopping = false;
+  #hasCalledTool = false;
   #wake: (() => void) | undefined;
   /** The changes that other servers have not been told of, and the newest attempt to tell them. */
   #unsent: Change[] = [];
@@ -91,7 +92,11 @@ export class ReplyWriter {
 
   async #run(answers: Record<string, unknown>, chat: Chat): Promise<Ending> {
     const { assistant, thread } = this;
-    const { runId } = this.live.reply;
+    const { reply } = this.live;
+    // The store may have failed between the run's id and its first step.
+    const isUnbegun = reply.runId && reply.resumes === 0 && !reply.parts.some(({ type }) => type === "tool");
+    if (isUnbegun && !(await readRun(thread.store, reply.runId!)).progress.state) delete reply.runId;
+    const { runId } = reply;
     const options: Options = {
       chat,
       store: thread.store,
@@ -105,7 +110,8 @@ export class ReplyWriter {
       await (runId ? resume(view, runId, answers) : assistant.call(view, thread.newest!.input));
       return { status: "done" };
     } catch (error) {
-      if (isStoreError(error)) throw error;
+      // To carry on after a call whose result the store may have missed would run that call again.
+      if (isStoreError(error) && !this.#hasCalledTool) throw error;
       const code = error instanceof LlmethodError ? error.code : "handler";
       if (this.#stopping && (code === "aborted" || code === "paused")) {
         await this.#keepStopped(chat);
@@ -128,6 +134,7 @@ export class ReplyWriter {
   #listener(): Listener {
     const { reply } = this.live;
     const listener: Listener = async ({ type, runId, parentId }) => {
+      this.#hasCalledTool ||= type === "toolStart";
       if (type !== "runStart" || parentId !== undefined) return;
       if (reply.runId === undefined) {
         reply.runId = runId;

@@ -13,6 +13,10 @@ interface Row {
   [column: string]: unknown;
 }
 type Public = Omit<Row, "hash">;
+type Hide<Key extends string> = Omit<Row, Key | "salt">;
+interface Listed extends Omit<Row, "hash"> {
+  name: string;
+}
 enum Priority {
   /** It can wait. */
   Low,
@@ -36,6 +40,9 @@ class Desk {
   @tool() rows(): { first?: Omit<Row, "hash">; all: Public[]; last: Public | null } {
     return { first: row, all: [row], last: row };
   }
+  @tool() others(): [Hide<"hash">, Listed, Omit<Row, "hash"> & { name: string }] {
+    return [row, row, row];
+  }
   @llm() async help(): Promise<string> {}
   @llm() async count(): Promise<Record<Priority, number>> {}
   @llm() async rate(): Promise<Kind> {}
@@ -48,10 +55,13 @@ test("an optional place that has another property's type does not take its defau
 });
 
 test("Omit keeps a key from the model though the type has an index signature", async () => {
-  const { view, requests } = watched(new Desk(), [call("rows"), "Done."]);
+  const { view, requests } = watched(new Desk(), [call("rows"), call("others"), "Done."]);
   await view.help();
   const sent = { name: "Ann" };
-  expect(toolResults(requests[1])).toEqual([JSON.stringify({ first: sent, all: [sent], last: sent })]);
+  expect(toolResults(requests[2])).toEqual([
+    JSON.stringify({ first: sent, all: [sent], last: sent }),
+    JSON.stringify([sent, sent, sent]),
+  ]);
 });
 
 test("through Omit, a field is sent in the type that toJSON gives it", async () => {

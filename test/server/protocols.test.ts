@@ -331,6 +331,39 @@ describe.each(PROTOCOLS)("with the real client of $protocol", ({ protocol, conne
     expect(app.shop.refunds).toEqual(["ann 5"]);
   });
 
+  test.each([
+    {
+      when: "before the run's first step",
+      rejects: (_: string, count: number) => count === 0,
+      last: "assistant: Done.",
+    },
+    {
+      when: "on a tool's result, always",
+      rejects: (entry: string) => entry.includes("private record"),
+      last: undefined,
+    },
+  ])(
+    "a tool runs once, however often the page is reloaded, if the store fails $when",
+    async ({ rejects, last }) => {
+      const store = memoryStore();
+      const { append } = store;
+      let count = 0;
+      store.append = (key, entry, ...rest) =>
+        key.endsWith("/steps") && rejects(entry, count++)
+          ? Promise.reject(new Error("Full."))
+          : append.call(store, key, entry, ...rest);
+      const app = setUp([call("lookUp", { query: "mugs" }), "Done."], { store });
+      const lookUp = jest.spyOn(app.shop, "lookUp");
+      await (await app.open()).send("Mugs?").catch(String);
+      await app.reloaded().catch(String);
+      const lines = (await app.reloaded()).lines();
+      expect([lookUp.mock.calls.length, lines.find((line) => line === "assistant: Done.")]).toEqual([
+        1,
+        last,
+      ]);
+    },
+  );
+
   test("a sub-agent's call is in the saved run before it begins, in case the server dies", async () => {
     const store = memoryStore();
     const appends = jest.spyOn(store, "append");

@@ -11,7 +11,7 @@ import { INTEGER, patternOf } from "./patterns";
 import type { Compilation } from "./program";
 import { QUOTE } from "./references";
 import { SignatureError, within } from "./signature-error";
-import { type TypeSyntax, syntaxAt, SyntaxReader } from "./syntax";
+import { type Followed, type TypeSyntax, syntaxAt, SyntaxReader } from "./syntax";
 import { annotate, describe } from "./tags";
 import { toJsonSchema } from "./to-json";
 import { inWrittenOrder, isUndefined, membersOf, partition, unionOf } from "./unions";
@@ -64,14 +64,17 @@ export class Generator extends Base implements SchemaBuilder {
     const present = optional ? members.filter((member) => !isUndefined(member)) : members;
     let schema = present.length ? this.#anyOf(present, syntax, type.aliasSymbol?.name) : UNDEFINED;
     // `notify?: Settings["notify"]` is a patch, as under `Partial`: leaving it out must not reset the setting.
-    const written = syntax && (ts.isUnionTypeNode(syntax.node) ? syntax.node.types : [syntax.node]);
-    if (optional && written?.some(ts.isIndexedAccessTypeNode)) delete (schema = { ...schema }).default;
+    const written =
+      optional && syntax ? (ts.isUnionTypeNode(syntax.node) ? syntax.node.types : [syntax.node]) : [];
+    if (written.some((node) => this.reader.follow({ ...syntax!, node }).isBorrowed))
+      delete (schema = { ...schema }).default;
     const isEnum = type.isUnion() && type.flags & ts.TypeFlags.EnumLiteral;
     return isEnum && !syntax ? annotate(schema, docOf(type.symbol.declarations![0]!)) : schema;
   }
 
   #anyOf(types: readonly ts.Type[], written: TypeSyntax | undefined, aliasName?: string): Schema {
-    const { syntax, docs, omitted, alias = aliasName } = this.reader.follow(written);
+    const followed = this.reader.follow(written);
+    const { syntax, docs, alias = aliasName } = followed;
     const build = (): Schema => this.#members(types, syntax);
     if (!types.some(({ flags }) => flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) {
       return docs.reduce(annotate, build());
@@ -88,13 +91,14 @@ export class Generator extends Base implements SchemaBuilder {
       },
       build,
     );
-    return docs.reduce(annotate, this.#without(omitted, types, schema));
+    return docs.reduce(annotate, this.#without(followed, types, schema));
   }
 
   /** `Omit` of a type with an index signature is a plain dictionary, which would carry the omitted keys too. */
-  #without(omitted: string[], types: readonly ts.Type[], schema: Schema): Schema {
-    const isDictionary = omitted.length > 0 && types.length === 1 && types[0]!.getStringIndexType();
-    return isDictionary ? { ...schema, "x-excluded": omitted } : schema;
+  #without(followed: Followed, [type, other]: readonly ts.Type[], schema: Schema): Schema {
+    if (other || !type!.getStringIndexType()) return schema;
+    const omitted = this.reader.omittedKeys(followed).filter((key) => !type!.getProperty(key));
+    return omitted.length > 0 ? { ...schema, "x-excluded": omitted } : schema;
   }
 
   #members(types: readonly ts.Type[], syntax: TypeSyntax | undefined): Schema {
@@ -103,11 +107,12 @@ export class Generator extends Base implements SchemaBuilder {
       const groups = partition(types, parts, this.reader, this.checker);
       // A single part has all the union's members. Passing it to `#anyOf` would make the union look recursive.
       if (groups.length === 1) {
-        const { syntax: inner, docs, omitted } = this.reader.follow(groups[0]!.syntax);
+        const followed = this.reader.follow(groups[0]!.syntax);
+        const { syntax: inner, docs } = followed;
         return annotate(
           docs.reduce(
             annotate,
-            this.#without(omitted, groups[0]!.types, this.#members(groups[0]!.types, inner)),
+            this.#without(followed, groups[0]!.types, this.#members(groups[0]!.types, inner)),
           ),
           memberDoc(groups[0]!.syntax),
         );
@@ -265,14 +270,14 @@ export class Generator extends Base implements SchemaBuilder {
       .flatMap((part) => part.getProperties())
       .find(
         (each) =>
-          /^(?!length$)[a-z]/i.test(each.name) &&
+          /^(?!length$|.*brand)[a-z]/i.test(each.name) &&
           !(each.flags & ts.SymbolFlags.Optional) &&
           this.checker.getTypeOfSymbol(each).flags & (Number | String | Boolean),
       );
     if (field)
       throw new SignatureError(
         `is a list with the property "${field.name}", which JSON cannot carry`,
-        `Write { items: …; ${field.name}: … } instead`,
+        `Write { items: …; ${field.name}: … } instead, or begin a brand's name with _`,
       );
   }
 

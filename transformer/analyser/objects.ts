@@ -213,6 +213,9 @@ function inheritedDocs(property: ts.Symbol, checker: ts.TypeChecker): Doc[] {
     (base) => base.getProperty(property.name) ?? [],
   );
   if (!overridden?.declarations?.[0]) return [];
+  // A narrower type, such as a literal, may be meant to leave those constraints behind.
+  if (!checker.isTypeAssignableTo(checker.getTypeOfSymbol(overridden), checker.getTypeOfSymbol(property)))
+    return [];
   const doc = docOf(overridden.declarations[0]);
   if (isBare(doc)) return inheritedDocs(overridden, checker);
   return [

@@ -21,6 +21,8 @@ export interface Followed {
   alias: string | undefined;
   /** The keys that `Omit` has removed on the way. */
   omitted: string[];
+  /** The way led through another type's property, as in `Settings["notify"]`. */
+  isBorrowed?: true;
 }
 
 const UNBOUND: Bindings = new Map();
@@ -112,6 +114,30 @@ export class SyntaxReader {
     return inherited.length ? new Map([...inherited, ...own]) : own;
   }
 
+  /** The keys that `Omit` has removed from a type, from its parts, or from what it extends. */
+  omittedKeys({ syntax, omitted }: Followed, depth = 0): string[] {
+    if (!syntax || depth > 8) return omitted;
+    const declarations = this.target(syntax.node)?.declarations;
+    const bindings = declarations ? this.#bind(syntax) : syntax.bindings;
+    const parts = ts.isIntersectionTypeNode(syntax.node)
+      ? syntax.node.types
+      : (declarations?.flatMap(basesOf) ?? []);
+    return [
+      ...omitted,
+      ...parts.flatMap((node) => this.omittedKeys(this.follow({ node, bindings }), depth + 1)),
+    ];
+  }
+
+  #literalsIn(written: TypeSyntax | undefined): string[] {
+    const { syntax } = this.follow(written);
+    if (!syntax) return [];
+    const { node, bindings } = syntax;
+    if (ts.isUnionTypeNode(node))
+      return node.types.flatMap((part) => this.#literalsIn({ node: part, bindings }));
+    const type = this.checker.getTypeFromTypeNode(node);
+    return (type.isUnion() ? type.types : [type]).flatMap((key) => (key.isStringLiteral() ? key.value : []));
+  }
+
   #step(syntax: TypeSyntax, followed: Followed): TypeSyntax | undefined {
     const { node, bindings } = syntax;
     const isReadonly = ts.isTypeOperatorNode(node) && node.operator === ts.SyntaxKind.ReadonlyKeyword;
@@ -124,10 +150,8 @@ export class SyntaxReader {
     const alias = symbol.declarations?.find(ts.isTypeAliasDeclaration);
     if (!alias) return syntax;
     if (this.isStandard(symbol)) {
-      const keys = symbol.name === "Omit" && this.follow(this.argument(syntax, 1)).syntax;
-      const type = keys && this.checker.getTypeFromTypeNode(keys.node);
-      for (const key of !type ? [] : type.isUnion() ? type.types : [type])
-        if (key.isStringLiteral()) followed.omitted.push(key.value);
+      const keys = symbol.name === "Omit" ? (node as ts.NodeWithTypeArguments).typeArguments?.[1] : undefined;
+      followed.omitted.push(...this.#literalsIn(syntaxAt(keys, bindings)));
       if (SEE_THROUGH.test(symbol.name)) return this.argument(syntax, 0);
     } else {
       const doc = docOf(alias);
@@ -154,6 +178,7 @@ export class SyntaxReader {
       ?.declarations?.[0];
     const written = typeNodeOf(declaration);
     if (!written) return syntax;
+    followed.isBorrowed = true;
     followed.docs.unshift({ ...docOf(declaration!), strict: false });
     return { node: written, bindings: UNBOUND };
   }

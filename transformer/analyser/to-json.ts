@@ -30,26 +30,29 @@ export function toJsonSchema(
   if (!json || isMapped || membersOf(json).some((member) => isVague(member, checker))) {
     // Only what is both declared and given, so that neither way of hiding a field is undone.
     const { required: _, ...declared } = objectSchema(builder, type, syntax);
-    return marked(json && isMapped ? withTypesOf(json, declared, type, builder) : declared);
+    return marked(json && isMapped ? withFormatted(json, declared, type, builder) : declared);
   }
   const schema = within(".toJSON()", () => builder.getTypeDefinition(json));
   return schema.anyOf ? { ...schema, anyOf: schema.anyOf.map(marked) } : marked(schema);
 }
 
-/** `toJSON` may give a field in another type than the class has it, as when it formats a price. */
-function withTypesOf(json: ts.Type, schema: Schema, own: ts.Type, builder: SchemaBuilder): Schema {
+/**
+ * `toJSON` may give a field as text or as a number where the class has another type, as when it formats a price. The
+ * class's own type stays allowed, since a stored value may be from before `toJSON` was used here.
+ */
+function withFormatted(json: ts.Type, schema: Schema, own: ts.Type, builder: SchemaBuilder): Schema {
   const { checker } = builder;
   const properties = Object.entries(schema.properties ?? {}).map(([key, declared]) => {
     const [given, field] = [json, own]
       .map((type) => type.getProperty(key))
       .map((each) => each && checker.getTypeOfSymbol(each));
-    const differs = given && field && !checker.isTypeAssignableTo(checker.getNonNullableType(given), field);
-    if (!differs) return [key, declared];
-    // A stored value may be from before `toJSON` was used here.
-    return [
-      key,
-      unionOf([within(`.${key}`, () => builder.getTypeDefinition(given, undefined, true)), declared]),
-    ];
+    if (!given && !isVague(json, checker)) return [key, declared];
+    const isSame =
+      given &&
+      field &&
+      !(given.flags & ts.TypeFlags.Any) &&
+      checker.isTypeAssignableTo(checker.getNonNullableType(given), field);
+    return [key, isSame ? declared : unionOf([declared, { type: "string" }, { type: "number" }])];
   });
   return { ...schema, properties: Object.fromEntries(properties) as Record<string, Schema> };
 }
