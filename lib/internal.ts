@@ -50,6 +50,7 @@ export {
   Secrets,
   secretsIn,
   secretsOf,
+  splitAtSecret,
 } from "./middleware/secrets";
 export { callsOf, parseExactObject, parseObject } from "./models/calls";
 export { identityOf, objectId, withIdentity } from "./models/identity";
@@ -77,7 +78,7 @@ export { ActiveRun, Pause } from "./run/context";
 export { withRunId } from "./run/state";
 export { followPointer } from "./schema/json-schema/references";
 export type { StreamSink } from "./stream/sink";
-export { runLoop } from "./run/loop";
+export { keepInbox, runLoop } from "./run/loop";
 export type { ArgumentsCodec, Codec, PartialReader, ReadOptions, ResultCodec } from "./schema/codec/codec";
 export { forBrowser } from "./schema/codec/revive";
 export { resolve, Shape, shapeOf } from "./schema/codec/shape";

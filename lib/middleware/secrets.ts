@@ -11,6 +11,8 @@ export const HIDDEN = "[hidden]";
 const MEMORY = "llmethod.secrets";
 /** A message may quote only the start of a long secret. This much of one is enough to be hidden. */
 const TELLING_CHARS = 16;
+/** A shorter secret is hidden only as a whole word: "b[hidden]nk" would give it away, and damage the text. */
+const SHORT_SECRET = 4;
 /** The fields of an event that may quote a secret. */
 const QUOTING_FIELDS = [
   "args",
@@ -112,8 +114,19 @@ export function withPlainEscapes(text: string): string {
   );
 }
 
+/** The pieces of a text between the places that have the secret. */
+export function splitAtSecret(text: string, secret: string): string[] {
+  if (secret.length >= SHORT_SECRET) return text.split(secret);
+  const literal = secret.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  // In JSON, the letter of an escape such as \n is not part of the next word.
+  const before = /^\w/.test(secret) ? String.raw`(?<![a-zA-Z\d](?<!\\[nrt]))` : "";
+  const after = /\w$/.test(secret) ? String.raw`(?![a-zA-Z\d])` : "";
+  return text.split(new RegExp(before + literal + after));
+}
+
 /** Hides the secret in a text, also where only the start of a long one is quoted. */
 export function hideIn(text: string, secret: string): string {
+  if (secret.length <= TELLING_CHARS) return splitAtSecret(text, secret).join(HIDDEN);
   const start = secret.slice(0, TELLING_CHARS);
   let result = "";
   let from = 0;

@@ -45,6 +45,11 @@ function skippedMessages(state: State): Message[] {
   return wholeConversations.get(state)?.slice(0, timelineOf(state).skipped) ?? [];
 }
 
+/** True of a run that was resumed without its chat, if a summary stands for some of that. */
+export function lacksSkipped(state: State): boolean {
+  return timelineOf(state).skipped > 0 && !wholeConversations.has(state);
+}
+
 /** The messages of all earlier turns, those that a summary stands for included. */
 export function wholeEarlier({ liveState, conversation }: RunContext): readonly Message[] {
   return [...skippedMessages(liveState), ...conversation.earlier];

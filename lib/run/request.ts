@@ -8,13 +8,14 @@ import type { Request } from "./middleware";
 export async function requestReply(run: ActiveRun, result: Schema | undefined): Promise<void> {
   const { liveState: state, options, conversation } = run;
   const { definitions } = conversation.tools;
+  const isFirst = state.messages.findLastIndex(({ role }) => role !== "user") < state.start;
   const request: Request = {
     model: run.model,
     system: state.system,
     messages: state.messages.slice(),
     stablePrefix: state.start,
     tools: state.enforce ? [] : definitions,
-    toolChoice: state.messages.length === state.start + 1 ? options.toolChoice : undefined,
+    toolChoice: isFirst ? options.toolChoice : undefined,
     result,
     temperature: options.temperature,
     maxTokens: options.maxTokens,

@@ -3,6 +3,7 @@ import {
   callsOf,
   copyJson,
   INTERRUPTED,
+  keepInbox,
   keptResults,
   loadState,
   memo,
@@ -15,7 +16,7 @@ import {
 } from "../internal";
 import { argumentText } from "./arguments";
 import { isTurn, turnKey } from "./conversation";
-import { memoryOf, type Credential, type ScriptMemory } from "./session";
+import { memoryOf, type Credential, type CredentialUses, type ScriptMemory } from "./session";
 import { hasFiles, type SavedWorkspace } from "./workspace";
 
 /** A turn that is still open, because a tool that it called is chatting with the user. */
@@ -26,6 +27,7 @@ interface ChatData {
   finished?: boolean;
   /** A turn has held a credential or a sensitive answer. */
   sensitive?: boolean;
+  credentials?: CredentialUses;
   open?: OpenTurn;
   /** The temporary workspace as the last turn left it, unless it was empty. */
   workspace?: SavedWorkspace;
@@ -59,7 +61,8 @@ export async function takeTurn(
 ): Promise<string> {
   const keep = (data: ChatData): void => {
     const sensitive = dataOf(chat).sensitive || secretsOf(run).any;
-    chat.data = copyJson({ ...data, sensitive }) as unknown as Json;
+    const { credentials = dataOf(chat).credentials } = memoryOf(run);
+    chat.data = copyJson({ ...data, sensitive, credentials }) as unknown as Json;
   };
   // A `run` hook that asks again has refused the reply.
   ownTurns.get(run.liveState)?.();
@@ -81,9 +84,14 @@ export async function takeTurn(
       error instanceof Pause && error.pending.every(({ id }) => isTurn(id)) ? error.pending : [];
     if (first?.type !== "prompt") {
       const { open } = dataOf(chat);
+      const { workspace } = memoryOf(run);
+      // The chat keeps the calls of this turn, and so must keep what they wrote. A folder with a credential is gone.
+      const isKept = workspace?.entries === false ? !secretsOf(run).any : workspace?.entries !== undefined;
       if (open) keep(afterInterruption(run, open));
+      else if (isKept) keep({ ...dataOf(chat), workspace: hasFiles(workspace) ? workspace : undefined });
       throw error;
     }
+    keepInbox(run);
     const open = { state: run.state, question: first.id };
     keep({ open });
     ownTurns.set(run.liveState, (passed = INTERRUPTED) => {
@@ -136,8 +144,8 @@ function resumeOpenTurn(run: ActiveRun, open: OpenTurn, input: string): void {
   const { liveState: state, shared } = run;
   const saved = { ...open, state: loadState(open.state) };
   const moved = withRunId(saved, saved.state.id, state.id);
-  const { messages, start, slots, tools, system, offered, rejected, data, memory, args } = moved.state;
-  Object.assign(state, { messages, start, slots, tools, system, offered, rejected, data, memory });
+  const { messages, start, slots, tools, system, offered, rejected, data, memory, inbox, args } = moved.state;
+  Object.assign(state, { messages, start, slots, tools, system, offered, rejected, data, memory, inbox });
   // The turn keeps the input that began it, under the settings of this run.
   state.args = { json: { ...(state.args.json as JsonObject), input: (args.json as JsonObject).input ?? "" } };
   // This has the secrets of the saved state hidden again.

@@ -1,6 +1,7 @@
 import { LlmethodError } from "../index";
 import {
   callTool,
+  digest,
   hide,
   messageOf,
   parseObject,
@@ -15,7 +16,7 @@ import { argumentsOf, bind } from "./arguments";
 import { approvalOf, runCommand } from "./command";
 import { linksFor, unitError, type Link, type Unit } from "./program";
 import { modelFacingName } from "./reference";
-import type { Credential, ToolInvocation } from "./session";
+import { memoryOf, type Credential, type Session, type ToolInvocation } from "./session";
 
 /** Hiding a short setting such as `REGION=us` would garble every result, but `PIN=1234` has to be hidden. */
 function isSecret([name, value]: [string, string]): boolean {
@@ -55,15 +56,46 @@ export async function credentialsFor(
     })();
     session.credentials.set(name, obtained);
     const credential = await obtained;
-    const secrets = Object.entries(credential.env)
-      .filter(isSecret)
-      .map(([, value]) => value);
-    session.hidden.add(secrets);
-    // Any secret at all turns the cache off.
-    hide(run, { texts: [...secrets, JSON.stringify(credential)] });
+    hideCredential(session, credential);
+    const memory = memoryOf(session.root);
+    const use = { program: memory.program!, unit: session.units.indexOf(unit), input };
+    if (waiting.length === 0) (memory.credentials ??= {})[digest(memory.program + name)] ??= use;
     env = { ...env, ...credential.env };
   }
   return env;
+}
+
+function hideCredential({ hidden, root }: Session, credential: Credential): void {
+  const secrets = Object.entries(credential.env)
+    .filter(isSecret)
+    .map(([, value]) => value);
+  hidden.add(secrets);
+  // Any secret at all turns the cache off.
+  hide(root, { texts: [...secrets, JSON.stringify(credential)] });
+}
+
+/**
+ * A credential from before a pause, or from an earlier turn, may be in a file that a tool is about to read. Its value
+ * is never stored, so it is obtained again in order to be hidden.
+ */
+export async function hideEarlierCredentials(session: Session): Promise<void> {
+  const { root, units } = session;
+  for (const known of session.credentials.values())
+    await known.then(
+      (credential) => hideCredential(session, credential),
+      () => undefined,
+    );
+  if (session.credentials.size > 0) return;
+  const { credentials = {}, program } = memoryOf(root);
+  let env: Environment = {};
+  for (const [name, use] of Object.entries(credentials)) {
+    const unit = units[use.unit];
+    if (use.program !== program || !unit) continue;
+    // The same command has been approved with the same input.
+    for (const index of linksFor(unit, "credentials").keys())
+      root.record(`${name}-${index}`).decision ??= { accept: true };
+    env = await credentialsFor(root, { session, unit, purpose: "credential", env }, use.input, name);
+  }
 }
 
 /** The command's output stays in this function: the run's state and events hear only that it succeeded. */

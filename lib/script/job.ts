@@ -19,6 +19,7 @@ import { rememberLinks } from "../tools/outbound";
 import { argumentText } from "./arguments";
 import { chatGoesOn, credentialsOf, dataOf, takeTurn } from "./chat";
 import { textCodec } from "./conversation";
+import { hideEarlierCredentials } from "./credentials";
 import { unitsDefinedBy, type ScriptDefinition } from "./definition";
 import { setupError } from "./errors";
 import { invoke } from "./invoke";
@@ -70,7 +71,7 @@ async function perform(
   const memory = memoryOf(run);
   const loader = new Loader({ tools, fresh: cache === false, signal: run.signal });
   const script = request.path ?? unitsDefinedBy(definition!, request.cwd);
-  const { entry, siblings, json, remote } = await loader.load(script, request.subTool);
+  const { entry, siblings, units, json, remote } = await loader.load(script, request.subTool);
   const fingerprint = digest(json);
   rememberLinks(json, run);
   // An approval must not carry over to a command that has changed since.
@@ -87,6 +88,7 @@ async function perform(
     settings: request,
     layers,
     root: run,
+    units,
     cwd: request.cwd,
     workspace,
     remote,
@@ -104,6 +106,8 @@ async function perform(
   };
   let output: string;
   try {
+    memory.credentials ??= dataOf(chat).credentials;
+    await hideEarlierCredentials(session);
     output = await invoke(run, { session, unit: entry, siblings, purpose: "entry", env: {} }, input);
   } catch (error) {
     const paused = error instanceof Pause && (!run.frame || run.asTool !== undefined);

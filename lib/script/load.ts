@@ -25,6 +25,7 @@ interface Program {
   entry: Unit;
   /** Set when the entry is the first of a list of agents: that list. */
   siblings?: Link[];
+  units: Unit[];
   /** All its tools as JSON. This changes whenever what the program would do changes. */
   json: string;
   /** The label of its first remote part. */
@@ -64,7 +65,7 @@ export class Loader {
       source.remote?.commit,
     ]);
     const remote = [...reached].find(({ source }) => source.remote)?.source.label;
-    return { ...startOf(first), json: JSON.stringify(parts), remote };
+    return { ...startOf(first), units: [...reached], json: JSON.stringify(parts), remote };
   }
 
   async #link(unit: Unit): Promise<void> {

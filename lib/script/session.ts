@@ -36,6 +36,8 @@ export interface Session {
   /** The caller's. */
   readonly layers: readonly Layer[];
   readonly root: ActiveRun;
+  /** Every tool of the program. */
+  readonly units: readonly Unit[];
   readonly cwd: string;
   readonly workspace: string;
   /** The label of a part of the program that is from another's repository, if any is. */
@@ -85,7 +87,11 @@ export type ScriptMemory = {
   /** Of the outermost run only. */
   program?: string;
   workspace?: SavedWorkspace;
+  credentials?: CredentialUses;
 };
+
+/** By a digest of each credential's name: the program, the index of the tool in it that needed it, and that tool's input. */
+export type CredentialUses = Record<string, { program: string; unit: number; input: string }>;
 
 /** A job within a script. It is resumed only through the outermost one, whose options it inherits. */
 export function innerJob(name: string, input: string, perform: Job["perform"]): Job {

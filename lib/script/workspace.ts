@@ -36,9 +36,16 @@ export async function openWorkspace(
       return named;
     }
     // The conversation may mention the earlier path, so it is used again, unless someone else has taken it.
-    if (saved && isTemporary(saved.path)) await fs.mkdir(saved.path, { mode: 0o700 }).catch(() => {});
+    const isMade =
+      saved &&
+      isTemporary(saved.path) &&
+      (await fs.mkdir(saved.path, { mode: 0o700 }).then(
+        () => true,
+        () => false,
+      ));
+    // If the state has the files, a folder that is there already belongs to a copy of this chat.
     const folder =
-      saved && (await isOurs(saved.path))
+      saved && (isMade || !saved.entries) && (await isOurs(saved.path))
         ? saved.path
         : await fs.realpath(await fs.mkdtemp(join(tmpdir(), PREFIX)));
     for (const { path, mode, link, content } of saved?.entries || []) {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { Chat, defineTool, llm, resume, task, withOptions } from "llmethod";
-import type { Middleware, Model, ModelRequest, Options, PausedError, Quote } from "llmethod";
+import type { Middleware, Model, ModelRequest, Options, PausedError, Quote, Run } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { call, failure, gather, stored } from "../support/runs";
 import { strictModel } from "../support/strict-model";
@@ -129,6 +129,28 @@ describe("split", () => {
     expect(await reader.terms("buyer", contractOf(DAYS))).toEqual(TERMS);
     expect(new Set(model.requests.map(partOf)).size).toBeGreaterThan(1);
     expect(filed.sort()).toEqual(DAYS);
+  });
+
+  test("gives every part each message from run.send once, whenever it comes", async () => {
+    class Reader {
+      @llm({ split: "contract" }) heard(contract: string): Run<string[]> {}
+    }
+    const model = scripted(({ messages }, index) => {
+      if (index === 0) run.send("late");
+      return {
+        result: [
+          messages
+            .slice(1)
+            .flatMap(({ role, content }) => (role === "user" ? content : []))
+            .join(),
+        ],
+      };
+    });
+    const run: Run<string[]> = withOptions(new Reader(), { model, compact: { atTokens: 2_000 } }).heard(
+      contractOf(DAYS),
+    );
+    run.send("early");
+    expect(new Set(await run)).toEqual(new Set(["early,late"]));
   });
 
   test("joins the sets of the parts into one", async () => {

@@ -111,3 +111,15 @@ test("an answer that the model writes with other JSON escapes is in no event or 
   expect(JSON.stringify(events) + readFileSync(file, "utf8")).not.toContain("sesame");
   expect(await bank({ ...options, model: replay(file, { record: false }) }).serve("Sign in")).toBe("Done.");
 });
+
+test("a short part of a sensitive answer does not damage the numbers that have its digits", async () => {
+  class Till {
+    @tool() @human({ sensitive: true }) async card(): Promise<{ month: number }> {}
+    @llm() async pay(): Promise<string> {}
+  }
+  const values: unknown[] = [];
+  const model = scripted([{ calls: [{ name: "card" }] }, "Order 1042 is paid, with a card of month 4."]);
+  const onEvent = (event: RunEvent) => void (event.type === "runEnd" && values.push(event.value));
+  await withOptions(new Till(), { model, prompt: () => ({ month: 4 }), onEvent }).pay();
+  expect(values.at(-1)).toBe("Order 1042 is paid, with a card of month [hidden].");
+});

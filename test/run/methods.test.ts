@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { configure, defineTool, llm, tool, ToolError, withOptions, type ToolContext } from "llmethod";
+import { configure, defineTool, llm, task, tool, ToolError, withOptions, type ToolContext } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { call, failure, gather, tick, toolNames, toolResults } from "../support/runs";
 
@@ -401,4 +401,12 @@ describe("nested calls", () => {
     expect(error).toMatchObject({ code: "limit", message: expect.stringContaining("nested more than 16") });
     expect(model.requests).toHaveLength(17);
   });
+});
+
+test("toolChoice holds for the first request though a message is sent before it", async () => {
+  const model = scripted([{ result: { result: null, message: "" } }]);
+  const run = task("Go.", { model, toolChoice: "none" });
+  run.send("Hurry.");
+  await run;
+  expect(model.requests[0].toolChoice).toBe("none");
 });

@@ -505,6 +505,23 @@ describe("chat", () => {
     expect(await say("again")).toMatch(/^Desk.*: again$/);
   });
 
+  test("a rewind ends a called chat, and gives its effects", async () => {
+    const chat = new Chat();
+    const say = (input: string) => evaluate(desk, { model, chat, input, confirm: () => true });
+    for (const input of ["hi", "bill", "run"]) await say(input);
+    expect((await chat.rewind(chat.transcript[0].id)).map(({ name }) => name)).toContain("exec");
+    expect(await say("hi")).toMatch(/^Desk/);
+  });
+
+  test("a message from run.send waits for the entry while a called chat has the conversation", async () => {
+    const chat = new Chat();
+    await evaluate(desk, { model, chat, input: "bill" });
+    const run = evaluate(desk, { model, chat, input: "more" });
+    run.send("In euros.");
+    await run;
+    expect(await evaluate(desk, { model, chat, input: "bye" })).toMatch(/^Desk.*In euros.$/);
+  });
+
   test("without a Chat, it talks through the prompt handler, for any number of turns", async () => {
     let turns = 0;
     expect(
@@ -686,4 +703,65 @@ test.each([
   await expect(run.finally(server.close)).rejects.toMatchObject(error);
   const { messages } = Chat.from(JSON.parse(readFileSync(join(cwd, "chat.json"), "utf8")));
   expect(messages[2].content).toContain(kept);
+});
+
+describe("a chat's workspace", () => {
+  const script = [
+    "Chat: true\nTools: save, show\nGo",
+    'Name: save\nParam: text: Text\n#!/bin/sh\nprintf %s "$text" >> "$GPTSCRIPT_WORKSPACE_DIR/f"',
+    'Name: show\n#!/bin/sh\ncat "$GPTSCRIPT_WORKSPACE_DIR/f"',
+  ].join("\n---\n");
+  const save = (text: string) => ({ calls: [{ name: "save", args: { text } }] });
+  const show = [{ calls: [{ name: "show" }] }, lastIn];
+  const turn = (chat: Chat, replies: Parameters<typeof scripted>[0]) =>
+    evaluate(script, { chat, model: scripted(replies) });
+
+  test("keeps what a failed turn wrote", async () => {
+    const chat = new Chat();
+    await turn(chat, [save("milk"), "Saved."]);
+    await expect(turn(chat, [save(", eggs")])).rejects.toThrow();
+    expect(await turn(chat, show)).toBe("milk, eggs");
+  });
+
+  test("is not shared with a copy of the chat", async () => {
+    const seed = new Chat();
+    await turn(seed, [save("seed"), "Saved."]);
+    const [ann, bob] = [Chat.from(stored(seed)), Chat.from(stored(seed))];
+    const meanwhile = async () => (await turn(bob, [save(" bob"), "Saved."]), show[0]);
+    expect(await turn(ann, [save(" ann"), meanwhile, lastIn])).toBe("seed ann");
+  });
+});
+
+describe("a credential that an earlier tool wrote to a file stays hidden", () => {
+  const script = [
+    "Chat: true\nTools: clone, show\nGo",
+    'Name: clone\nCredential: login\n#!/bin/sh\necho "$TOKEN" > config',
+    "Name: show\n#!cat config",
+    `Name: login\n#!/bin/sh\nprintf '{"env":{"TOKEN":"%s"}}' zq81hunter2`,
+  ].join("\n---\n");
+  const [clone, show] = ["clone", "show"].map((name) => ({ calls: [{ name }] }));
+
+  test.each([{ reloaded: false }, { reloaded: true }])(
+    "in a later turn (reloaded: $reloaded)",
+    async ({ reloaded }) => {
+      const options = { cwd: folderWith(), model: scripted([clone, "Cloned.", show, lastIn]) };
+      const chat = new Chat();
+      await evaluate(script, { ...options, chat });
+      expect(await evaluate(script, { ...options, chat: reloaded ? Chat.from(stored(chat)) : chat })).toBe(
+        "[hidden]\n",
+      );
+    },
+  );
+
+  test("after a resume, with no further approval", async () => {
+    const model = scripted([clone, show, lastIn]);
+    const asked: string[] = [];
+    const approve = (error: PausedError): Promise<unknown> => {
+      const [{ id, name }] = error.pending as ConfirmRequest[];
+      asked.push(name);
+      return resume(script, stored(error.state), { [id]: true }, { model }).catch(approve);
+    };
+    const result = await evaluate(script, { cwd: folderWith(), model, confirmAll: true }).catch(approve);
+    expect([result, asked]).toEqual(["[hidden]\n", ["login", "clone", "show"]]);
+  });
 });

@@ -8,8 +8,8 @@ import type { Layer } from "../../options/options";
 import { optionsOf } from "../../options/resolve";
 import { shiftQuotes } from "../../references/quotes";
 import { CancelScope, SiblingFailed } from "../../run/cancel";
-import { Pause, type ActiveRun, type Frame } from "../../run/context";
-import { adoptModel } from "../../run/loop";
+import { Controls, Pause, type ActiveRun, type Frame } from "../../run/context";
+import { adoptModel, keepInbox } from "../../run/loop";
 import { check } from "../../run/answer";
 import type { Pending } from "../../people";
 import { hasCalledTools } from "../../run/state";
@@ -46,6 +46,8 @@ interface Splittable {
 /** By `START-END`, the ranges that were too long and the most characters in each of their parts. */
 type Cuts = Record<string, number>;
 const MEMORY = "llmethod.split";
+/** By part, how many of the messages from `run.send` it has been given. */
+const HEARD = "llmethod.splitHeard";
 
 export async function askInParts(run: ActiveRun, method: Splittable): Promise<unknown> {
   const { signature, args, result } = method;
@@ -79,7 +81,11 @@ export async function askInParts(run: ActiveRun, method: Splittable): Promise<un
   }
   adoptModel(run);
   run.conversation.output = result;
-  const parts = await splitter.readAll([whole]);
+  let parts: PartList[];
+  do {
+    keepInbox(run);
+    parts = await splitter.readAll([whole]);
+  } while (run.inbox.length > 0);
   const toJson = (item: unknown): Json => accepted(result.item!.encode(item), "an item").json;
   const { isSet, calledTools } = splitter;
   const distinct = isSet || result.value.schema.uniqueItems === true;
@@ -102,6 +108,9 @@ async function judged(run: ActiveRun, { result, args }: Splittable, value: unkno
   const { liveState: state } = run;
   if (state.messages.at(-1)?.role !== "user")
     state.messages.push({ role: "user", content: JSON.stringify(run.conversation.args!.json) });
+  for (const content of state.inbox ?? []) state.messages.push({ role: "user", content });
+  delete state.inbox;
+  delete state.memory[HEARD];
   state.messages.push({ role: "assistant", content: written.value as string });
   run.conversation.answered = true;
   run.askAgain = false;
@@ -209,8 +218,15 @@ class Splitter {
       ...layer,
       ...(earlier.length > 0 && { use: [beginningWith(earlier)] }),
     });
+    const controls = new Controls();
+    const { inbox, memory } = run.liveState;
+    if (inbox) {
+      const heard = (memory[HEARD] ??= {}) as Record<string, number>;
+      controls.inbox.push(...inbox.slice(call.record.child ? (heard[key] ?? 0) : 0));
+      heard[key] = inbox.length;
+    }
     try {
-      const list = (await launch({ job, frame })) as Iterable<unknown>;
+      const list = (await launch({ job, frame }, controls)) as Iterable<unknown>;
       shiftQuotes(list, split!, range[0]);
       this.isSet = list instanceof Set;
       this.calledTools ||= hasCalledTools(call.record.child!);

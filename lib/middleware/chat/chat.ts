@@ -2,15 +2,17 @@ import { checkVersion, refuse } from "../../errors";
 import { newId } from "../../hash";
 import { Lock } from "../../lock";
 import type { Call, Message } from "../../models/model";
+import type { State } from "../../run/state";
 import { copyJson } from "../../schema/json";
 import type { Json } from "../../schema/types";
 import { holdClaim, type Claim } from "../../store/claim";
 import { Log } from "../../store/log";
-import { defaultStore } from "../../store/saved-runs";
+import { defaultStore, loadState } from "../../store/saved-runs";
 import type { Store } from "../../store/store";
 import { effectsOf, standingEffects } from "./effects";
 import { History } from "./history";
 import { importTurns, type ImportedMessage } from "./import";
+import { nestedEffects } from "./note-effects";
 import { CHAT_VERSION, type ChatChange, type DraftEntry, type StoredChat, type StoredTurn } from "./stored";
 import { entriesOf, type TranscriptEntry } from "./transcript";
 import { draftedTurn, endRuns, resumedTurns } from "./unfinished";
@@ -145,6 +147,12 @@ export class Chat {
         );
       await endRuns(removed, stores);
       for (const turn of await resumedTurns(removed, stores)) await put(turn);
+      // A chat that a script has called keeps its turns in `data`, and they come after all the others.
+      const { open, ...rest } = Object(this.data) as { open?: { state?: State } };
+      if (open?.state?.kind === "script") {
+        this.data = rest as Json;
+        await put({ id: newId(), messages: [], nested: nestedEffects(loadState(open.state)) });
+      }
       return keep(at);
     });
   }

@@ -11,7 +11,7 @@ import type { Encoded } from "../../schema/types";
 import { Tool } from "../../tool/tool";
 import { secretsOf } from "../secrets";
 import { BYTES_PER_TOKEN } from "../size";
-import { everyMessage } from "../timeline";
+import { everyMessage, lacksSkipped } from "../timeline";
 import { budgetOf, clamp, type CompactRun } from "./budget";
 import { safeCut } from "./cut";
 import { marksOf } from "./marks";
@@ -24,6 +24,8 @@ const MAX_QUERY_WORDS = 8;
 
 const DESCRIPTION =
   "Reads or searches earlier results and messages that were cut off or left out. Give a handle to read one, a query to search them all, or both to search one.";
+
+const OUT_OF_REACH = "[The summarised turns could not be searched, so they may have it. Ask the user.]";
 
 const PARAMETERS = {
   type: "object",
@@ -81,7 +83,8 @@ function recallTool(name: string, run: CompactRun): Tool {
         const others = (): Recallable[] =>
           everyMessage(run.liveState).filter(({ message }) => !isPartOfRecall(message, name));
         const among = handle ? [find(run, handle)] : others().reverse();
-        return { json: search(run, among, query.trim(), handle ? offset : 0, pageCharsOf(run)) };
+        const found = search(run, among, query.trim(), handle ? offset : 0, pageCharsOf(run));
+        return { json: !handle && lacksSkipped(run.liveState) ? `${found}\n${OUT_OF_REACH}` : found };
       }
       if (!handle) throw new ToolError("Give a handle, a query, or both.");
       return read(run, find(run, handle).message, offset, pageCharsOf(run));

@@ -1,9 +1,7 @@
 // A recording holds a placeholder wherever a sensitive answer stood. Playing puts the run's own answers back.
 import type { Message } from "../../index";
-import { hideIn, withPlainEscapes } from "../../internal";
+import { hideIn, splitAtSecret, withPlainEscapes } from "../../internal";
 
-/** A shorter secret is hidden only as a whole word: "b[hidden]nk" would give it away. */
-const SHORT_SECRET = 4;
 const LONG_SECRET = 16;
 /** These are everywhere in JSON, so they are hidden only as a tool's whole result. */
 const KEYWORDS = ["true", "false", "null"];
@@ -22,15 +20,6 @@ function spellings(secrets: readonly string[]): [text: string, placeholder: stri
     .sort(([a], [b]) => b.length - a.length);
 }
 
-function split(text: string, secret: string): string[] {
-  if (secret.length >= SHORT_SECRET) return text.split(secret);
-  const literal = secret.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  // In JSON, the letter of an escape such as \n is not part of the next word.
-  const before = /^\w/.test(secret) ? String.raw`(?<![a-zA-Z\d](?<!\\[nrt]))` : "";
-  const after = /\w$/.test(secret) ? String.raw`(?![a-zA-Z\d])` : "";
-  return text.split(new RegExp(before + literal + after));
-}
-
 /** A copy of JSON data with `change` applied to every string, except those that give the data its structure. */
 function mapTexts<T>(data: T, change: (text: string) => string): T {
   const structure = ["role", "finish", "id", "name", "type"];
@@ -46,7 +35,7 @@ export function hideSecrets<T>(data: T, secrets: readonly string[]): T {
     const index = all.findIndex(([secret], place) => place >= from && text.includes(secret));
     if (index < 0) return text;
     const [secret, placeholder] = all[index]!;
-    const pieces = split(text, secret).map((piece) => hide(piece, index + 1));
+    const pieces = splitAtSecret(text, secret).map((piece) => hide(piece, index + 1));
     return pieces.join(placeholder);
   };
   return mapTexts(data, (text) => {

@@ -1,5 +1,5 @@
-import { Chat, llm, Media, tool, withOptions } from "llmethod";
-import type { Model, ModelRequest, Options, RunEvent } from "llmethod";
+import { Chat, defineTool, llm, Media, resume, tool, withOptions } from "llmethod";
+import type { Model, ModelRequest, Options, PausedError, RunEvent } from "llmethod";
 import { scripted } from "llmethod/testing";
 import { call, failure, stored, toolNames } from "../../support/runs";
 import { prefixChanges, strictModel, textOf } from "../../support/strict-model";
@@ -221,4 +221,18 @@ describe("a chat's summary", () => {
       [],
     ]);
   });
+});
+
+test("after a resume without the chat, recall says that it could not search the summarised turns", async () => {
+  const script: object[] = [];
+  const model = scripted(({ system }) =>
+    system.startsWith("Summarise") ? "They talked." : (script.shift() ?? "Fine."),
+  );
+  const tools = [defineTool({ name: "pay", confirm: true, run: () => "Paid." })];
+  const view = friend(model, new Chat({ maxChars: 4_000 }), { tools });
+  for (let turn = 0; turn < 30; turn++) await view.talk(line(turn));
+  script.push(call("pay"), call("recall", { query: "Turn 0." }));
+  const { state, pending } = await failure<PausedError>(view.talk("Pay."));
+  await resume(new Friend(), stored(state), { [pending[0].id]: true }, { model, tools });
+  expect(model.requests.at(-1)!.messages.at(-1)!.content).toContain("could not be searched");
 });
