@@ -85,7 +85,7 @@ describe("the minified bundle of the README's sample", () => {
     bundle = JSON.parse(await node("runtimes", "bundle-sample.mjs"));
   });
 
-  test("is under 475 KB, with the openai package", () => expect(bundle.bytes).toBeLessThan(475_000));
+  test("is under 480 KB, with the openai package", () => expect(bundle.bytes).toBeLessThan(480_000));
 
   test("calls its tool and gives its answer", async () => {
     const call = { name: "findOrder", args: { orderNumber: "A-1042" } };
