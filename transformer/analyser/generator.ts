@@ -6,6 +6,8 @@ import { isHiddenKey } from "./data";
 import type { SchemaBuilder } from "./builder";
 import { Definitions } from "./definitions";
 import { type Doc, docOf } from "./docs";
+import { lengthOf, refuseListFields, tupleSchema } from "./lists";
+import { hasOpenKeys, isMappedDate, openKeys } from "./mapped";
 import { objectSchema } from "./objects";
 import { INTEGER, patternOf } from "./patterns";
 import type { Compilation } from "./program";
@@ -244,7 +246,10 @@ export class Generator extends Base implements SchemaBuilder {
       return this.#object(type, syntax);
     }
     if (this.incoming && narrowest)
-      this.#refuseFields(type.types.filter((part) => !candidates.includes(part)));
+      refuseListFields(
+        type.types.filter((part) => !candidates.includes(part)),
+        this.checker,
+      );
     const written = syntax && ts.isIntersectionTypeNode(syntax.node) ? syntax.node.types : [];
     const parts = written
       .map((node) => this.reader.follow({ node, bindings: syntax!.bindings }))
@@ -259,42 +264,14 @@ export class Generator extends Base implements SchemaBuilder {
           throw new SignatureError("is an intersection of lists", "Write it as one list type");
         return mergeConstraints(all, next);
       });
-    const bounded = schema.type === "array" ? { ...schema, ...this.#lengthOf(type, schema) } : schema;
+    const bounded = schema.type === "array" ? { ...schema, ...lengthOf(type, schema, this.checker) } : schema;
     return parts.flatMap(({ docs }) => docs).reduce(annotate, bounded);
-  }
-
-  /** In `string[] & { total: number }`, the other part is data and no brand, and a JSON array cannot hold it. */
-  #refuseFields(parts: ts.Type[]): void {
-    const { Number, String, Boolean } = ts.TypeFlags;
-    const field = parts
-      .flatMap((part) => part.getProperties())
-      .find(
-        (each) =>
-          /^(?!length$|.*brand)[a-z]/i.test(each.name) &&
-          !(each.flags & ts.SymbolFlags.Optional) &&
-          this.checker.getTypeOfSymbol(each).flags & (Number | String | Boolean),
-      );
-    if (field)
-      throw new SignatureError(
-        `is a list with the property "${field.name}", which JSON cannot carry`,
-        `Write { items: …; ${field.name}: … } instead, or begin a brand's name with _`,
-      );
   }
 
   /** In a generic alias, `T[]` stands for another type than `string[]`, but one with the same target. */
   #isWrittenAt(type: ts.Type, { node }: TypeSyntax): boolean {
     const targetOf = (each: ts.Type): ts.Type => (each as ts.TypeReference).target ?? each;
     return targetOf(this.checker.getTypeFromTypeNode(node)) === targetOf(type);
-  }
-
-  /** The bounds that `T[] & { 0: T }` and `T[] & { length: 3 }` put on a list. */
-  #lengthOf(type: ts.Type, { minItems = 0 }: Schema): Schema {
-    const length = this.checker.getTypeOfSymbol(type.getProperty("length")!);
-    if (length.isNumberLiteral()) return { minItems: length.value, maxItems: length.value };
-    const isRequired = (item: ts.Symbol | undefined): boolean =>
-      !!item && !(item.flags & ts.SymbolFlags.Optional);
-    while (isRequired(type.getProperty(`${minItems}`))) minItems++;
-    return minItems > 0 ? { minItems } : {};
   }
 
   #builtIn(type: ts.Type): string | undefined {
@@ -326,14 +303,14 @@ export class Generator extends Base implements SchemaBuilder {
     if (brand === "context") {
       throw new SignatureError("is a ToolContext, which is not data", "Make it a parameter of its own");
     }
-    if (checker.isTupleType(type)) return this.#tuple(type as ts.TupleTypeReference, syntax);
+    if (checker.isTupleType(type)) return tupleSchema(this, type as ts.TupleTypeReference, syntax);
 
     const argument = (index: number): ts.Type => checker.getTypeArguments(type as ts.TypeReference)[index]!;
     const item = (index: number): Schema | false =>
       argument(index).flags & ts.TypeFlags.Never
         ? false
         : within("[]", () => this.getTypeDefinition(argument(index), this.reader.argument(syntax, index)));
-    switch (this.#builtIn(type) ?? (this.#isMappedDate(type) && "Date")) {
+    switch (this.#builtIn(type) ?? (isMappedDate(type, this.reader) && "Date")) {
       case "Array":
       case "ReadonlyArray":
         return { type: "array", items: item(0) };
@@ -357,7 +334,7 @@ export class Generator extends Base implements SchemaBuilder {
           "Await it, and use the type of its value",
         );
     }
-    if (this.#hasOpenKeys(type)) {
+    if (hasOpenKeys(type, checker)) {
       const [, values] = (type.aliasSymbol?.name === "Record" && type.aliasTypeArguments) || [];
       if (this.incoming || !values) throw openKeys(checker.typeToString(type));
       return { type: "object", additionalProperties: within("[]", () => this.getTypeDefinition(values)) };
@@ -368,23 +345,6 @@ export class Generator extends Base implements SchemaBuilder {
       return this.#single(base, undefined);
     }
     return (!this.incoming && toJsonSchema(this, type, syntax)) || objectSchema(this, type, syntax);
-  }
-
-  /** True of a mapped type over a type parameter, such as `Record<L, number>`, for which the checker lists no keys. */
-  #hasOpenKeys(type: ts.Type): boolean {
-    if (!((type as ts.ObjectType).objectFlags & ts.ObjectFlags.Mapped)) return false;
-    if (this.checker.getIndexInfosOfType(type).length > 0) return false;
-    // `keyof T` gives the keys of T's constraint, if there are any.
-    const { TypeVariable, Instantiable } = ts.TypeFlags;
-    const open = type.getProperties().length > 0 ? TypeVariable : Instantiable;
-    const keys = (type as { constraintType?: ts.Type }).constraintType;
-    return keys !== undefined && (keys.isUnion() ? keys.types : [keys]).some(({ flags }) => flags & open);
-  }
-
-  /** `DeepReadonly` and `DeepPartial`, as they are often written, map over the methods of a Date. */
-  #isMappedDate(type: ts.Type): boolean {
-    const isMapped = (type as ts.ObjectType).objectFlags & ts.ObjectFlags.Mapped;
-    return Boolean(isMapped) && this.reader.isStandard(type.getProperty("getTimezoneOffset"));
   }
 
   #mapKeys(key: ts.Type, syntax: TypeSyntax | undefined): Schema {
@@ -398,50 +358,9 @@ export class Generator extends Base implements SchemaBuilder {
     if (this.incoming && propertyNames["x-param"]) throw openKeys(`Map<${propertyNames["x-param"]}, …>`);
     return Object.keys(propertyNames).length > 1 ? { propertyNames } : {};
   }
-
-  #tuple(type: ts.TupleTypeReference, syntax: TypeSyntax | undefined): Schema {
-    const { elementFlags, minLength, labeledElementDeclarations: labels } = type.target;
-    const rest = elementFlags.findIndex((flags) => flags & ts.ElementFlags.Variable);
-    if (rest !== -1 && rest !== elementFlags.length - 1) {
-      throw new SignatureError(
-        "is a tuple with items after its rest, which a schema cannot express",
-        "Put the rest last",
-      );
-    }
-    const nodes = syntax && ts.isTupleTypeNode(syntax.node) ? syntax.node.elements : [];
-    const types = this.checker.getTypeArguments(type);
-    const items = elementFlags.map((flags, index) => {
-      let node = nodes.length === elementFlags.length ? nodes[index] : undefined;
-      if (node && (ts.isNamedTupleMember(node) || ts.isOptionalTypeNode(node) || ts.isRestTypeNode(node))) {
-        node = node.type;
-      }
-      const written = syntaxAt(node, syntax?.bindings);
-      const at = index === rest ? this.reader.argument(this.reader.follow(written).syntax, 0) : written;
-      const label = labels?.[index];
-      return within(`[${index}]`, () => {
-        const schema = this.getTypeDefinition(types[index]!, at, Boolean(flags & ts.ElementFlags.Optional));
-        return label ? describe(annotate(schema, docOf(label)), label.name.getText()) : schema;
-      });
-    });
-    const last = rest === -1 ? false : items.pop()!;
-    return {
-      type: "array",
-      ...(items.length > 0 && { prefixItems: items }),
-      items: last,
-      minItems: minLength,
-      ...(rest === -1 && { maxItems: items.length }),
-    };
-  }
 }
 
 /** The comment on one member of a union. */
 function memberDoc(syntax: TypeSyntax | undefined): Doc | undefined {
   return syntax && docOf(syntax.node);
-}
-
-function openKeys(type: string): SignatureError {
-  return new SignatureError(
-    `has the type ${type}, whose keys are unknown at run time`,
-    "Use a list such as { key: T; value: number }[], or Record<string, …>",
-  );
 }

@@ -56,10 +56,11 @@ export function objectSchema(builder: SchemaBuilder, given: ts.Type, syntax: Typ
   const required: string[] = [];
   const excluded: string[] = [];
   for (const property of propertiesOf(type, template && syntax, checker)) {
-    const isExcludedFor = (incoming: boolean): boolean =>
-      isExcluded(property.declarations ?? [], incoming, checker);
-    if (isExcludedFor(false) || isExcludedFor(builder.incoming)) excluded.push(property.name);
-    if (isExcludedFor(builder.incoming)) continue;
+    const { declarations = [] } = property;
+    const isUnsent = isExcluded(declarations, false, checker);
+    const isLeftOut = builder.incoming ? isExcluded(declarations, true, checker) : isUnsent;
+    if (isUnsent || isLeftOut) excluded.push(property.name);
+    if (isLeftOut) continue;
     const read = within(
       `.${property.name}`,
       () => propertySchema(builder, property, owner),

@@ -102,14 +102,8 @@ export class SyntaxReader {
   /** The bindings under which the members of an object type were written. `syntax` comes from `follow`. */
   memberBindings(syntax: TypeSyntax | undefined, depth = 0): Bindings {
     if (!syntax || depth > 8) return UNBOUND;
-    const { node } = syntax;
-    const declarations = this.target(node)?.declarations;
-    const own = declarations ? this.#bind(syntax) : syntax.bindings;
-    let parts: TypeSyntax[] = [];
-    if (declarations) parts = declarations.flatMap(basesOf).map((base) => ({ node: base, bindings: own }));
-    else if (ts.isIntersectionTypeNode(node))
-      parts = node.types.map((part) => ({ node: part, bindings: own }));
-    else if (ts.isMappedTypeNode(node)) parts = [...own.values()];
+    const { own, parts: written } = this.#partsOf(syntax);
+    const parts = ts.isMappedTypeNode(syntax.node) ? [...own.values()] : written;
     const inherited = parts.flatMap((part) => [...this.memberBindings(this.follow(part).syntax, depth + 1)]);
     return inherited.length ? new Map([...inherited, ...own]) : own;
   }
@@ -117,15 +111,17 @@ export class SyntaxReader {
   /** The keys that `Omit` has removed from a type, from its parts, or from what it extends. */
   omittedKeys({ syntax, omitted }: Followed, depth = 0): string[] {
     if (!syntax || depth > 8) return omitted;
-    const declarations = this.target(syntax.node)?.declarations;
-    const bindings = declarations ? this.#bind(syntax) : syntax.bindings;
-    const parts = ts.isIntersectionTypeNode(syntax.node)
-      ? syntax.node.types
-      : (declarations?.flatMap(basesOf) ?? []);
-    return [
-      ...omitted,
-      ...parts.flatMap((node) => this.omittedKeys(this.follow({ node, bindings }), depth + 1)),
-    ];
+    const { parts } = this.#partsOf(syntax);
+    return [...omitted, ...parts.flatMap((part) => this.omittedKeys(this.follow(part), depth + 1))];
+  }
+
+  /** What an object type extends or intersects, and the bindings under which its own members were written. */
+  #partsOf(syntax: TypeSyntax): { own: Bindings; parts: TypeSyntax[] } {
+    const { node } = syntax;
+    const declarations = this.target(node)?.declarations;
+    const own = declarations ? this.#bind(syntax) : syntax.bindings;
+    const nodes = declarations?.flatMap(basesOf) ?? (ts.isIntersectionTypeNode(node) ? node.types : []);
+    return { own, parts: nodes.map((part) => ({ node: part, bindings: own })) };
   }
 
   #literalsIn(written: TypeSyntax | undefined): string[] {
