@@ -83,8 +83,9 @@ async function runTurns(script: string, input: string, flags: Flags, options: Sc
   );
   let saved = JSON.stringify(chat);
   async function save(): Promise<void> {
+    if (!file) return;
     const json = JSON.stringify(chat);
-    if (!file || json === saved) return;
+    if (json === saved) return;
     await replaceFile(file, json, 0o600);
     saved = json;
   }

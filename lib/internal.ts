@@ -45,6 +45,7 @@ export {
   HIDDEN,
   hide,
   hideIn,
+  inJson,
   withPlainEscapes,
   rememberSecrets,
   Secrets,

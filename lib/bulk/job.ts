@@ -143,9 +143,10 @@ export class BulkJob {
     // `resume` would pass by an override.
     const { overridden } = method.member;
     // A run that was stopped at its very start has an id and nothing saved.
-    const resumes = !overridden && runStore && row.run && (await readRun(runStore, row.run)).progress.state;
+    const state =
+      !overridden && runStore && row.run ? (await readRun(runStore, row.run)).progress.state : undefined;
     const saveRunId =
-      runStore && !resumes && !overridden
+      runStore && !state && !overridden
         ? (run: string) => saved!.saveRow(Object.assign(row, { run }))
         : undefined;
     const use = batches ? [batches.forRow(index)] : [];
@@ -159,8 +160,8 @@ export class BulkJob {
     let result: MapResult;
     try {
       // The row is paid for long before it ends, so a later start must be able to tell if it has moved.
-      if (batches && !saveRunId && !resumes) await saved?.saveRow(row);
-      result = { index, args, value: await (resumes ? resume(view, row.run) : method.call(view, args)) };
+      if (batches && !saveRunId && !state) await saved?.saveRow(row);
+      result = { index, args, value: await (state ? resume(view, state) : method.call(view, args)) };
       this.#faults.succeeded();
     } catch (error) {
       result = { index, args, error: error as Error };

@@ -199,14 +199,15 @@ async function askSplit(run: ActiveRun, call: Invocation): Promise<unknown> {
   const { askInParts } = require("./split") as typeof import("./split");
   const { declaration, args } = call;
   const { returns, tools } = optionsOf(run);
-  const offered = toolsFor(call, await computed(run, call, tools)).tools;
   return askInParts(run, {
     signature: declaration.signature,
     args,
     result: resultOf(declaration, returns && (await computed(run, call, returns))),
-    hasEffects:
-      offered.some(({ parts }) => !parts.readOnly && !parts.hosted) ||
-      run.setup.chain.some(({ user, middleware }) => user && middleware.tools),
+    async hasEffects() {
+      const offered = toolsFor(call, await computed(run, call, tools)).tools;
+      const brings = run.setup.chain.some(({ user, middleware }) => user && middleware.tools);
+      return brings || offered.some(({ parts }) => !parts.readOnly && !parts.hosted);
+    },
     askWhole: () => askModel(run, call),
     jobFor(args, layer) {
       const part = { ...call, args, encoded: encodeArguments(declaration, args) };

@@ -28,6 +28,9 @@ const QUOTING_FIELDS = [
   "detail",
 ];
 
+/** A text as it is written inside a JSON string. */
+export const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+
 /** The secrets in a stored conversation, and the tools that gave them. */
 type StoredSecrets = { texts: string[]; tools: string[] };
 
@@ -53,7 +56,7 @@ export class Secrets {
     const text = String(value);
     this.#given.add(text);
     // Inside a call's arguments it appears escaped. The longest goes first, as one may contain another.
-    const forms = new Set([...this.texts, text, JSON.stringify(text).slice(1, -1)]);
+    const forms = new Set([...this.texts, text, inJson(text)]);
     if (forms.size > this.texts.length) {
       this.texts = [...forms].sort((a, b) => b.length - a.length);
       this.#inMessage = this.#finder();
@@ -68,9 +71,7 @@ export class Secrets {
   foundIn({ system, messages }: ModelRequest): string[] {
     const found = new Set(this.textsIn(system));
     for (const message of messages) for (const text of this.#inMessage(message)) found.add(text);
-    const given = [...this.#given].filter(
-      (text) => found.has(text) || found.has(JSON.stringify(text).slice(1, -1)),
-    );
+    const given = [...this.#given].filter((text) => found.has(text) || found.has(inJson(text)));
     return [...new Set([...given, ...found])];
   }
 
@@ -80,7 +81,7 @@ export class Secrets {
 
   textsIn(data: unknown): string[] {
     const json = JSON.stringify(data);
-    return this.texts.filter((text) => json.includes(JSON.stringify(text).slice(1, -1)));
+    return this.texts.filter((text) => json.includes(inJson(text)));
   }
 
   redact(text: string): string {
@@ -110,7 +111,7 @@ export class Secrets {
 /** JSON has several ways to write a character, such as `\u0026` for `&`. This gives the way of `JSON.stringify`. */
 export function withPlainEscapes(text: string): string {
   return text.replace(/(?:\\(?:u[\da-fA-F]{4}|["\\/bfnrt]))+/g, (escapes) =>
-    JSON.stringify(JSON.parse(`"${escapes}"`)).slice(1, -1),
+    inJson(JSON.parse(`"${escapes}"`) as string),
   );
 }
 

@@ -92,9 +92,9 @@ export function openResults(
   });
 }
 
-/** Whether the run's own messages have a tool's result. */
-export function hasCalledTools({ messages, start }: State): boolean {
-  return messages.slice(start).some(({ role }) => role === "tool");
+/** Whether the run's own messages have the result of a tool that is not ignored. */
+export function hasCalledTools({ messages, start }: State, isIgnored?: (tool: string) => boolean): boolean {
+  return messages.slice(start).some((message) => message.role === "tool" && !isIgnored?.(message.name));
 }
 
 /** The conversation so far, with a result for every call, as providers require. */

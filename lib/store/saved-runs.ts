@@ -1,6 +1,6 @@
 // How runs are kept: the versions of their state, and their keys in a store.
 import { checkVersion, LlmethodError } from "../errors";
-import { STATE_VERSION, type CallRecord, type State } from "../run/state";
+import { hasCalledTools, STATE_VERSION, type CallRecord, type State } from "../run/state";
 import { withOwnObjects } from "../own-objects";
 import { copyJson } from "../schema/json";
 import type { Encoded } from "../schema/types";
@@ -126,12 +126,6 @@ function upgrade(stored: State): State {
 }
 
 /** An unfinished run can be begun again at no risk if it has asked no person, and called only tools that are harmless. */
-export function canBeginAgain(
-  { slots, messages, start }: State,
-  isHarmless?: (tool: string) => boolean,
-): boolean {
-  const hasActed = messages
-    .slice(start)
-    .some((message) => message.role === "tool" && !isHarmless?.(message.name));
-  return Object.keys(slots).length === 0 && !hasActed;
+export function canBeginAgain(state: State, isHarmless?: (tool: string) => boolean): boolean {
+  return Object.keys(state.slots).length === 0 && !hasCalledTools(state, isHarmless);
 }

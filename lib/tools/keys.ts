@@ -1,4 +1,12 @@
-import { configured, currentFrame, HIDDEN, optionsOf, ownCredentials, type Secrets } from "../internal";
+import {
+  inJson,
+  configured,
+  currentFrame,
+  HIDDEN,
+  optionsOf,
+  ownCredentials,
+  type Secrets,
+} from "../internal";
 import { replaceEncoded } from "./encodings";
 import type { Environment } from "./shell/process";
 
@@ -70,7 +78,7 @@ export class Keys {
       const value = String(given ?? "").trim();
       for (const secret of secretsInVariable(name, value)) {
         // In JSON, a quotation mark or a backslash appears escaped.
-        if (isDistinctive(secret)) secrets.push(secret, JSON.stringify(secret).slice(1, -1));
+        if (isDistinctive(secret)) secrets.push(secret, inJson(secret));
         else if (secret === value) this.#assignments.set(`${name}=${secret}`, `${name}=${HIDDEN}`);
         else this.#assignments.set(`:${secret}@`, `:${HIDDEN}@`);
       }

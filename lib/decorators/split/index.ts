@@ -35,8 +35,8 @@ interface Splittable {
   signature: Signature;
   args: unknown[];
   result: ResultCodec;
-  /** It is offered a tool that may change something. */
-  hasEffects: boolean;
+  /** Whether it is offered a tool that may change something. */
+  hasEffects(): Promise<boolean>;
   /** Asks the model in this run, with the whole text. */
   askWhole(): Promise<unknown>;
   /** The job of the same method with other arguments. It does not split. */
@@ -79,6 +79,8 @@ export async function askInParts(run: ActiveRun, method: Splittable): Promise<un
       if (begun || !splitter.cutAfter(error, whole)) throw error;
     }
   }
+  // Two parts would both act on what is in their overlap.
+  splitter.overlaps = !(await method.hasEffects());
   adoptModel(run);
   run.conversation.output = result;
   let parts: PartList[];
@@ -118,6 +120,7 @@ async function judged(run: ActiveRun, { result, args }: Splittable, value: unkno
 }
 
 class Splitter {
+  overlaps = true;
   /** What the parts that have been read have shown. */
   isSet = false;
   calledTools = false;
@@ -198,8 +201,7 @@ class Splitter {
 
   #partsOf(range: Range): Range[] {
     if (!this.isCut(range)) return [range];
-    // Two parts would both act on what is in their overlap.
-    const parts = cutText(this.text, range, this.#cuts[range.join("-")]!, !this.method.hasEffects);
+    const parts = cutText(this.text, range, this.#cuts[range.join("-")]!, this.overlaps);
     return parts.flatMap((part) => this.#partsOf(part));
   }
 

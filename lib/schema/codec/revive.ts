@@ -1,3 +1,4 @@
+import { memo } from "../../memo";
 import { isObject, setField, type Fields } from "../json";
 import type { Outline } from "./codec";
 import { parseBigint, parseDate } from "./scalars";
@@ -89,10 +90,15 @@ function sentAs(options: Shape[], json: unknown): unknown {
   return typeof json === "object" && json !== null ? mapParts(options, json, sentAs)[1] : json;
 }
 
+const hasExclusions = memo((schema: Schema): boolean => JSON.stringify(schema).includes('"x-excluded"'));
+
 /** What a browser may get of an encoded result: all but the fields that have `@Exclude()`. */
 export function forBrowser(json: Json, outline: Outline | undefined): { value: Json; schema: Schema } {
   const schema = outline?.valueSchema ?? outline?.schema ?? {};
-  return { value: sentAs(shapeOf({ schema }).options, json) as Json, schema };
+  return {
+    value: hasExclusions(schema) ? (sentAs(shapeOf({ schema }).options, json) as Json) : json,
+    schema,
+  };
 }
 
 /** Gives an encoded value back its dates, bigints, sets and maps. `schema` is that of an `Outline`. */

@@ -1,13 +1,11 @@
 // A recording holds a placeholder wherever a sensitive answer stood. Playing puts the run's own answers back.
 import type { Message } from "../../index";
-import { hideIn, splitAtSecret, withPlainEscapes } from "../../internal";
+import { hideIn, inJson, splitAtSecret, withPlainEscapes } from "../../internal";
 
 const LONG_SECRET = 16;
 /** These are everywhere in JSON, so they are hidden only as a tool's whole result. */
 const KEYWORDS = ["true", "false", "null"];
 const PLACEHOLDER = /\[hidden \d+(?: in JSON)?\]/g;
-
-const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
 
 /** Each way in which a secret may be written, with its placeholder. The longest is first, as it may contain another. */
 function spellings(secrets: readonly string[]): [text: string, placeholder: string][] {
