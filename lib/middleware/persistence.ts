@@ -58,7 +58,7 @@ class RunWriter {
 
   /** Lines are written in order, and after one has failed no other is. With `ttlMs`, the journal then expires. */
   save(ttlMs?: number): Promise<void> {
-    const { liveState: state, resumed } = this.run;
+    const { liveState: state, resumed, options } = this.run;
     if (resumed && !this.progressed) state.resumes++;
     this.progressed = true;
     if (this.#queued && ttlMs === undefined) return this.#writing;
@@ -69,6 +69,7 @@ class RunWriter {
       if (!line) return;
       try {
         await this.claim.renew();
+        if (!options.store) await this.store.set(this.#keys.ended, String(state.resumes));
         await this.store.append(this.#keys.journal, line, ttlMs);
       } catch (error) {
         // The error's state has what the journal lacks, so it must count as the later of the two.
@@ -93,22 +94,29 @@ class RunWriter {
     await this.claim.renew();
     if (value) {
       await this.store.set(this.#keys.result, JSON.stringify({ state, value } satisfies SavedRun), KEEP_MS);
-      if (options.store && !memory[BEGAN]) await this.store.set(this.#keys.ended, "");
-    }
+      if (!options.store || !memory[BEGAN]) await this.store.set(this.#keys.ended, "");
+    } else if (!options.store) await this.store.delete(this.#keys.ended);
     await this.store.delete(this.#keys.journal);
   }
 }
 
 /**
  * Refuses a state whose run has ended and has no result, since its tools may have run. Such a run has left a mark,
- * unless it began in the store and is old enough to have expired.
+ * unless it began in the store and is old enough to have expired. The default store also drops unfinished runs, so
+ * there the mark of one is its count of resumptions, and only its newest state may go on.
  */
-async function checkNotEnded(store: Store, { id, memory }: State, saved: SavedRun): Promise<void> {
+async function checkNotEnded(store: Store, { id, memory, resumes }: State, saved: SavedRun): Promise<void> {
   const began = memory[BEGAN] as number | undefined;
   const expired = !saved.state && began !== undefined && Date.now() - began >= KEEP_MS;
   const mark = await store.get(keysOf(id).ended);
-  if (saved.value ? mark !== REWOUND : !expired && mark === undefined) return;
-  const message = `the store no longer has this run, so it ended over ${KEEP_DAYS} days ago, was deleted or was rewound. Resuming it could repeat its tool calls. Call the method again if that is what you mean.`;
+  const newest = Number(mark);
+  const isOpen = mark === undefined ? !expired : newest > 0 && (saved.state || resumes >= newest);
+  if (saved.value ? mark !== REWOUND : isOpen) return;
+  const cause =
+    store === defaultStore() && mark !== REWOUND
+      ? 'this state has been resumed, and without a "store" the outcome is kept for at most a day'
+      : `the store no longer has this run, so it ended over ${KEEP_DAYS} days ago, was deleted or was rewound`;
+  const message = `${cause}. Resuming it could repeat its tool calls. Call the method again if that is what you mean.`;
   throw new LlmethodError("setup", message);
 }
 

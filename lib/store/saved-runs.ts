@@ -17,9 +17,21 @@ export interface SavedRun {
 
 let inMemory: Store | undefined;
 
-/** Without a `store`, the newest 10,000 resumed runs are remembered in this process, for a day each. */
+/**
+ * Without a `store`, the newest 10,000 resumed runs are kept in this process, for a day each. Their `ended` marks
+ * stay, so that a state whose run is no longer kept is refused, and does not run its tools again.
+ */
 export function defaultStore(): Store {
-  return (inMemory ??= memoryStore({ ttlMs: 24 * 60 * 60_000, maxKeys: 10_000 }));
+  if (inMemory) return inMemory;
+  const runs = memoryStore({ ttlMs: 24 * 60 * 60_000, maxKeys: 10_000 });
+  const marks = new Map<string, string>();
+  return (inMemory = {
+    ...runs,
+    get: async (key) => marks.get(key) ?? runs.get(key),
+    set: async (key, value, ttlMs) =>
+      key.endsWith("/ended") ? void marks.set(key, value) : runs.set(key, value, ttlMs),
+    delete: async (key) => void (marks.delete(key) || (await runs.delete(key))),
+  });
 }
 
 /** How long a store keeps a run that has finished, or has failed before it called a tool. */

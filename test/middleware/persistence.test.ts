@@ -259,6 +259,38 @@ describe("after a week", () => {
     },
   );
 
+  test.each([true, false])(
+    "with no store, a state that was answered %s is not approved again",
+    async (first) => {
+      const view = shop();
+      const { state, pending } = await paused(view.go());
+      await resume(view, state, { [pending[0].id]: first });
+      weekLater();
+      await expect(resume(view, state, { [pending[0].id]: true })).rejects.toThrow("has been resumed");
+      expect(view.charges).toBe(Number(first));
+    },
+  );
+
+  test("with no store, only the newest state of a run that paused twice goes on", async () => {
+    const view = shop({ model: scripted([call("charge"), call("charge"), { result: done }]) });
+    const approve = ({ state, pending }: PausedError) => resume(view, state, { [pending[0].id]: true });
+    const first = await paused(view.go());
+    const second = await paused(approve(first));
+    weekLater();
+    await expect(approve(first)).rejects.toThrow("has been resumed");
+    expect([await approve(second), view.charges]).toEqual([done, 2]);
+  });
+
+  test("with no store, a turn that was rewound is not resumed", async () => {
+    const chat = new Chat();
+    const view = shop();
+    const { state, pending } = await paused(withOptions(view, { chat }).go());
+    await chat.rewind(state.id);
+    weekLater();
+    await expect(resume(view, state, { [pending[0].id]: true })).rejects.toThrow("rewound");
+    expect(view.charges).toBe(0);
+  });
+
   test("a run that failed before it called a tool is gone", async () => {
     const store = memoryStore();
     const { state } = await failure(shop({ store, model: scripted([new Error("down")]) }).go());
