@@ -158,6 +158,18 @@ describe("llama-server", () => {
   test("has a reply that filled the context count as cut off, though its Responses API calls it complete", async () => {
     expect((await ask(llama("responses", String).model)).finish).toBe("length");
   });
+
+  test.each([
+    { limit: 8, finish: "length" },
+    { limit: 9, finish: "stop" },
+    { limit: -1, finish: "stop" },
+  ])("with --n-predict $limit, a reply of 8 tokens ends with $finish", async ({ limit, finish }) => {
+    playWith({ usage: { input_tokens: 3, output_tokens: 8, total_tokens: 11 } }, HEADERS);
+    const { model } = modelWith("responses", "http://llama.test", (path) =>
+      path === "/slots" ? json([{ id: 0 }, { id: 1, params: { n_predict: limit } }]) : undefined,
+    );
+    expect((await ask(model)).finish).toBe(finish);
+  });
 });
 
 test("MiniMax's status field fails a reply only if its code is not 0", async () => {

@@ -25,13 +25,19 @@ export class LlamaServerGuard implements Guard {
     throw new Failure("the model's chat template does not support tools", { kind: "rejected" });
   }
 
-  /** Its Responses API calls a reply complete even when the end of the context has cut it off. */
+  /** Its Responses API calls a reply complete even when the end of the context, or `--n-predict`, has cut it off. */
   async checkAnswer(answer: Answer, request: ModelRequest, { api, model }: Target): Promise<void> {
     if (api !== "openai-responses") return;
-    type Properties = { default_generation_settings?: { n_ctx?: number } };
-    const path = `/props?model=${encodeURIComponent(model)}`;
-    const properties = await this.ask<Properties>(path, request).catch(() => undefined);
+    const read = <T>(path: string): Promise<T | undefined> =>
+      this.ask<T>(`${path}?model=${encodeURIComponent(model)}`, request).catch(() => undefined);
+    const [properties, slots] = await Promise.all([
+      read<{ default_generation_settings?: { n_ctx?: number } }>("/props"),
+      // The server's limit applies to a request that gives none, and only the slots that have used it show it.
+      request.maxTokens ? undefined : read<{ params?: { n_predict?: number } }[]>("/slots"),
+    ]);
+    const { totalTokens, outputTokens } = answer.usage;
     const window = properties?.default_generation_settings?.n_ctx;
-    if (window && answer.usage.totalTokens >= window) answer.finish = "length";
+    const isAtLimit = Array.isArray(slots) && slots.some(({ params }) => params?.n_predict === outputTokens);
+    if (isAtLimit || (window && totalTokens >= window)) answer.finish = "length";
   }
 }
