@@ -39,6 +39,8 @@ export class Secrets {
   texts: string[] = [];
   /** The runs and tools whose whole result is hidden, since a boolean, say, has no text to search for. */
   readonly wholly = new Set<string>();
+  /** The texts that may be another conversation's secrets, and so are never noted in a state. */
+  readonly borrowed = new Set<string>();
 
   /** The texts as they were given, and in that order. */
   readonly #given = new Set<string>();
@@ -55,6 +57,7 @@ export class Secrets {
     if ((typeof value !== "string" && typeof value !== "number") || value === "") return [];
     const text = String(value);
     this.#given.add(text);
+    for (const form of [text, inJson(text)]) this.borrowed.delete(form);
     // Inside a call's arguments it appears escaped. The longest goes first, as one may contain another.
     const forms = new Set([...this.texts, text, inJson(text)]);
     if (forms.size > this.texts.length) {
@@ -175,6 +178,14 @@ export function hide(
   return added;
 }
 
+/** Hides texts that may be another conversation's secrets. See `Secrets.borrowed`. */
+export function borrowSecrets(run: SecretsRun, texts: string[]): void {
+  const own = secretsOf(run).texts;
+  hide(run, { texts: texts.filter((text) => !own.includes(text)) });
+  const { texts: all, borrowed } = secretsOf(run);
+  for (const text of all) if (!own.includes(text)) borrowed.add(text);
+}
+
 /** Hides these secrets, and notes in the run's state that its conversation holds them. */
 export function rememberSecrets(
   run: SecretsRun,
@@ -240,7 +251,8 @@ export const secrets: Middleware = {
 
 function rememberThoseIn(result: unknown, run: RunContext): void {
   const known = secretsOf(run);
-  const texts = known.any ? known.textsIn(asJson(result ?? null)) : [];
+  const found = known.any ? known.textsIn(asJson(result ?? null)) : [];
+  const texts = found.filter((text) => !known.borrowed.has(text));
   if (texts.length > 0) rememberSecrets(run, { texts });
 }
 

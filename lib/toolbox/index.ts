@@ -1,6 +1,7 @@
 import type { Layer } from "../options/options";
 import { cutMessage } from "../middleware/compact/cut";
 import { DEFAULT_MAX_RESULT_CHARS } from "../middleware/compact/options";
+import { borrowSecrets, inJson, secretsIn, withPlainEscapes } from "../middleware/secrets";
 import { optionsOf } from "../options/resolve";
 import { resolveTools } from "../decorators/tools";
 import { LlmethodError } from "../errors";
@@ -35,13 +36,22 @@ export type ToolboxOptions = Pick<
 >;
 
 const APIS: readonly ApiName[] = ["openai-chat", "openai-responses", "anthropic"];
-const toolSets = new WeakMap<object, ToolSet>();
+const MAX_SECRETS = 1_000;
+const MAX_SECRET_CHARS = 1_000_000;
+
+interface Contents {
+  tools: ToolSet;
+  /** The sensitive answers that calls have given to a model, the most recently used first. */
+  secrets: string[];
+}
+
+const contents = new WeakMap<object, Contents>();
 
 /** Serves tools to a loop that you write yourself, on a vendor's own SDK. */
 export class Toolbox {
   /** Takes decorated instances, `defineTool` results, and lists of these. */
   constructor(...sources: object[]) {
-    toolSets.set(this, resolveTools(sources));
+    contents.set(this, { tools: resolveTools(sources), secrets: [] });
   }
 
   /** The `tools` field of a request. */
@@ -50,7 +60,7 @@ export class Toolbox {
       throw new LlmethodError("setup", `Toolbox.definitions: the API must be one of ${APIS.join(", ")}.`);
     }
     return JSON.parse(
-      JSON.stringify(loadApi(api).tools(toolSets.get(this)!.definitions)),
+      JSON.stringify(loadApi(api).tools(contents.get(this)!.tools.definitions)),
     ) as Definitions[A][];
   }
 
@@ -64,7 +74,7 @@ export class Toolbox {
    * then a result for each call. If it pauses or fails, `resume(toolbox, error.state)` carries on.
    */
   async call<R extends ApiResponse>(response: R, options: ToolboxOptions = {}): Promise<Appended<R>[]> {
-    const job = toolboxJob(toolSets.get(this)!, response, [checkOptions(options, "Toolbox.call")]);
+    const job = toolboxJob(contents.get(this)!, response, [checkOptions(options, "Toolbox.call")]);
     return (await startJob(job)) as Appended<R>[];
   }
 }
@@ -85,7 +95,16 @@ function read(response: unknown): { api: Api; answer: Answer } {
   }
 }
 
-function toolboxJob(offered: ToolSet, response: unknown, layers: readonly Layer[]): Job {
+/** Puts these secrets first, and forgets those that no longer fit. */
+function keepSecrets(box: Contents, texts: string[] = []): void {
+  if (texts.length === 0) return;
+  let room = MAX_SECRET_CHARS;
+  box.secrets = [...new Set([...texts, ...box.secrets])]
+    .slice(0, MAX_SECRETS)
+    .filter((text) => (room -= text.length) >= 0);
+}
+
+function toolboxJob(box: Contents, response: unknown, layers: readonly Layer[]): Job {
   const { api, answer } = read(response);
   return {
     kind: "toolbox",
@@ -106,7 +125,7 @@ function toolboxJob(offered: ToolSet, response: unknown, layers: readonly Layer[
           "the reply ended in a refusal, so no call ran. Reword the request.",
         );
       }
-      const tools = offered.asSaved(state.tools);
+      const tools = box.tools.asSaved(state.tools);
       if (state.messages.length === 0) {
         const message: AssistantMessage = { role: "assistant", content: answer.content };
         if (answer.calls.length > 0) message.calls = uniqueCalls(answer.calls, []);
@@ -116,7 +135,15 @@ function toolboxJob(offered: ToolSet, response: unknown, layers: readonly Layer[
         state.data = response as Json;
       }
       const message = state.messages[0] as AssistantMessage;
-      const whole = await runCalls(run, tools, message.calls ?? []);
+      const { calls = [] } = message;
+      // The Toolbox may serve many tenants, so a run learns only the secrets that its own arguments already have.
+      const passed =
+        box.secrets.length > 0 ? withPlainEscapes(calls.map((call) => call.arguments).join()) : "";
+      const quoted = box.secrets.filter((text) => passed.includes(inJson(text)));
+      if (quoted.length > 0) borrowSecrets(run, quoted);
+      keepSecrets(box, quoted);
+      const whole = await runCalls(run, tools, calls);
+      keepSecrets(box, secretsIn(state)?.texts);
       const { maxToolResultChars: limit = DEFAULT_MAX_RESULT_CHARS } = optionsOf(run);
       const results = whole.map((result) =>
         result.content.length > limit ? cutMessage(result, limit) : result,
@@ -134,8 +161,8 @@ function shownAs(json: Json): ActiveRun["conversation"]["output"] {
 }
 
 revivers.set("toolbox", (target, state, layers) => {
-  const tools = toolSets.get(target as object);
-  if (!tools)
+  const box = contents.get(target as object);
+  if (!box)
     throw new LlmethodError("setup", "this state is of a Toolbox. Pass that to resume as the instance.");
-  return toolboxJob(tools, state.data, layers);
+  return toolboxJob(box, state.data, layers);
 });

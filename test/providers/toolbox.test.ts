@@ -1,5 +1,5 @@
 import Anthropic from "@anthropic-ai/sdk";
-import { PausedError, resume, tool, Toolbox, type RunEvent, type ToolContext } from "llmethod";
+import { human, PausedError, resume, tool, Toolbox, type RunEvent, type ToolContext } from "llmethod";
 import OpenAI from "openai";
 import { call, failure, stored } from "../support/runs";
 import { Shop, useServer } from "./fixtures";
@@ -66,6 +66,28 @@ class Till {
   }
 }
 
+class Vault {
+  /** What is your password? */
+  @tool()
+  @human({ sensitive: true })
+  async password(): Promise<string> {}
+
+  @tool()
+  unlock(password: string): string {
+    return `Opened with ${password}.`;
+  }
+
+  @tool()
+  jam(password: string): string {
+    throw new Error(`Jammed by ${password}.`);
+  }
+
+  @tool({ confirm: true })
+  wipe(): void {}
+}
+
+const PASSWORD = 'tulip"4711';
+
 describe.each(Object.entries(loops))("a Toolbox on %s", (_, loop) => {
   const calls = [{ name: "now" }, { name: "refund", args: { order: "A1" } }];
 
@@ -129,6 +151,21 @@ describe.each(Object.entries(loops))("a Toolbox on %s", (_, loop) => {
     expect(JSON.stringify(server().requests[1].body)).toContain("Private.");
   });
 
+  test("hides an earlier call's sensitive answer in events and errors, but not from tools", async () => {
+    const events: RunEvent[] = [];
+    const args = { password: PASSWORD };
+    server().play(call("password"), call("unlock", args), call("jam", args));
+    const error = await failure(
+      loop(new Toolbox(new Vault()), { prompt: () => PASSWORD, onEvent: (event) => events.push(event) }),
+    );
+    expect(events).toContainEqual(
+      expect.objectContaining({ name: "unlock", args: { password: "[hidden]" } }),
+    );
+    expect(JSON.stringify(events)).not.toContain("4711");
+    expect(error.message).toContain("Jammed by [hidden].");
+    expect(server().requests[2].results.at(-1)).toBe(`Opened with ${PASSWORD}.`);
+  });
+
   test("runs nothing from a reply that was cut off", async () => {
     const shop = new Shop();
     server().play({ ...call("now"), finish: "length" });
@@ -152,4 +189,42 @@ test("a Toolbox names what it was given wrongly", () => {
   // @ts-expect-error -- not awaited
   expect(() => toolbox.wantsTools(Promise.resolve({ choices: [] }))).toThrow(/Await it/);
   expect(() => new Toolbox(Shop)).toThrow(/Pass an instance/);
+});
+
+describe("a Toolbox that several conversations share", () => {
+  const responseWith = (...calls: [name: string, input: object][]) => ({
+    content: calls.map(([name, input], index) => ({ type: "tool_use", id: `c${index}`, name, input })),
+    stop_reason: "tool_use",
+  });
+  const answer = (toolbox: Toolbox, text: string) =>
+    toolbox.call(responseWith(["password", {}]), { prompt: () => text });
+
+  test.each([
+    { passes: "another text", password: "other" },
+    { passes: "the same text", password: PASSWORD },
+  ])("adds no earlier answer to the state of a call that passes $passes", async ({ password }) => {
+    const toolbox = new Toolbox(new Vault());
+    await answer(toolbox, PASSWORD);
+    const { code, state } = await failure(toolbox.call(responseWith(["unlock", { password }], ["wipe", {}])));
+    expect(code).toBe("paused");
+    expect(JSON.stringify(state!.memory)).not.toContain("4711");
+    expect(JSON.stringify(state).includes("4711")).toBe(password === PASSWORD);
+  });
+
+  test.each([
+    { limit: "1,000 answers", count: 999, chars: 8 },
+    { limit: "a million characters", count: 1, chars: 999_980 },
+  ])("forgets the answer that was used longest ago, beyond $limit", async ({ count, chars }) => {
+    const toolbox = new Toolbox(new Vault());
+    const isShown = async (password: string) => {
+      const events: RunEvent[] = [];
+      await toolbox.call(responseWith(["unlock", { password }]), { onEvent: (event) => events.push(event) });
+      return JSON.stringify(events).includes(password);
+    };
+    await answer(toolbox, "first-in-use");
+    await answer(toolbox, "second-is-idle");
+    expect(await isShown("first-in-use")).toBe(false);
+    for (let index = 0; index < count; index++) await answer(toolbox, String(index).padEnd(chars, "x"));
+    expect([await isShown("first-in-use"), await isShown("second-is-idle")]).toEqual([false, true]);
+  });
 });
