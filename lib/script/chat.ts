@@ -85,7 +85,7 @@ export async function takeTurn(
     if (first?.type !== "prompt") {
       const { open } = dataOf(chat);
       const { workspace } = memoryOf(run);
-      // The chat keeps the calls of this turn, and so must keep what they wrote. A folder with a credential is gone.
+      // The chat keeps the calls of this turn, and so must keep what they wrote. A large folder with a credential is gone.
       const isKept = workspace?.entries === false ? !secretsOf(run).any : workspace?.entries !== undefined;
       if (open) keep(afterInterruption(run, open));
       else if (isKept) keep({ ...dataOf(chat), workspace: hasFiles(workspace) ? workspace : undefined });

@@ -80,7 +80,8 @@ async function perform(
   }
 
   if (!request.workspace) memory.workspace ??= dataOf(chat).workspace;
-  const workspace = await openWorkspace(request.workspace, memory.workspace);
+  const saved = memory.workspace;
+  const workspace = await openWorkspace(request.workspace, saved);
   if (!request.workspace) memory.workspace = { path: workspace };
   const inheritsModel = run.parent && !layers.some(namesModel);
   let model: Model | undefined;
@@ -105,13 +106,21 @@ async function perform(
       (model ??= inheritsModel ? run.parent!.model : resolveModel([...configured(), ...layers])),
   };
   let output: string;
+  // A folder that stayed on disk may hold a credential, which cannot be recognised until it is obtained again.
+  let canSearch = saved?.entries !== false;
   try {
+    if (saved?.omitted) {
+      const message = `these files of the workspace held a credential, and were deleted when the run failed: ${saved.omitted.join(", ")}`;
+      await run.emit({ type: "warning", message });
+    }
     memory.credentials ??= dataOf(chat).credentials;
     await hideEarlierCredentials(session);
+    canSearch = true;
     output = await invoke(run, { session, unit: entry, siblings, purpose: "entry", env: {} }, input);
   } catch (error) {
     const paused = error instanceof Pause && (!run.frame || run.asTool !== undefined);
-    if (!request.workspace) memory.workspace = await saveWorkspace(workspace, session.hidden, paused);
+    if (!request.workspace)
+      memory.workspace = canSearch ? await saveWorkspace(workspace, session.hidden, paused) : saved;
     // When a model called the script, it can hear that the script's command failed.
     throw error instanceof ToolError && run.asTool === undefined
       ? new LlmethodError("tool", error.message)

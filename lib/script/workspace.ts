@@ -18,6 +18,8 @@ export type SavedWorkspace = {
   path: string;
   /** Set while the run is stopped: what the folder held, or `false` if state could not take that. */
   entries?: Entry[] | false;
+  /** The paths that `entries` leaves out, because they held a credential. */
+  omitted?: string[];
 };
 
 /** Makes the folder that the caller named, else a temporary one, with whatever `saved` says it held. */
@@ -62,7 +64,7 @@ export async function openWorkspace(
 }
 
 export function hasFiles(saved: SavedWorkspace | undefined): boolean {
-  return saved?.entries === false || Boolean(saved?.entries?.length);
+  return saved?.entries === false || Boolean(saved?.entries?.length || saved?.omitted);
 }
 
 /** A stored path may have been edited, and a temporary workspace is deleted at the end, so no other folder will do. */
@@ -84,16 +86,19 @@ export function removeWorkspace(folder: string): Promise<void> {
 /**
  * Moves the files of a run that has stopped short into its state, so that it can go on anywhere, and leaves nothing
  * behind if it never does. Files that state cannot take stay on disk, unless the run has failed while it held a
- * credential: nothing might ever come back to delete that.
+ * credential: nothing might ever come back to delete that. Such a run keeps the files that hold none.
  */
 export async function saveWorkspace(path: string, hidden: Secrets, paused: boolean): Promise<SavedWorkspace> {
-  const entries = await entriesIn(path, hidden).catch(() => false as const);
-  if (entries || (!paused && hidden.any)) await removeWorkspace(path);
-  return { path, entries };
+  const found = await contentsOf(path, hidden).catch(() => undefined);
+  const isCarried = found && !(paused && found.omitted);
+  if (isCarried || (!paused && hidden.any)) await removeWorkspace(path);
+  return isCarried ? found : { path, entries: false };
 }
 
-async function entriesIn(folder: string, hidden: Secrets): Promise<Entry[] | false> {
+/** The folder without whatever holds a credential, or nothing if it is too large for state. */
+async function contentsOf(folder: string, hidden: Secrets): Promise<SavedWorkspace | undefined> {
   const entries: Entry[] = [];
+  const omitted: string[] = [];
   const paths = await fs.readdir(folder);
   let bytes = 0;
   for (const path of paths) {
@@ -101,17 +106,17 @@ async function entriesIn(folder: string, hidden: Secrets): Promise<Entry[] | fal
     const found = await fs.lstat(place);
     const mode = found.mode & 0o777;
     if (found.isFile()) bytes += found.size;
-    if (bytes > MAX_CARRIED_BYTES || paths.length > MAX_CARRIED_ENTRIES) return false;
-    if (found.isSymbolicLink()) entries.push({ path, mode, link: await fs.readlink(place) });
+    if (bytes > MAX_CARRIED_BYTES || paths.length > MAX_CARRIED_ENTRIES) return undefined;
+    const link = found.isSymbolicLink() ? await fs.readlink(place) : undefined;
+    const content = found.isFile() ? await fs.readFile(place) : undefined;
+    if ([path, link ?? content?.toString() ?? ""].some((text) => withoutSecrets(text, hidden) !== text))
+      omitted.push(withoutSecrets(path, hidden));
+    else if (link !== undefined) entries.push({ path, mode, link });
+    else if (content) entries.push({ path, mode, content: content.toString("base64") });
     else if (found.isDirectory()) {
       entries.push({ path, mode });
       for (const name of await fs.readdir(place)) paths.push(join(path, name));
-    } else if (found.isFile()) {
-      const content = await fs.readFile(place);
-      const text = content.toString();
-      if (withoutSecrets(text, hidden) !== text) return false;
-      entries.push({ path, mode, content: content.toString("base64") });
     }
   }
-  return entries;
+  return { path: folder, entries, ...(omitted.length > 0 && { omitted }) };
 }

@@ -7,6 +7,7 @@ import { Chat, configure, llm, openai, PausedError, resume, tool, withOptions } 
 import type { ConfirmRequest, Middleware, ModelRequest, RunEvent } from "llmethod";
 import { chatFinished, evaluate, runScript, scriptTool } from "llmethod/script";
 import { scripted } from "llmethod/testing";
+import { failure } from "../support/runs";
 import { httpError, startServer } from "../support/servers";
 import { calling, resultsIn } from "../tools/calling";
 import { folderWith } from "../tools/folders";
@@ -181,6 +182,46 @@ describe("commands", () => {
     const failed = await stop("head -c 10000001 /dev/zero > big", 1);
     expect(existsSync(failed.workspace)).toBe(false);
     await expect(failed.goOn()).rejects.toThrow(/workspace .* are gone/);
+  });
+
+  describe("a workspace that holds a credential", () => {
+    const script = `Tools: make, list, sys.exec\nGo\n---\nName: make\nCred: login
+#!/bin/sh\ncd "$GPTSCRIPT_WORKSPACE_DIR"; printf %s "$PWD"; mkdir a; echo work > a/notes; eval "$MAKE"
+---\nName: list\n#!/bin/sh\ncd "$GPTSCRIPT_WORKSPACE_DIR"; find . -mindepth 1; cat a/notes
+---\nName: login\n#!/bin/sh\n[ -z "$DOWN" ] && echo '{"env":{"TOKEN":"tok-123456"}}'`;
+    const holdsToken = (state: object) =>
+      JSON.stringify(state, (key, value) =>
+        key === "content" ? value + Buffer.from(value, "base64").toString() : value,
+      ).includes("tok-123456");
+
+    test.each([
+      { place: "a file", MAKE: "echo $TOKEN > a/rc", lost: "a/rc" },
+      { place: "a link's target", MAKE: "ln -s $TOKEN a/link", lost: "a/link" },
+      { place: "a folder's name", MAKE: "mkdir $TOKEN; touch $TOKEN/x", lost: "[hidden]" },
+    ])("in $place keeps its other files when the run fails", async ({ MAKE, lost }) => {
+      const options = { model: calling(["make"], ["list"]), env: { MAKE } };
+      const { state, messages } = await evaluate(script, { ...options, maxSteps: 1 }).catch((error) => error);
+      const workspace = messages[2].content;
+      expect([existsSync(workspace), holdsToken(state)]).toEqual([false, false]);
+      const events: RunEvent[] = [];
+      const onEvent = (event: RunEvent) => events.push(event);
+      expect(await resume(script, stored(state), {}, { ...options, maxSteps: 9, onEvent })).toBe(
+        `${workspace}|./a\n./a/notes\nwork\n`,
+      );
+      expect(events.filter(({ type }) => type === "warning")).toMatchObject([
+        { message: expect.stringContaining(lost) },
+      ]);
+    });
+
+    test("stays out of the state when the credential tool fails on resuming", async () => {
+      const model = calling(["make"], ["exec", { command: 'ls "$GPTSCRIPT_WORKSPACE_DIR"' }]);
+      const paused = await pauseOf(evaluate(script, { model, env: { MAKE: "echo $TOKEN > rc" } }));
+      const goOn = (state: PausedError["state"], DOWN: string) =>
+        resume(script, stored(state), {}, { model, env: { DOWN }, confirm: () => true });
+      const { code, state } = await failure(goOn(paused.state, "1"));
+      expect([code, holdsToken(state!)]).toEqual(["tool", false]);
+      expect(await goOn(state!, "")).toMatch(/\|a\nrc\n$/);
+    });
   });
 
   test("confirmAll asks before a local command too", async () => {
