@@ -48,8 +48,8 @@ const sharedParts = memo(({ name, signature, tool: options = {} }: Member) => ({
   name: options.name ?? name,
   description: options.description ?? toolDescription(signature),
   arguments: compiled(signature).toolArguments,
-  // A hand-off's result is the run's answer, which the caller gets whole.
-  result: compiled(signature)[signature.classes && !options.handoff ? "sentValue" : "value"],
+  result: compiled(signature)[signature.classes ? "sentValue" : "value"],
+  full: signature.classes && options.handoff ? compiled(signature).reply : undefined,
   injects: signature.parameters.flatMap(({ injects }) => injects ?? []),
 }));
 

@@ -3,7 +3,10 @@ import { callsOf } from "../models/calls";
 import type { Message, Reply } from "../models/model";
 import type { Middleware, RunContext, ToolCall } from "../run/middleware";
 import type { State } from "../run/state";
+import { sentResult } from "../tool/call";
+import type { Tool } from "../tool/tool";
 import { withoutOpaque } from "./opaque";
+import type { Codec } from "../schema/codec/codec";
 import { copyJson } from "../schema/json";
 import type { Encoded, Json, JsonObject } from "../schema/types";
 import { HAS_RUN } from "./chat/stored";
@@ -125,13 +128,26 @@ async function handOff(
 }
 
 /**
+ * Keeps an excluded field only where the run's type is a class too. Under `unknown` or an interface, nothing would
+ * stop the field on its way to a browser.
+ */
+function resultAs(type: Codec, tool: Tool | undefined, result: Encoded): Encoded {
+  const sent = sentResult(tool, result);
+  if (sent === result) return result;
+  const instances = tool!.fullResult.restore(result);
+  const encoded = instances.ok ? type.encode(instances.value) : instances;
+  return encoded.ok ? encoded.value : sent;
+}
+
+/**
  * The tool's result as a reply. Undefined if the model is to go on, as when the call failed or a user's message
  * has come since.
  */
 async function answerWith({ callId, name, result }: Handoff, run: RunContext): Promise<Reply | undefined> {
   const { liveState: state, conversation } = run;
   if (!result || state.messages.at(-1)!.role !== "tool") return void delete state.memory[MEMORY];
-  const value = conversation.output!.value.restore(result);
+  const type = conversation.output!.value;
+  const value = type.restore(resultAs(type, conversation.tools.get(name), result));
   const written = value.ok ? conversation.output!.write!(value.value) : value;
   if (!written.ok) {
     delete state.memory[MEMORY];

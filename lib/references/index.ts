@@ -125,7 +125,10 @@ export class References {
     return new Tool({
       ...parts,
       ...(parts.refers && { arguments: this.#arguments(tool), run: parts.refers.run }),
-      ...(seesRecords && { result: this.#withHandles(result) }),
+      ...(seesRecords && {
+        result: this.#withHandles(result),
+        full: parts.full && { outline: parts.full.outline, value: this.#withHandles(parts.full.value) },
+      }),
     });
   }
 

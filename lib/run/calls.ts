@@ -10,6 +10,7 @@ import {
   encodeHookValue,
   encodeResult,
   noSuchTool,
+  sentResult,
   toolFailure,
   type CheckedCall,
 } from "../tool/call";
@@ -96,7 +97,8 @@ class CallInProgress implements OpenCall {
     try {
       const value = await callChain(run, "tool", await this.#read(), (passed) => this.#execute(passed));
       if (this.pending) throw new Pause(this.pending);
-      const heard = toolContent(value, (this.result = encodeHookValue(value, this.result)));
+      this.result = sentResult(this.#checked?.tool, encodeHookValue(value, this.result));
+      const heard = toolContent(value, this.result);
       return this.note ? { ...heard, content: `${this.note}\n${heard.content}` } : heard;
     } catch (error) {
       run.cancel.check();

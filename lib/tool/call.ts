@@ -2,6 +2,7 @@
 import { accepted } from "../accepted";
 import { detailsOf, LlmethodError, messageOf, ToolError } from "../errors";
 import { formatIssues, Media } from "../schema";
+import { forBrowser } from "../schema/codec/revive";
 import type { Encoded, JsonObject } from "../schema/types";
 import { encodeAnything, type Tool } from "./tool";
 
@@ -45,9 +46,16 @@ export function checkInject({ name, parts }: Tool, inject: unknown): void {
 
 /** What a tool returned, with only its declared properties. */
 export function encodeResult(tool: Tool, value: unknown): Encoded {
-  const encoded = tool.result.encode(value);
+  const encoded = tool.fullResult.encode(value);
   if (encoded.ok) return encoded.value;
   throw new Error(`its result does not fit the declared type:\n${formatIssues(encoded.issues)}`);
+}
+
+/** A result without the excluded fields that a hand-off keeps for the run's answer. The same object if it can have none. */
+export function sentResult(tool: Tool | undefined, result: Encoded): Encoded {
+  const outline = tool?.parts.full?.outline;
+  const json = outline ? forBrowser(result.json, outline).value : result.json;
+  return json === result.json ? result : { ...result, json };
 }
 
 /**

@@ -1,7 +1,7 @@
 import { LlmethodError } from "../errors";
 import type { HostedTool, ToolDefinition, ToolMessage } from "../models/model";
 import { userArgumentsCodec, valueCodec } from "../schema";
-import type { ArgumentsCodec, Codec } from "../schema/codec/codec";
+import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec/codec";
 import { stringifyInOrder } from "../schema/key-order";
 import { excludedKeys } from "../schema/codec/excluded";
 import { asJson } from "../schema/json";
@@ -46,6 +46,8 @@ export interface ToolParts extends Omit<ToolOptions, "confirm"> {
   arguments: ArgumentsCodec;
   /** By default, any JSON. */
   result?: Codec;
+  /** For a hand-off: the result with its `@Exclude({ toPlainOnly: true })` fields, which the run's caller gets. */
+  full?: Pick<ResultCodec, "value" | "outline">;
   confirm?: boolean | ((args: unknown[], context: ToolContext) => boolean | Promise<boolean>);
   /** See `ConfirmRequest.detail`. */
   detail?: string;
@@ -106,6 +108,11 @@ export class Tool {
 
   get result(): Codec {
     return this.parts.result ?? anything();
+  }
+
+  /** The result as the `tool` hooks get it. `sentResult` makes it fit `result`. */
+  get fullResult(): Codec {
+    return this.parts.full?.value ?? this.result;
   }
 }
 

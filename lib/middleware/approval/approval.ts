@@ -78,7 +78,7 @@ async function runIfApproved(
   const { tool, args } = checked;
   const { accept, message, args: edited, result } = await decisionOn(call, checked, open, run);
   if (result) {
-    accepted(tool.result.restore(result), `the stored result of "${tool.name}"`);
+    accepted(tool.fullResult.restore(result), `the stored result of "${tool.name}"`);
     return (open.result = result).json;
   }
   if (!accept)
@@ -160,7 +160,7 @@ async function checkedDecision(tool: Tool, answer: ConfirmAnswer | undefined): P
   if (answer.message) decision.message = String(answer.message);
   if (answer.result !== undefined) {
     decision.result = accepted(
-      await encodeAnswer(tool.result, answer.result),
+      await encodeAnswer(tool.fullResult, answer.result),
       `the result given for "${tool.name}"`,
     );
   } else if (answer.accept && answer.args !== undefined) {

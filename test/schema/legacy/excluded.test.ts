@@ -1,7 +1,9 @@
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { Exclude, Expose } from "class-transformer";
 import { defineTool, FewShot, llm, resume, task, tool, withOptions } from "llmethod";
 import type { PausedError, Run, RunEvent } from "llmethod";
 import { readRun } from "llmethod/client";
+import { serve } from "llmethod/mcp";
 import { chatHandler } from "llmethod/server";
 import { scripted } from "llmethod/testing";
 import { call, failure, stored, toolResults } from "../../support/runs";
@@ -84,8 +86,10 @@ describe("a field that the model has filled, and that is excluded with toPlainOn
   }
   class Reception {
     @llm() async ask(): Promise<string> {}
-    @llm() async pass(): Promise<Login> {}
-    @tool({ handoff: true }) @llm({ tools: [] }) async login(): Promise<Login> {}
+    @llm() async pass(message?: string): Promise<Login> {}
+    @llm() vague(): Run<unknown> {}
+    @llm() async twin(): Promise<{ kind: "login"; name: string; password?: string }> {}
+    @tool({ handoff: true, visible: true }) @llm({ tools: [] }) async login(): Promise<Login> {}
   }
   const login = { kind: "login", name: "Ann", password: "secret" };
   const hint = { kind: "hint", password: "a pet's name" };
@@ -125,6 +129,48 @@ describe("a field that the model has filled, and that is excluded with toPlainOn
 
   test("is in the answer of a hand-off", async () => {
     expect(await watched(new Reception(), [call("login"), { result: login }]).view.pass()).toEqual(login);
+  });
+
+  const handedOff = [call("login"), { result: login }];
+  const shown = { kind: "login", name: "Ann" };
+
+  test("is not in the result of a hand-off that the calling model reads", async () => {
+    const { view, requests } = watched(new Reception(), [...handedOff, "ok"]);
+    expect(await view.ask()).toBe("ok");
+    expect(toolResults(requests[2]!)).toEqual([JSON.stringify(shown)]);
+  });
+
+  test("does not reach a chat's client as the result of a visible hand-off", async () => {
+    const { view } = watched(new Reception(), handedOff);
+    const handler = chatHandler(view, "pass", { session: () => ({ user: "ann" }) });
+    const messages = [{ id: "m1", role: "user", parts: [{ type: "text", text: "Hi" }] }];
+    const [headers, body] = [{ "content-type": "application/json" }, JSON.stringify({ id: "c1", messages })];
+    const response = await handler(new Request("http://localhost/chat", { method: "POST", headers, body }));
+    const text = await response.text();
+    expect(text).toContain(`"output":${JSON.stringify(shown)}`);
+    expect(text).not.toContain("secret");
+  });
+
+  test("is not in a hand-off's answer if the run's type would not hide it from a browser", async () => {
+    const text = await watched(new Reception(), handedOff).view.vague().toResponse().text();
+    expect(text).toContain(JSON.stringify(shown));
+    expect(text).not.toContain("secret");
+    expect(await watched(new Reception(), handedOff).view.twin()).toEqual(shown);
+  });
+
+  test("does not reach an MCP client that calls a hand-off", async () => {
+    const server = await serve(watched(new Reception(), [{ result: login }]).view, { port: 0 });
+    const client = new Client({ name: "test", version: "1" });
+    try {
+      await client.connect(new StreamableHTTPClientTransport(new URL(server.url!)));
+      expect(JSON.stringify(await client.listTools())).not.toContain("password");
+      const result = await client.callTool({ name: "login", arguments: {} });
+      expect(result.structuredContent).toEqual(shown);
+      expect(JSON.stringify(result)).not.toContain("secret");
+    } finally {
+      await client.close();
+      await server.close();
+    }
   });
 });
 
