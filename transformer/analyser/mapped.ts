@@ -7,8 +7,25 @@ export function linksOf(property: ts.Symbol): {
   mappedType?: { declaration: ts.MappedTypeNode };
   syntheticOrigin?: ts.Symbol;
   nameType?: ts.Type;
+  keyType?: ts.Type;
 } {
   return (property as { links?: object }).links ?? {};
+}
+
+/**
+ * The property as it was declared, before a mapped type renamed it with `as`, which leaves it no declarations. If
+ * several properties got the same name, none of them speaks for the rest.
+ */
+export function originOf(property: ts.Symbol): ts.Symbol {
+  const { mappedType, syntheticOrigin, keyType } = linksOf(property);
+  if (property.declarations || !syntheticOrigin || keyType?.isUnion()) return property;
+  // Without `T[K]` it is a new property, such as the `emailError: string` that stands beside `email`.
+  const template = mappedType?.declaration.type;
+  return template && hasIndexedAccess(template) ? originOf(syntheticOrigin) : property;
+}
+
+export function hasIndexedAccess(node: ts.Node): boolean {
+  return ts.isIndexedAccessTypeNode(node) || Boolean(ts.forEachChild(node, hasIndexedAccess));
 }
 
 /** Whether a mapped type such as `Partial` has put a `?` on the property. */

@@ -14,7 +14,7 @@ import { docOf, type Doc } from "./docs";
 import { isExcluded } from "./excluded";
 import type { SchemaBuilder } from "./builder";
 import { literalValue } from "./literals";
-import { isMadeOptional, linksOf } from "./mapped";
+import { hasIndexedAccess, isMadeOptional, linksOf, originOf } from "./mapped";
 import { isUserCode } from "./ownership";
 import { INTEGER, NUMBER } from "./patterns";
 import { SignatureError, within } from "./signature-error";
@@ -56,7 +56,7 @@ export function objectSchema(builder: SchemaBuilder, given: ts.Type, syntax: Typ
   const required: string[] = [];
   const excluded: string[] = [];
   for (const property of propertiesOf(type, template && syntax, checker)) {
-    const { declarations = [] } = property;
+    const { declarations = [] } = originOf(property);
     const isUnsent = isExcluded(declarations, false, checker);
     const isLeftOut = builder.incoming ? isExcluded(declarations, true, checker) : isUnsent;
     if (isUnsent || isLeftOut) excluded.push(property.name);
@@ -64,7 +64,7 @@ export function objectSchema(builder: SchemaBuilder, given: ts.Type, syntax: Typ
     const read = within(
       `.${property.name}`,
       () => propertySchema(builder, property, owner),
-      (error) => error.passThrough(property.name, property.declarations?.some(isUserCode) ?? true),
+      (error) => error.passThrough(property.name, originOf(property).declarations?.some(isUserCode) ?? true),
     );
     if (!read) continue;
     entries.push([property.name, read.schema]);
@@ -131,7 +131,8 @@ function propertySchema(
   property: ts.Symbol,
   owner: Owner,
 ): { schema: Schema; required: boolean } | undefined {
-  const declarations = owner.template ? [] : (property.declarations ?? []);
+  const origin = originOf(property);
+  const declarations = owner.template ? [] : (origin.declarations ?? []);
   const [declaration] = declarations;
   if (isHiddenKey(property) || !isPublic(declaration)) return undefined;
   const inClass =
@@ -172,14 +173,24 @@ function propertySchema(
   const isAsDeclared = !(property.flags & ts.SymbolFlags.Transient);
   const docs = declarations.flatMap((node) => {
     const doc = docOf(node);
-    const tagged = ts.isParameter(node) ? docOf(node.parent).parameters.get(property.name) : undefined;
+    const tagged = ts.isParameter(node) ? docOf(node.parent).parameters.get(origin.name) : undefined;
     return [doc, ...(tagged ? [tagged] : [])].map((each) => ({
       ...each,
       strict: each.strict && isAsDeclared,
     }));
   });
-  if (builder.incoming) docs.push(...inheritedDocs(property, builder.checker));
-  let schema = docs.reduce(annotate, builder.getTypeDefinition(type, syntax, optional));
+  if (builder.incoming) docs.push(...inheritedDocs(origin, builder.checker));
+  // If a renamed property has another type too, its alias's tags hold only where they still fit.
+  const isRetyped =
+    origin !== property &&
+    !owner.template &&
+    !values.some((each) => builder.checker.isTypeAssignableTo(each, builder.checker.getTypeOfSymbol(origin)));
+  if (isRetyped)
+    docs.unshift(...builder.reader.follow(syntax).docs.map((doc) => ({ ...doc, strict: false })));
+  let schema = docs.reduce(
+    annotate,
+    builder.getTypeDefinition(type, isRetyped ? undefined : syntax, optional),
+  );
   // In `Record<Priority, number>`, the key of a numeric enum's member tells the model nothing.
   const key = linksOf(property).nameType;
   if (key && key.flags & ts.TypeFlags.EnumLiteral)
@@ -213,12 +224,13 @@ function inheritedDocs(property: ts.Symbol, checker: ts.TypeChecker): Doc[] {
   const [overridden] = baseTypesOf(checker.getTypeAtLocation(declaration.parent), checker).flatMap(
     (base) => base.getProperty(property.name) ?? [],
   );
-  if (!overridden?.declarations?.[0]) return [];
+  const original = overridden && originOf(overridden).declarations?.[0];
+  if (!original) return [];
   // A narrower type, such as a literal, may be meant to leave those constraints behind.
   if (!checker.isTypeAssignableTo(checker.getTypeOfSymbol(overridden), checker.getTypeOfSymbol(property)))
     return [];
-  const doc = docOf(overridden.declarations[0]);
-  if (isBare(doc)) return inheritedDocs(overridden, checker);
+  const doc = docOf(original);
+  if (isBare(doc)) return inheritedDocs(originOf(overridden), checker);
   return [
     { ...doc, tags: doc.tags.filter(({ name }) => name !== "default"), strict: false, misplaced: undefined },
   ];
@@ -275,8 +287,4 @@ function indexSchema(
   if (keys.some((key) => Object.keys(key).length <= 1 && !key.anyOf)) return { additionalProperties };
   const names: Schema[] = declared.length > 0 ? [{ type: "string", enum: declared }] : [];
   return { propertyNames: unionOf([...keys, ...names]), additionalProperties };
-}
-
-function hasIndexedAccess(node: ts.Node): boolean {
-  return ts.isIndexedAccessTypeNode(node) || Boolean(ts.forEachChild(node, hasIndexedAccess));
 }
