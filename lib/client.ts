@@ -62,7 +62,7 @@ export function readRun<T = unknown>(response: Response | Promise<Response>): Re
           if (typeof line === "string") reader?.push(line);
           else if ("begin" in line) reader = partialReader(line.begin);
           else if ("error" in line) throw new RemoteRunError(line.error as ErrorCode);
-          else return revive(line.value, line.schema) as T;
+          else return revive(line.value, line.schema, line.order) as T;
         }
         for (const wake of wakers) wake();
       }

@@ -213,7 +213,9 @@ export class Dispatch {
 
   #sameCall({ args, method }: State): boolean {
     const { liveState: state } = this.run;
-    return method === state.method && JSON.stringify(args) === JSON.stringify(state.args);
+    // A job in version 1 has no `order`, so that cannot count.
+    const textOf = ({ json, media }: State["args"]): string => JSON.stringify([json, media]);
+    return method === state.method && textOf(args) === textOf(state.args);
   }
 
   #adopt(stored: State): void {

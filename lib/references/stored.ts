@@ -41,17 +41,17 @@ export function storedCodec({ signature, kinds }: Referring, records: Records): 
       );
     return valueCodec({ ...resultType(signature), lookUps });
   }
-  const restore: Codec["restore"] = ({ json, media }) => {
+  const restore: Codec["restore"] = ({ json, ...rest }) => {
     const { value, table = {} } = (json ?? {}) as Stored;
-    return withTable(table).restore({ json: value, media });
+    return withTable(table).restore({ json: value, ...rest });
   };
   return {
     schema: {},
     encode(value) {
       const table: JsonObject = {};
-      return mapChecked(withTable(table).encode(value), ({ json, ...media }) => ({
+      return mapChecked(withTable(table).encode(value), ({ json, ...rest }) => ({
         json: { value: json, table },
-        ...media,
+        ...rest,
       }));
     },
     decode: async (json) => restore({ json: json as Json }),

@@ -1,5 +1,6 @@
 // An object puts the keys that are integers in ascending order, which would spoil a `Map` that is a ranking.
 import type { Fields } from "./json";
+import type { KeyOrder } from "./types";
 
 /** The order of an object's keys as a model wrote them, or as the `Map` had them that it stands for. */
 export const writtenKeys = new WeakMap<object, string[]>();
@@ -7,12 +8,33 @@ export const writtenKeys = new WeakMap<object, string[]>();
 /** Until a `Map` has needed it, JSON is written without the replacer, which is slower. */
 let isNeeded = false;
 
-/** Notes the order of a `Map`'s keys for `stringifyInOrder`, if `json`, which stands for it, has another. */
-export function noteOrder(json: Fields, map: ReadonlyMap<unknown, unknown>): void {
-  const keys = [...new Set(Array.from(map.keys(), String))].filter((key) => Object.hasOwn(json, key));
-  if (Object.keys(json).every((key, index) => key === keys[index])) return;
+/** Notes the order of a `Map`'s keys, if `json`, which stands for it, has another. Says whether it has. */
+export function noteOrder(json: Fields, given: Iterable<unknown>): boolean {
+  const keys = [...new Set(Array.from(given, String))].filter((key) => Object.hasOwn(json, key));
+  if (Object.keys(json).every((key, index) => key === keys[index])) return false;
   writtenKeys.set(json, keys);
-  isNeeded = true;
+  return (isNeeded = true);
+}
+
+/** The orders that are noted within `json`, in a form that can be stored or sent beside it. */
+export function ordersIn(json: unknown, path: string[] = [], found: KeyOrder[] = []): KeyOrder[] {
+  if (typeof json !== "object" || json === null) return found;
+  const keys = writtenKeys.get(json);
+  if (keys) found.push([path, keys]);
+  for (const [key, part] of Object.entries(json)) ordersIn(part, [...path, key], found);
+  return found;
+}
+
+/** Notes again, for a copy of the JSON, what `ordersIn` gave. */
+export function restoreOrders(json: unknown, orders: KeyOrder[] = []): void {
+  for (const [path, keys] of orders)
+    noteOrder(Object(path.reduce((outer, key) => Object(outer)[key] as unknown, json)) as Fields, keys);
+}
+
+/** The `Map` that has these fields, in the order that is noted for `json`. */
+export function mapOf(fields: Fields, json: object): Map<string, unknown> {
+  const written = writtenKeys.get(json)?.filter((key) => Object.hasOwn(fields, key)) ?? [];
+  return new Map([...written, ...Object.keys(fields)].map((key) => [key, fields[key]]));
 }
 
 /** As `JSON.stringify`, but a `Map` keeps its order. A hook may have changed the keys since. */

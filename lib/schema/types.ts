@@ -135,7 +135,12 @@ export type Attachment = { mediaType: string; name?: string } & ({ data: string 
 export interface Encoded {
   json: Json;
   media?: Attachment[];
+  /** Present if a `Map` in it has an order that JSON would lose. */
+  order?: KeyOrder[];
 }
+
+/** The path of an object that stands for a `Map`, and its keys in the `Map`'s order. */
+export type KeyOrder = [path: string[], keys: string[]];
 
 /** A value that is still arriving. */
 export type DeepPartial<T> = T extends Date | bigint | string | number | boolean | null | undefined

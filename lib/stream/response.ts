@@ -1,8 +1,9 @@
 import { LlmethodError } from "../errors";
 import type { Outline, PartialReader } from "../schema/codec/codec";
 import { forBrowser } from "../schema/codec/revive";
+import { ordersIn } from "../schema/key-order";
 import { partialReader } from "../schema/reply/partial";
-import type { Json, Schema } from "../schema/types";
+import type { Json, KeyOrder, Schema } from "../schema/types";
 import { outputJson } from "../run/job";
 import type { Controls } from "../run/context";
 
@@ -10,7 +11,7 @@ import type { Controls } from "../run/context";
 export type Line =
   | string
   | { begin: Outline }
-  | { value: Json; schema: Schema }
+  | { value: Json; schema: Schema; order?: KeyOrder[] }
   /** Only the code: a message may name tools, hosts and data that belong on the server. */
   | { error: string };
 
@@ -52,7 +53,9 @@ export function respond(
       void outcome
         .then((value) => {
           const run = controls.run!;
-          send(forBrowser(outputJson(run, value), run.conversation.output?.outline));
+          const sent = forBrowser(outputJson(run, value), run.conversation.output?.outline);
+          const order = ordersIn(sent.value);
+          send(order.length > 0 ? { ...sent, order } : sent);
         })
         .catch((error: unknown) => send({ error: error instanceof LlmethodError ? error.code : "handler" }))
         .then(() => open && controller.close());

@@ -107,6 +107,11 @@ class Shop {
     return llm.body();
   }
 
+  @llm()
+  async rerank(scores: Map<string, number>): Promise<Map<string, number>> {
+    return llm.body();
+  }
+
   @llm({ timeoutMs: 500 })
   async hurried(): Promise<string> {
     return llm.body();
@@ -165,6 +170,13 @@ describe("calls", () => {
   test("a result is what the transform in returns makes of it", async () => {
     worker(['{"day":"2027-01-04"}']);
     expect(await view().due()).toEqual({ day: new Date("2027-01-04") });
+  });
+
+  test("a Map keeps its order both ways, though its keys are integers", async () => {
+    const model = worker(['{"50":2,"907":1,"12":0}']);
+    const ranks = await view().rerank(new Map().set("907", 9).set("12", 1));
+    expect([...ranks.keys()]).toEqual(["50", "907", "12"]);
+    expect(model.requests[0].messages[0].content).toBe('{"scores":{"907":9,"12":1}}');
   });
 
   test("arguments and results keep their types", async () => {

@@ -11,7 +11,7 @@ import {
   unknownKey,
 } from "./keys";
 import { Media } from "../media";
-import { writtenKeys } from "../key-order";
+import { mapOf } from "../key-order";
 import { parseWhole } from "../reply/scan";
 import { coerce, parseBigint, parseDate } from "./scalars";
 import { UNKNOWN, type Property, type Shape } from "./shape";
@@ -262,10 +262,7 @@ export class Decoder {
   }
 
   private build(shape: Shape, fields: Fields, json: Fields): unknown {
-    if (shape.isCollection) {
-      const written = writtenKeys.get(json)?.filter((key) => Object.hasOwn(fields, key)) ?? [];
-      return new Map([...written, ...Object.keys(fields)].map((key) => [key, fields[key]]));
-    }
+    if (shape.isCollection) return mapOf(fields, json);
     if (!shape.getClass) return fields;
     const instance = new (shape.getClass())();
     for (const [key, value] of Object.entries(fields)) {

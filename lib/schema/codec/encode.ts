@@ -2,7 +2,7 @@ import { checkBigint, checkConstraints, checkKey, checkScalar } from "../json-sc
 import { IssueTree, mismatch } from "./issues";
 import { excludedKeys } from "./excluded";
 import { builtinName, isObject, setField, type Fields } from "../json";
-import { noteOrder } from "../key-order";
+import { noteOrder, ordersIn } from "../key-order";
 import { MAX_DEPTH, TOO_DEEP } from "../limits";
 import { Media } from "../media";
 import { UNKNOWN, type Shape } from "./shape";
@@ -19,7 +19,9 @@ export function encode(shape: Shape, value: unknown): Checked<Encoded> {
   const encoder = new Encoder();
   const json = encoder.encode(shape, value);
   if (json instanceof IssueTree) return { ok: false, issues: json.redactedIssues(), value };
-  return { ok: true, value: encoder.metMedia ? detachMedia(json) : { json: json as Json } };
+  const encoded: Encoded = encoder.metMedia ? detachMedia(json) : { json: json as Json };
+  if (encoder.metOrder) encoded.order = ordersIn(encoded.json);
+  return { ok: true, value: encoded };
 }
 
 /** Done last, so that only the media of the chosen branches are numbered. */
@@ -40,6 +42,7 @@ function detachMedia(mixed: unknown): Encoded {
 
 class Encoder {
   metMedia = false;
+  metOrder = false;
   private size = 0;
   private readonly ancestors: unknown[] = [];
   /** Ends the walk, which a cycle with two ways round would otherwise make endless. */
@@ -120,7 +123,7 @@ class Encoder {
         );
     this.ancestors.pop();
     if (name === "Map" && !isList && !(json instanceof IssueTree))
-      noteOrder(json as Fields, value as Map<unknown, unknown>);
+      this.metOrder = noteOrder(json as Fields, (value as Map<unknown, unknown>).keys()) || this.metOrder;
     return json;
   }
 

@@ -1,9 +1,10 @@
 import { memo } from "../../memo";
 import { isObject, setField, type Fields } from "../json";
+import { mapOf, noteOrder, restoreOrders, writtenKeys } from "../key-order";
 import type { Outline } from "./codec";
 import { parseBigint, parseDate } from "./scalars";
 import { shapeOf, type Shape } from "./shape";
-import type { Json, Schema } from "../types";
+import type { Json, KeyOrder, Schema } from "../types";
 
 /*
  * Types JSON without checking it. A place in the value has a list of the shapes that it may still be, since
@@ -54,7 +55,7 @@ export function typeScalar(shapes: Shape[], json: unknown): unknown {
 /** Turns an array into a `Set`, or an object into a `Map`, where that is what it stands for. */
 export function typeContainer(shapes: Shape[], parts: unknown[] | Fields): unknown {
   if (!shapes[0]?.isCollection) return parts;
-  return Array.isArray(parts) ? new Set(parts) : new Map(Object.entries(parts));
+  return Array.isArray(parts) ? new Set(parts) : mapOf(parts, parts);
 }
 
 function reviveAs(options: Shape[], json: unknown): unknown {
@@ -83,6 +84,8 @@ function mapParts(
   const parts = isObject(json) ? {} : [];
   for (const [key, part] of sentBy(shapes))
     setField(parts, key as string, change(children(shapes, key), part));
+  const order = writtenKeys.get(json);
+  if (order) noteOrder(parts as Fields, order);
   return [shapes, parts];
 }
 
@@ -102,6 +105,7 @@ export function forBrowser(json: Json, outline: Outline | undefined): { value: J
 }
 
 /** Gives an encoded value back its dates, bigints, sets and maps. `schema` is that of an `Outline`. */
-export function revive(json: Json, schema: Schema): unknown {
+export function revive(json: Json, schema: Schema, order?: KeyOrder[]): unknown {
+  restoreOrders(json, order);
   return reviveAs(shapeOf({ schema }).options, json);
 }

@@ -3,6 +3,7 @@ import { Decoder } from "./decode";
 import { encode } from "./encode";
 import { IssueTree, rejected } from "./issues";
 import { survey } from "../json";
+import { restoreOrders } from "../key-order";
 import { TOO_DEEP } from "../limits";
 import { readJson } from "../reply/read";
 import { shapeOf, type Shape } from "./shape";
@@ -33,6 +34,7 @@ export class TypeCodec implements Codec {
   }
 
   restore(encoded: Encoded): Checked {
+    restoreOrders(encoded.json, encoded.order);
     return this.decodeExactly(encoded, (failure) => failure.redactedIssues());
   }
 
