@@ -5,7 +5,7 @@ import type { KeyOrder } from "./types";
 /** The order of an object's keys as a model wrote them, or as the `Map` had them that it stands for. */
 export const writtenKeys = new WeakMap<object, string[]>();
 
-/** Until a `Map` has needed it, JSON is written without the replacer, which is slower. */
+/** Until a `Map` has needed it, JSON is neither searched for orders nor written with the replacer, which is slower. */
 let isNeeded = false;
 
 /** Notes the order of a `Map`'s keys, if `json`, which stands for it, has another. Says whether it has. */
@@ -18,10 +18,11 @@ export function noteOrder(json: Fields, given: Iterable<unknown>): boolean {
 
 /** The orders that are noted within `json`, in a form that can be stored or sent beside it. */
 export function ordersIn(json: unknown, path: string[] = [], found: KeyOrder[] = []): KeyOrder[] {
-  if (typeof json !== "object" || json === null) return found;
+  if (!isNeeded || typeof json !== "object" || json === null) return found;
   const keys = writtenKeys.get(json);
   if (keys) found.push([path, keys]);
-  for (const [key, part] of Object.entries(json)) ordersIn(part, [...path, key], found);
+  for (const [key, part] of Object.entries(json))
+    if (typeof part === "object") ordersIn(part, [...path, key], found);
   return found;
 }
 
