@@ -24,13 +24,13 @@ let inMemory: Store | undefined;
 export function defaultStore(): Store {
   if (inMemory) return inMemory;
   const runs = memoryStore({ ttlMs: 24 * 60 * 60_000, maxKeys: 10_000 });
-  const marks = new Map<string, string>();
+  const marks = memoryStore();
+  const storeOf = (key: string): Store => (key.endsWith("/ended") ? marks : runs);
   return (inMemory = {
     ...runs,
-    get: async (key) => marks.get(key) ?? runs.get(key),
-    set: async (key, value, ttlMs) =>
-      key.endsWith("/ended") ? void marks.set(key, value) : runs.set(key, value, ttlMs),
-    delete: async (key) => void (marks.delete(key) || (await runs.delete(key))),
+    get: (key) => storeOf(key).get(key),
+    set: (key, value, ttlMs) => storeOf(key).set(key, value, ttlMs),
+    delete: (key) => storeOf(key).delete(key),
   });
 }
 
