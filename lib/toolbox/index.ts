@@ -1,7 +1,7 @@
 import type { Layer } from "../options/options";
 import { cutMessage } from "../middleware/compact/cut";
 import { DEFAULT_MAX_RESULT_CHARS } from "../middleware/compact/options";
-import { borrowSecrets, inJson, secretsIn, withPlainEscapes } from "../middleware/secrets";
+import { secretsIn } from "../middleware/secrets";
 import { optionsOf } from "../options/resolve";
 import { resolveTools } from "../decorators/tools";
 import { LlmethodError } from "../errors";
@@ -20,6 +20,7 @@ import type { ToolSet } from "../tool/toolset";
 import type { Codec } from "../schema/codec/codec";
 import { copyJson } from "../schema/json";
 import type { Json } from "../schema/types";
+import { RecentSecrets } from "./secrets";
 import type { ApiResponse, Appended, Definitions } from "./types";
 
 export type ToolboxOptions = Pick<
@@ -36,13 +37,10 @@ export type ToolboxOptions = Pick<
 >;
 
 const APIS: readonly ApiName[] = ["openai-chat", "openai-responses", "anthropic"];
-const MAX_SECRETS = 1_000;
-const MAX_SECRET_CHARS = 1_000_000;
 
 interface Contents {
   tools: ToolSet;
-  /** The sensitive answers that calls have given to a model, the most recently used first. */
-  secrets: string[];
+  secrets: RecentSecrets;
 }
 
 const contents = new WeakMap<object, Contents>();
@@ -51,7 +49,7 @@ const contents = new WeakMap<object, Contents>();
 export class Toolbox {
   /** Takes decorated instances, `defineTool` results, and lists of these. */
   constructor(...sources: object[]) {
-    contents.set(this, { tools: resolveTools(sources), secrets: [] });
+    contents.set(this, { tools: resolveTools(sources), secrets: new RecentSecrets() });
   }
 
   /** The `tools` field of a request. */
@@ -95,15 +93,6 @@ function read(response: unknown): { api: Api; answer: Answer } {
   }
 }
 
-/** Puts these secrets first, and forgets those that no longer fit. */
-function keepSecrets(box: Contents, texts: string[] = []): void {
-  if (texts.length === 0) return;
-  let room = MAX_SECRET_CHARS;
-  box.secrets = [...new Set([...texts, ...box.secrets])]
-    .slice(0, MAX_SECRETS)
-    .filter((text) => (room -= text.length) >= 0);
-}
-
 function toolboxJob(box: Contents, response: unknown, layers: readonly Layer[]): Job {
   const { api, answer } = read(response);
   return {
@@ -136,14 +125,9 @@ function toolboxJob(box: Contents, response: unknown, layers: readonly Layer[]):
       }
       const message = state.messages[0] as AssistantMessage;
       const { calls = [] } = message;
-      // The Toolbox may serve many tenants, so a run learns only the secrets that its own arguments already have.
-      const passed =
-        box.secrets.length > 0 ? withPlainEscapes(calls.map((call) => call.arguments).join()) : "";
-      const quoted = box.secrets.filter((text) => passed.includes(inJson(text)));
-      if (quoted.length > 0) borrowSecrets(run, quoted);
-      keepSecrets(box, quoted);
+      box.secrets.lendTo(run, calls);
       const whole = await runCalls(run, tools, calls);
-      keepSecrets(box, secretsIn(state)?.texts);
+      box.secrets.keep(secretsIn(state)?.texts);
       const { maxToolResultChars: limit = DEFAULT_MAX_RESULT_CHARS } = optionsOf(run);
       const results = whole.map((result) =>
         result.content.length > limit ? cutMessage(result, limit) : result,
