@@ -5,6 +5,7 @@ import { messageOf, type Secrets } from "../internal";
 import { confine } from "../tools/files/roots";
 import { withoutSecrets } from "../tools/keys";
 import { setupError } from "./errors";
+import { pathsWithSecrets } from "./secret-files";
 
 const PREFIX = "llmethod-workspace-";
 const MAX_CARRIED_BYTES = 10_000_000;
@@ -18,7 +19,7 @@ export type SavedWorkspace = {
   path: string;
   /** Set while the run is stopped: what the folder held, or `false` if state could not take that. */
   entries?: Entry[] | false;
-  /** The paths that `entries` leaves out, because they held a credential. */
+  /** The paths that were deleted when the run failed, because they held a credential. */
   omitted?: string[];
 };
 
@@ -85,38 +86,43 @@ export function removeWorkspace(folder: string): Promise<void> {
 
 /**
  * Moves the files of a run that has stopped short into its state, so that it can go on anywhere, and leaves nothing
- * behind if it never does. Files that state cannot take stay on disk, unless the run has failed while it held a
- * credential: nothing might ever come back to delete that. Such a run keeps the files that hold none.
+ * behind if it never does. Files that state cannot take stay on disk. After a failure, those that hold a credential
+ * are deleted, since nothing might ever come back to do that.
  */
 export async function saveWorkspace(path: string, hidden: Secrets, paused: boolean): Promise<SavedWorkspace> {
-  const found = await contentsOf(path, hidden).catch(() => undefined);
-  const isCarried = found && !(paused && found.omitted);
-  if (isCarried || (!paused && hidden.any)) await removeWorkspace(path);
-  return isCarried ? found : { path, entries: false };
+  const saved: SavedWorkspace = { path, entries: false };
+  try {
+    const secret = paused ? [] : await pathsWithSecrets(path, hidden);
+    for (const each of secret) await removeWorkspace(join(path, each));
+    if (secret.length > 0) saved.omitted = secret.map((each) => withoutSecrets(each, hidden));
+    const entries = await contentsOf(path, new Set(secret));
+    if (!entries || (paused && (await pathsWithSecrets(path, hidden)).length > 0)) return saved;
+    await removeWorkspace(path);
+    return { ...saved, entries };
+  } catch {
+    // A folder that cannot be read stays on disk too.
+    return saved;
+  }
 }
 
-/** The folder without whatever holds a credential, or nothing if it is too large for state. */
-async function contentsOf(folder: string, hidden: Secrets): Promise<SavedWorkspace | undefined> {
+/** What the folder holds, or nothing if that is too large for state. */
+async function contentsOf(folder: string, leftOut: Set<string>): Promise<Entry[] | undefined> {
   const entries: Entry[] = [];
-  const omitted: string[] = [];
   const paths = await fs.readdir(folder);
   let bytes = 0;
   for (const path of paths) {
+    if (leftOut.has(path)) continue;
     const place = join(folder, path);
     const found = await fs.lstat(place);
     const mode = found.mode & 0o777;
     if (found.isFile()) bytes += found.size;
     if (bytes > MAX_CARRIED_BYTES || paths.length > MAX_CARRIED_ENTRIES) return undefined;
-    const link = found.isSymbolicLink() ? await fs.readlink(place) : undefined;
-    const content = found.isFile() ? await fs.readFile(place) : undefined;
-    if ([path, link ?? content?.toString() ?? ""].some((text) => withoutSecrets(text, hidden) !== text))
-      omitted.push(withoutSecrets(path, hidden));
-    else if (link !== undefined) entries.push({ path, mode, link });
-    else if (content) entries.push({ path, mode, content: content.toString("base64") });
+    if (found.isSymbolicLink()) entries.push({ path, mode, link: await fs.readlink(place) });
+    else if (found.isFile()) entries.push({ path, mode, content: await fs.readFile(place, "base64") });
     else if (found.isDirectory()) {
       entries.push({ path, mode });
       for (const name of await fs.readdir(place)) paths.push(join(path, name));
     }
   }
-  return { path: folder, entries, ...(omitted.length > 0 && { omitted }) };
+  return entries;
 }

@@ -1,5 +1,5 @@
 import { execFile, execFileSync, spawnSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
@@ -60,10 +60,10 @@ describe("commands", () => {
     const instructions = `
       #!/bin/bash
       cat <<END
-      \${input} \${INPUT} $N
+      \${input} \${INPUT} $TEST_NUMBER
       END`;
-    const args = { input: "Text", n: "A number" };
-    expect(await evaluate({ args, instructions }, { input: { input: "a", n: 2 } })).toBe("a a 2\n");
+    const args = { input: "Text", test_number: "A number" };
+    expect(await evaluate({ args, instructions }, { input: { input: "a", test_number: 2 } })).toBe("a a 2\n");
     expect(await evaluate({ instructions }, { input: "b" })).toBe("b b \n");
     expect(await evaluate("#!true")).toBe("");
     expect(await evaluate("#!/bin/sh # a note\necho ran")).toBe("ran\n");
@@ -180,7 +180,7 @@ describe("commands", () => {
     expect(paused.state.data.workspace.entries).toBe(false);
     expect(await paused.goOn()).toMatch(/\|ran\n$/);
     const failed = await stop("head -c 10000001 /dev/zero > big", 1);
-    expect(existsSync(failed.workspace)).toBe(false);
+    rmSync(failed.workspace, { recursive: true });
     await expect(failed.goOn()).rejects.toThrow(/workspace .* are gone/);
   });
 
@@ -211,6 +211,25 @@ describe("commands", () => {
       expect(events.filter(({ type }) => type === "warning")).toMatchObject([
         { message: expect.stringContaining(lost) },
       ]);
+    });
+
+    test.each([
+      { what: "bytes", big: "head -c 10000001 /dev/zero > big" },
+      { what: "entries", big: "mkdir big; (cd big; seq 2001 | xargs touch)" },
+    ])("and too many $what for the state loses only that file when the run fails", async ({ big }) => {
+      // The credential lies across the first million bytes and the next.
+      const MAKE = `${big}; (head -c 999995 /dev/zero; echo $TOKEN) > a/rc`;
+      const options = { model: calling(["make"], ["list"]), env: { MAKE } };
+      const { state, messages } = await evaluate(script, { ...options, maxSteps: 1 }).catch((error) => error);
+      const workspace = messages[2].content;
+      const exists = (name: string) => existsSync(join(workspace, name));
+      expect(["big", "a/notes", "a/rc"].map(exists)).toEqual([true, true, false]);
+      const warnings: string[] = [];
+      const onEvent = (event: RunEvent) => event.type === "warning" && warnings.push(event.message);
+      expect(await resume(script, stored(state), {}, { ...options, maxSteps: 9, onEvent })).toMatch(
+        /work\n$/,
+      );
+      expect([warnings, exists("")]).toEqual([[expect.stringMatching(/: a\/rc$/)], false]);
     });
 
     test("stays out of the state when the credential tool fails on resuming", async () => {
