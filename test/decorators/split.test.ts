@@ -74,32 +74,52 @@ describe("split", () => {
     expect(terms.map((term) => term.days)).toEqual(days);
   });
 
-  test("joins exactly what a model that is always right finds in the whole text", async () => {
-    const amounts: Record<string, number> = { $5: 5, five: 5, $20: 20, twenty: 20, $2025: 2025 };
-    const payment = fc
-      .tuple(fc.constantFrom(...Object.keys(amounts)), fc.constantFrom("Ann", "Anna", "Bartholomew"))
-      .map(([amount, payee]) => `Paid ${amount} to ${payee}.`);
-    const filler = fc.constantFrom(
-      "Ann's annual meeting of 2025.",
-      "Anna left on 5 May.",
-      "Nothing happened.",
-    );
-    const texts = fc
-      .tuple(fc.integer({ min: 1, max: 30 }), fc.constantFrom("\n\n", "\n", " "))
-      .chain(([weight, between]) =>
-        fc
-          .array(fc.oneof(payment, { arbitrary: filler, weight }), { minLength: 100, maxLength: 150 })
-          .map((lines) => lines.join(between)),
+  const lookUp = defineTool({ name: "lookUp", readOnly: true, run: () => "Nothing new." });
+
+  test.each([
+    { when: "it answers at once", tools: [] },
+    { when: "it first calls a tool that only reads", tools: [lookUp] },
+  ])(
+    "joins exactly what a model that is always right finds in the whole text, if $when",
+    async ({ tools }) => {
+      const amounts: Record<string, number> = { $5: 5, five: 5, $20: 20, twenty: 20, $2025: 2025 };
+      const payment = fc
+        .tuple(fc.constantFrom(...Object.keys(amounts)), fc.constantFrom("Ann", "Anna", "Bartholomew"))
+        .map(([amount, payee]) => `Paid ${amount} to ${payee}.`);
+      const filler = fc.constantFrom(
+        "Ann's annual meeting of 2025.",
+        "Anna left on 5 May.",
+        "Nothing happened.",
       );
-    const feesIn = (text: string) =>
-      [...text.matchAll(/Paid (\S+) to (\w+)\./g)].map(([, amount, payee]) => ({
-        payee,
-        fee: amounts[amount],
-      }));
-    const model = scripted((request) => ({ result: feesIn(partOf(request)) }));
-    const reader = contracts(model, { compact: { atTokens: 200 } });
-    const isExact = async (text: string) => expect(await reader.fees(text)).toEqual(feesIn(text));
-    await fc.assert(fc.asyncProperty(texts, isExact), { seed: 16, numRuns: 40 });
+      const texts = fc
+        .tuple(fc.integer({ min: 1, max: 30 }), fc.constantFrom("\n\n", "\n", " "))
+        .chain(([weight, between]) =>
+          fc
+            .array(fc.oneof(payment, { arbitrary: filler, weight }), { minLength: 100, maxLength: 150 })
+            .map((lines) => lines.join(between)),
+        );
+      const feesIn = (text: string) =>
+        [...text.matchAll(/Paid (\S+) to (\w+)\./g)].map(([, amount, payee]) => ({
+          payee,
+          fee: amounts[amount],
+        }));
+      const model = scripted((request) =>
+        request.messages.length <= tools.length ? call("lookUp") : { result: feesIn(partOf(request)) },
+      );
+      const reader = contracts(model, { compact: { atTokens: tools.length > 0 ? 400 : 200 }, tools });
+      const isExact = async (text: string) => expect(await reader.fees(text)).toEqual(feesIn(text));
+      await fc.assert(fc.asyncProperty(texts, isExact), { seed: 16, numRuns: 40 });
+    },
+  );
+
+  test("keeps equal items if even an overlap's list is too long for one reply", async () => {
+    const days = Array.from({ length: 600 }, (_, index) => (index % 7 ? 30 : 60));
+    const model = scripted((request) => {
+      const { result } = extract(request);
+      return result.length > 12 ? { text: '{"result":[', finish: "length" } : { result };
+    });
+    const terms = await contracts(model).terms("buyer", contractOf(days));
+    expect(terms.map((term) => term.days)).toEqual(days);
   });
 
   test("reads no overlap by itself when the items show where they are from", async () => {

@@ -86,13 +86,13 @@ export async function askInParts(run: ActiveRun, method: Splittable): Promise<un
   let parts: PartList[];
   do {
     keepInbox(run);
-    parts = await splitter.readAll([whole]);
+    parts = (await splitter.readEach([whole]))[0]!;
   } while (run.inbox.length > 0);
   const toJson = (item: unknown): Json => accepted(result.item!.encode(item), "an item").json;
-  const { isSet, calledTools } = splitter;
+  const { isSet } = splitter;
   const distinct = isSet || result.value.schema.uniqueItems === true;
-  // To read an overlap by itself would call the tools once more.
-  const read = async (ranges: Range[]): Promise<PartList[]> => (calledTools ? [] : splitter.readAll(ranges));
+  // Parts overlap only if their tools change nothing, so an overlap may be read once more.
+  const read = (ranges: Range[]): Promise<PartList[][]> => splitter.readEach(ranges);
   const items = await joinLists(parts, { text, source, distinct, toJson, read });
   return judged(run, method, isSet ? new Set(items) : items);
 }
@@ -123,7 +123,6 @@ class Splitter {
   overlaps = true;
   /** What the parts that have been read have shown. */
   isSet = false;
-  calledTools = false;
   #cancel!: CancelScope;
   readonly #pending: Pending[] = [];
   readonly #failures: unknown[] = [];
@@ -164,10 +163,10 @@ class Splitter {
     return true;
   }
 
-  /** The lists of the ranges' parts, in order. */
-  async readAll(ranges: Range[]): Promise<PartList[]> {
+  /** For each range, the lists of its parts in order. */
+  async readEach(ranges: Range[]): Promise<PartList[][]> {
     this.#cancel = new CancelScope().follow(this.run.cancel);
-    const lists: PartList[] = [];
+    const lists = new Map<string, unknown[]>();
     const waiting = ranges.flatMap((range) => this.#partsOf(range));
     const reading = new Set<Promise<void>>();
     while (reading.size > 0 || (waiting.length > 0 && !this.#cancel.stopped)) {
@@ -178,7 +177,7 @@ class Splitter {
       const range = waiting.shift()!;
       const read: Promise<void> = this.#read(range).then((items) => {
         reading.delete(read);
-        if (items) lists.push({ range, items });
+        if (items) lists.set(range.join(), items);
         else if (this.isCut(range)) waiting.unshift(...this.#partsOf(range));
       });
       reading.add(read);
@@ -187,7 +186,11 @@ class Splitter {
     this.run.cancel.check();
     if (this.#failures.length > 0) throw this.#failures[0];
     if (this.#pending.length > 0) throw new Pause(this.#pending);
-    return lists.sort((a, b) => a.range[0] - b.range[0]);
+    return ranges.map((whole) =>
+      this.#partsOf(whole)
+        .map((range) => ({ range, items: lists.get(range.join())! }))
+        .sort((a, b) => a.range[0] - b.range[0]),
+    );
   }
 
   #charsIn(tokens: number, [start, end]: Range): number {
@@ -231,7 +234,6 @@ class Splitter {
       const list = (await launch({ job, frame }, controls)) as Iterable<unknown>;
       shiftQuotes(list, split!, range[0]);
       this.isSet = list instanceof Set;
-      this.calledTools ||= hasCalledTools(call.record.child!);
       return [...list];
     } catch (error) {
       if (error instanceof PausedError && call.pending) this.#pending.push(...call.pending);

@@ -19,15 +19,15 @@ interface Joining {
   /** The list's type allows no two equal items. */
   distinct: boolean;
   toJson(item: unknown): Json;
-  /** The lists of these ranges, if the model may be asked for them. */
-  read(ranges: Range[]): Promise<PartList[]>;
+  /** For each range, the lists of its parts. There are several if its list is too long for one reply. */
+  read(ranges: Range[]): Promise<PartList[][]>;
 }
 
 /** Where a part repeats earlier ones. */
 interface Overlap {
   range: Range;
-  /** For the key of each item that is on both sides: how many it may hold, how many it seems to, and if that is sure. */
-  doubles: Map<string, { most: number; count: number; sure: boolean }>;
+  /** For the key of each item that is on both sides: how many of it the overlap may hold, and if it surely does. */
+  doubles: Map<string, { count: number; sure: boolean }>;
 }
 
 /** The quotations of the argument `source` that are anywhere in an item. */
@@ -81,14 +81,14 @@ export async function joinLists(parts: readonly PartList[], joining: Joining): P
   const keyed = parts.map(({ range, items }) => ({ range, keys: items.map(keyOf) }));
   const overlaps = keyed.map((part, index) => overlapOf(text, part, keyed.slice(0, index)));
   const unsure = overlaps.filter(({ doubles }) => [...doubles.values()].some(({ sure }) => !sure));
-  const lists = await read(unsure.map(({ range }) => range));
+  for (const [index, lists] of (await read(unsure.map(({ range }) => range))).entries()) {
+    const listed = tally((await joinLists(lists, joining)).map(keyOf));
+    for (const [key, double] of unsure[index]!.doubles)
+      if (!double.sure) double.count = Math.min(double.count, listed.get(key) ?? 0);
+  }
 
   return parts.flatMap(({ items }, index) => {
-    const { range, doubles } = overlaps[index]!;
-    const list = lists.find((each) => each.range.join() === range.join());
-    const listed = list && tally(list.items.map(keyOf));
-    for (const [key, double] of doubles)
-      if (listed && !double.sure) double.count = Math.min(double.most, listed.get(key) ?? 0);
+    const { doubles } = overlaps[index]!;
     return items.filter((_, place) => {
       const double = doubles.get(keyed[index]!.keys[place]!);
       return !double || double.count-- <= 0;
@@ -107,33 +107,19 @@ function overlapOf(text: string, { range: [start, end], keys }: Keyed, earlier: 
   const range: Range = [start, Math.min(end, Math.max(start, ...touched.map((part) => part.range[1])))];
   const bothParts = text.slice(touched[0]?.range[0] ?? start, end).toLowerCase();
   const overlap = text.slice(...range).toLowerCase();
-  const keysBefore = touched.flatMap((part) => part.keys);
-  const [before, atSeam] = [tally(keysBefore), tally(keys.slice(0, sharedRun(keysBefore, keys)))];
+  const before = tally(touched.flatMap((part) => part.keys));
   const doubles: Overlap["doubles"] = new Map();
   for (const [key, own] of tally(keys)) {
-    const most = Math.min(own, before.get(key) ?? 0);
-    if (most === 0) continue;
+    const count = Math.min(own, before.get(key) ?? 0);
+    if (count === 0) continue;
     const phrases = phrasesOf(JSON.parse(key.replace(/^@/, "")) as Json);
-    if (key.startsWith("@") && phrases.every((passage) => occurrences(bothParts, passage) <= 1)) {
-      doubles.set(key, { most, count: most, sure: true });
-      continue;
-    }
-    // What an item copies from the text suggests whether it is from the overlap. Failing that, only its place does.
+    const quotesOnce = key.startsWith("@") && phrases.every((quote) => occurrences(bothParts, quote) <= 1);
+    // What an item copies from the text may show that it is from the overlap.
     const copied = phrases.filter((phrase) => occurrences(bothParts, phrase) > 0);
-    const found = copied.map((phrase) => occurrences(overlap, phrase));
-    const count = copied.length > 0 ? Math.min(most, ...found) : (atSeam.get(key) ?? 0);
     const isTelling = (phrase: string): boolean =>
       phrase.length >= MIN_TELLING_CHARS && occurrences(bothParts, phrase) === 1;
-    const sure = count === 1 && own === 1 && before.get(key) === 1 && copied.some(isTelling);
-    doubles.set(key, { most, count, sure });
+    const isPlaced = copied.every((phrase) => occurrences(overlap, phrase) > 0) && copied.some(isTelling);
+    doubles.set(key, { count, sure: quotesOnce || (own === 1 && before.get(key) === 1 && isPlaced) });
   }
   return { range, doubles };
-}
-
-/** How many of the first keys of `own` are also the last of `before`. */
-function sharedRun(before: readonly string[], own: readonly string[]): number {
-  // The overlap is at most a seventh of a part, so a long run of equal items cannot all be from it.
-  let count = Math.min(own.length, before.length, Math.ceil(Math.max(own.length, before.length) / 3));
-  while (count > 0 && !before.slice(-count).every((key, place) => key === own[place])) count--;
-  return count;
 }
