@@ -8,7 +8,8 @@ import { accepted } from "../accepted";
 import { toolContent, type Tool } from "../tool/tool";
 import { toolsOf } from "../decorators/tools";
 import type { Codec, ResultCodec } from "../schema/codec/codec";
-import type { Attachment, Encoded, Json } from "../schema/types";
+import { stringifyInOrder } from "../schema/key-order";
+import type { Attachment, Encoded, Json, KeyOrder } from "../schema/types";
 import type { References } from "../references";
 import { withoutHandles } from "../references/handles";
 import { memberOf } from "./methods";
@@ -31,6 +32,8 @@ export interface StoredExample {
   /** A list of calls for each reply that made some. */
   calls?: StoredCall[][];
   result: Json;
+  /** Present if a `Map` in the example has an order that JSON would lose. */
+  order?: KeyOrder[];
 }
 
 /** It has one of `result`, `error` and `text`. */
@@ -145,7 +148,7 @@ export class Example {
       messages.push(message);
       for (const call of group) {
         const [args, heard] = exchange(target, call, place, references);
-        const written = { name: call.tool, arguments: JSON.stringify(args) };
+        const written = { name: call.tool, arguments: stringifyInOrder(args) };
         const seed = [index, input.content, round, message.calls.length, written];
         const id = `call_${digest(JSON.stringify(seed))}`;
         message.calls.push({ id, ...written });

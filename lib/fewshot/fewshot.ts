@@ -7,6 +7,7 @@ import type { ContextQuery, ContextSource } from "../options/options";
 import { accepted } from "../accepted";
 import type { Tool } from "../tool/tool";
 import { copyJson } from "../schema/json";
+import { ordersIn } from "../schema/key-order";
 import type { Json } from "../schema/types";
 import { lend } from "../views/view";
 import { Example, FEWSHOT_VERSION, outcomeOf, withMedia } from "./example";
@@ -192,7 +193,10 @@ export class FewShot<T extends object> implements ContextSource {
     return copyJson({
       version: FEWSHOT_VERSION,
       nearest: nearest && { k: nearest.k, by: nearest.embed ? "embedding" : "words" },
-      examples: this.#examples.map(({ stored }) => stored),
+      examples: this.#examples.map(({ stored }) => {
+        const order = ordersIn(stored);
+        return { ...stored, order: order.length > 0 ? order : undefined };
+      }),
     });
   }
 

@@ -5,6 +5,7 @@ import { callTool } from "../run/calls";
 import { startJob } from "../start";
 import { Tool } from "../tool/tool";
 import { ToolSet } from "../tool/toolset";
+import { stringifyInOrder } from "../schema/key-order";
 import type { Json } from "../schema/types";
 
 /** Runs one call as a model's call would run: with `confirm`, `inject`, time limits and `ToolError`. */
@@ -16,7 +17,7 @@ export async function runTool(
 ): Promise<{ heard: ToolMessage; value: unknown }> {
   const receiver = unwrap(target);
   const { instance, layers } = receiver;
-  const call = { id: "example", name: tool.name, arguments: JSON.stringify(args) };
+  const call = { id: "example", name: tool.name, arguments: stringifyInOrder(args) };
   let value: unknown;
   const watched = new Tool({
     ...tool.parts,

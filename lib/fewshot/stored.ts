@@ -1,6 +1,7 @@
 import { checkVersion, messageOf, refuse } from "../errors";
 import { formatIssues, valueCodec } from "../schema";
 import { copyJson } from "../schema/json";
+import { restoreOrders } from "../schema/key-order";
 import type { Schema } from "../schema/types";
 import { FEWSHOT_VERSION, type StoredFewShot } from "./example";
 
@@ -18,7 +19,8 @@ const call = object(
   { tool: text, external: { const: true }, args: {}, result: {}, error: text, text, media },
   ["tool", "args"],
 );
-const example = object({ method: text, args: {}, media, calls: list(list(call, 1)), result: {} }, [
+const order = list({ ...list(list({ type: "string" }), 2), maxItems: 2 });
+const example = object({ method: text, args: {}, media, calls: list(list(call, 1)), result: {}, order }, [
   "method",
   "args",
   "result",
@@ -57,8 +59,9 @@ export function readStored(json: unknown): StoredFewShot {
   if (!read.ok)
     refuse(PLACE, `the examples are not in the form that toJSON() gives:\n${formatIssues(read.issues)}`);
   const stored = given as StoredFewShot;
-  for (const [index, { calls = [] }] of stored.examples.entries()) {
-    const odd = calls
+  for (const [index, example] of stored.examples.entries()) {
+    restoreOrders(example, example.order);
+    const odd = (example.calls ?? [])
       .flat()
       .find((each) => ["result", "error", "text"].filter((key) => key in each).length !== 1);
     if (odd)

@@ -5,6 +5,7 @@ import type { RunEvent } from "../events";
 import type { Middleware, RunContext } from "../run/middleware";
 import type { State } from "../run/state";
 import { asJson } from "../schema/json";
+import { withOrdersOf } from "../schema/key-order";
 import type { Json } from "../schema/types";
 
 export const HIDDEN = "[hidden]";
@@ -104,7 +105,8 @@ export class Secrets {
     };
     const copy = { ...event } as Record<string, unknown>;
     for (const key of QUOTING_FIELDS)
-      if (copy[key] !== undefined) copy[key] = JSON.parse(JSON.stringify(copy[key], replacer));
+      if (copy[key] !== undefined)
+        copy[key] = withOrdersOf(copy[key], JSON.parse(JSON.stringify(copy[key], replacer)));
     if (event.type === "runEnd" && "value" in event && this.wholly.has(event.runId)) copy.value = HIDDEN;
     if (event.type === "toolEnd" && !event.isError && this.wholly.has(event.name)) copy.result = HIDDEN;
     return copy as RunEvent;

@@ -1,6 +1,7 @@
 import { digest } from "../hash";
 import type { Middleware, OpenCall } from "../run/middleware";
 import { copyJson } from "../schema/json";
+import { restoreOrders } from "../schema/key-order";
 
 const executed = new WeakSet<OpenCall>();
 
@@ -20,7 +21,11 @@ export const toolOutput: Middleware = {
     const mark = digest(JSON.stringify([tool.name, args]));
     const earlier = replays(open) ? record.output : undefined;
     executed.add(open);
-    if (earlier?.call === mark) return (open.result = earlier.value)?.json;
+    if (earlier?.call === mark) {
+      open.result = earlier.value;
+      restoreOrders(open.result?.json, open.result?.order);
+      return open.result?.json;
+    }
     delete record.output;
     const json = await next(call);
     record.output = copyJson({ call: mark, value: json === undefined ? undefined : open.result });

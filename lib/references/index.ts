@@ -5,6 +5,7 @@ import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec/codec";
 import { shapeOf } from "../schema/codec/shape";
 import { mapChecked } from "../schema/codec/value";
 import { asJson } from "../schema/json";
+import { withOrdersOf } from "../schema/key-order";
 import { outlineSchema } from "../schema/json-schema/wire";
 import type { Signature } from "../schema/signature";
 import type { Checked, Encoded, Json, JsonObject, LookUp, Schema } from "../schema/types";
@@ -133,18 +134,19 @@ export class References {
   }
 
   #withHandles(declared: Codec): Codec {
-    const bare = (json: unknown): Json => JSON.parse(withoutHandles(JSON.stringify(asJson(json)))) as Json;
+    const bare = (json: unknown): Json =>
+      withOrdersOf(json, JSON.parse(withoutHandles(JSON.stringify(asJson(json)))) as Json);
     return {
       get schema() {
         return declared.schema;
       },
       encode: (value) =>
-        mapChecked(declared.encode(value), ({ json, media }) => ({
-          json: this.#records.addResult(json, value),
-          media,
+        mapChecked(declared.encode(value), (encoded) => ({
+          ...encoded,
+          json: this.#records.addResult(encoded.json, value),
         })),
       decode: (json) => declared.decode(bare(json)),
-      restore: ({ json, media }) => declared.restore({ json: bare(json), media }),
+      restore: (encoded) => declared.restore({ ...encoded, json: bare(encoded.json) }),
     };
   }
 

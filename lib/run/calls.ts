@@ -3,6 +3,7 @@ import { digest } from "../hash";
 import { parseObject } from "../models/calls";
 import type { Call, ToolMessage } from "../models/model";
 import type { Pending } from "../people";
+import { stringifyInOrder } from "../schema/key-order";
 import type { Encoded, Json } from "../schema/types";
 import {
   checkCall,
@@ -128,7 +129,7 @@ class CallInProgress implements OpenCall {
   check({ name, args }: ToolCall): CheckedCall | Promise<CheckedCall> {
     const known = this.#checked?.tool.name === name ? this.#checked : undefined;
     if (known?.args === args && !this.run.setup.hooksTools) return known;
-    const text = JSON.stringify(args, (_, part: unknown) => (typeof part === "bigint" ? String(part) : part));
+    const text = stringifyInOrder(args, (_, part) => (typeof part === "bigint" ? String(part) : part));
     return known && this.#checkedText === text ? known : this.#check(name, text);
   }
 
@@ -139,7 +140,7 @@ class CallInProgress implements OpenCall {
     const checked = await run.race(checkCall(tool, text));
     checkInject(tool, run.inject);
     this.name = tool.name;
-    if (run.setup.hooksTools) this.#checkedText = JSON.stringify(checked.args);
+    if (run.setup.hooksTools) this.#checkedText = stringifyInOrder(checked.args);
     return (this.#checked = checked);
   }
 

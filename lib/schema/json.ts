@@ -1,3 +1,4 @@
+import { withOrdersOf } from "./key-order";
 import { MAX_DEPTH } from "./limits";
 import type { Json } from "./types";
 
@@ -76,9 +77,9 @@ export function asJson(value: unknown, isHidden?: (owner: object, key: string) =
     if (item instanceof Set) return [...item];
     return item instanceof Map ? Object.fromEntries(item) : item;
   });
-  return JSON.parse(text) as Json;
+  return withOrdersOf(value, JSON.parse(text) as Json);
 }
 
 export function copyJson<T>(value: T): T {
-  return JSON.parse(JSON.stringify(value)) as T;
+  return withOrdersOf(value, JSON.parse(JSON.stringify(value)) as T);
 }

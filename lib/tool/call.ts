@@ -3,6 +3,7 @@ import { accepted } from "../accepted";
 import { detailsOf, LlmethodError, messageOf, ToolError } from "../errors";
 import { formatIssues, Media } from "../schema";
 import { forBrowser } from "../schema/codec/revive";
+import { withOrdersOf } from "../schema/key-order";
 import type { Encoded, JsonObject } from "../schema/types";
 import { encodeAnything, type Tool } from "./tool";
 
@@ -65,6 +66,7 @@ export function sentResult(tool: Tool | undefined, result: Encoded): Encoded {
 export function encodeHookValue(value: unknown, own: Encoded | undefined): Encoded {
   if (own && own.json === (value ?? null)) return own;
   const encoded = accepted(encodeAnything(value), "the value of a middleware's tool hook");
+  withOrdersOf(value, encoded.json);
   const mentioned = own?.media?.every((_, index) =>
     JSON.stringify(encoded.json).includes(Media.mention(index)),
   );

@@ -6,6 +6,7 @@ import type { CheckedCall } from "../../tool/call";
 import type { Middleware, OpenCall, ToolCall } from "../../run/middleware";
 import type { ConfirmRequest, Decision } from "../../people";
 import { asJson, canonical } from "../../schema/json";
+import { stringifyInOrder } from "../../schema/key-order";
 import type { JsonObject } from "../../schema/types";
 import { ASKED_IN_VERSION_1 } from "../../store/saved-runs";
 import type { Tool } from "../../tool/tool";
@@ -84,8 +85,8 @@ async function runIfApproved(
   if (!accept)
     throw new ToolError(`The user denied this call, so it did not run.${message ? ` ${message}` : ""}`);
   const approved = edited === undefined ? call : { ...call, args: edited as JsonObject };
-  const after = JSON.stringify((await open.check(approved)).args);
-  if (after !== JSON.stringify(args)) open.note = `The user changed the arguments to ${after}.`;
+  const after = stringifyInOrder((await open.check(approved)).args);
+  if (after !== stringifyInOrder(args)) open.note = `The user changed the arguments to ${after}.`;
   // This throws if the call is no longer wanted, so that the approval is not recorded as used.
   await open.race(undefined);
   record.begun = true;
