@@ -120,7 +120,7 @@ async function perform(
   } catch (error) {
     const paused = error instanceof Pause && (!run.frame || run.asTool !== undefined);
     if (!request.workspace)
-      memory.workspace = canSearch ? await saveWorkspace(workspace, session.hidden, paused) : saved;
+      memory.workspace = canSearch ? await saveWorkspace(workspace, session.hidden, paused, saved) : saved;
     // When a model called the script, it can hear that the script's command failed.
     throw error instanceof ToolError && run.asTool === undefined
       ? new LlmethodError("tool", error.message)
@@ -128,7 +128,8 @@ async function perform(
   }
   if (request.workspace) return output;
   // A chat's next turn finds the files of this one.
-  if (chat && chatGoesOn(memory)) memory.workspace = await saveWorkspace(workspace, session.hidden, true);
+  if (chat && chatGoesOn(memory))
+    memory.workspace = await saveWorkspace(workspace, session.hidden, true, saved);
   else await removeWorkspace(workspace);
   return output;
 }

@@ -5,7 +5,7 @@ import { messageOf, type Secrets } from "../internal";
 import { confine } from "../tools/files/roots";
 import { withoutSecrets } from "../tools/keys";
 import { setupError } from "./errors";
-import { pathsWithSecrets } from "./secret-files";
+import { removeSecretFiles } from "./secret-files";
 
 const PREFIX = "llmethod-workspace-";
 const MAX_CARRIED_BYTES = 10_000_000;
@@ -21,6 +21,8 @@ export type SavedWorkspace = {
   entries?: Entry[] | false;
   /** The paths that were deleted when the run failed, because they held a credential. */
   omitted?: string[];
+  /** The paths that held a credential when the folder stayed on disk. Once that is renewed, nothing else tells them apart. */
+  secret?: string[];
 };
 
 /** Makes the folder that the caller named, else a temporary one, with whatever `saved` says it held. */
@@ -87,42 +89,52 @@ export function removeWorkspace(folder: string): Promise<void> {
 /**
  * Moves the files of a run that has stopped short into its state, so that it can go on anywhere, and leaves nothing
  * behind if it never does. Files that state cannot take stay on disk. After a failure, those that hold a credential
- * are deleted, since nothing might ever come back to do that.
+ * are deleted, since nothing might ever come back to do that. `earlier` is what the run began with.
  */
-export async function saveWorkspace(path: string, hidden: Secrets, paused: boolean): Promise<SavedWorkspace> {
-  const saved: SavedWorkspace = { path, entries: false };
-  try {
-    const secret = paused ? [] : await pathsWithSecrets(path, hidden);
-    for (const each of secret) await removeWorkspace(join(path, each));
-    if (secret.length > 0) saved.omitted = secret.map((each) => withoutSecrets(each, hidden));
-    const entries = await contentsOf(path, new Set(secret));
-    if (!entries || (paused && (await pathsWithSecrets(path, hidden)).length > 0)) return saved;
+export async function saveWorkspace(
+  path: string,
+  hidden: Secrets,
+  paused: boolean,
+  earlier: SavedWorkspace | undefined,
+): Promise<SavedWorkspace> {
+  const known = new Set(earlier?.secret);
+  const found = await contentsOf(path, hidden, known).catch(() => undefined);
+  if (found && !(paused && found.omitted)) {
     await removeWorkspace(path);
-    return { ...saved, entries };
-  } catch {
-    // A folder that cannot be read stays on disk too.
-    return saved;
+    return found;
   }
+  const secret = found?.omitted ?? earlier?.secret;
+  const omitted = paused ? [] : await removeSecretFiles(path, hidden, known);
+  return { path, entries: false, ...(secret && { secret }), ...(omitted.length > 0 && { omitted }) };
 }
 
-/** What the folder holds, or nothing if that is too large for state. */
-async function contentsOf(folder: string, leftOut: Set<string>): Promise<Entry[] | undefined> {
+/** The folder without the paths that are `known` or found to hold a credential, or nothing if it is too large for state. */
+async function contentsOf(
+  folder: string,
+  hidden: Secrets,
+  known: Set<string>,
+): Promise<SavedWorkspace | undefined> {
   const entries: Entry[] = [];
+  const omitted: string[] = [];
   const paths = await fs.readdir(folder);
   let bytes = 0;
   for (const path of paths) {
-    if (leftOut.has(path)) continue;
     const place = join(folder, path);
     const found = await fs.lstat(place);
     const mode = found.mode & 0o777;
     if (found.isFile()) bytes += found.size;
     if (bytes > MAX_CARRIED_BYTES || paths.length > MAX_CARRIED_ENTRIES) return undefined;
-    if (found.isSymbolicLink()) entries.push({ path, mode, link: await fs.readlink(place) });
-    else if (found.isFile()) entries.push({ path, mode, content: await fs.readFile(place, "base64") });
+    const link = found.isSymbolicLink() ? await fs.readlink(place) : undefined;
+    const content = found.isFile() ? await fs.readFile(place) : undefined;
+    const texts = [path, link ?? content?.toString() ?? ""];
+    if (known.has(path) || texts.some((text) => withoutSecrets(text, hidden) !== text))
+      omitted.push(withoutSecrets(path, hidden));
+    else if (link !== undefined) entries.push({ path, mode, link });
+    else if (content) entries.push({ path, mode, content: content.toString("base64") });
     else if (found.isDirectory()) {
       entries.push({ path, mode });
       for (const name of await fs.readdir(place)) paths.push(join(path, name));
     }
   }
-  return entries;
+  return { path: folder, entries, ...(omitted.length > 0 && { omitted }) };
 }

@@ -47,7 +47,7 @@ function secretsInCredential([name, value]: [string, unknown]): string[] {
 }
 
 /** Hiding a placeholder such as "postgres" or "ollama" wherever it occurs would garble ordinary output. */
-function isDistinctive(secret: string): boolean {
+export function isDistinctive(secret: string): boolean {
   return (
     secret.length >= MIN_KEY_CHARS &&
     !/^([a-z]{1,12}|lm-studio|not-needed|(sk-)?no-key-required)$/.test(secret)

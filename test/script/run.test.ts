@@ -217,8 +217,8 @@ describe("commands", () => {
       { what: "bytes", big: "head -c 10000001 /dev/zero > big" },
       { what: "entries", big: "mkdir big; (cd big; seq 2001 | xargs touch)" },
     ])("and too many $what for the state loses only that file when the run fails", async ({ big }) => {
-      // The credential lies across the first million bytes and the next.
-      const MAKE = `${big}; (head -c 999995 /dev/zero; echo $TOKEN) > a/rc`;
+      // The credential lies across the first 64 KiB, which are read together, and the next.
+      const MAKE = `${big}; (head -c 65531 /dev/zero; echo $TOKEN) > a/rc`;
       const options = { model: calling(["make"], ["list"]), env: { MAKE } };
       const { state, messages } = await evaluate(script, { ...options, maxSteps: 1 }).catch((error) => error);
       const workspace = messages[2].content;
@@ -231,6 +231,28 @@ describe("commands", () => {
       );
       expect([warnings, exists("")]).toEqual([[expect.stringMatching(/: a\/rc$/)], false]);
     });
+
+    test.each([
+      { size: "small", big: "true" },
+      { size: "large", big: "head -c 10000001 /dev/zero > big" },
+    ])(
+      "that has been renewed since a pause loses that file when a run with a $size one fails",
+      async ({ big }) => {
+        const model = calling(["make"], ["exec", { command: `cd "$GPTSCRIPT_WORKSPACE_DIR"; ${big}` }]);
+        const renewing = script.replace("tok-123456", "tok-'$SERIAL'");
+        const env = { MAKE: "echo $TOKEN > rc", SERIAL: "123456" };
+        const paused = await pauseOf(evaluate(renewing, { model, env }));
+        const options = { model, env: { SERIAL: "654321" }, confirm: () => true, maxSteps: 2 };
+        const { code, state, messages } = await failure(resume(renewing, stored(paused.state), {}, options));
+        const workspace = messages![2].content;
+        expect([code, holdsToken(state!), existsSync(join(workspace, "rc"))]).toEqual([
+          "limit",
+          false,
+          false,
+        ]);
+        rmSync(workspace, { recursive: true, force: true });
+      },
+    );
 
     test("stays out of the state when the credential tool fails on resuming", async () => {
       const model = calling(["make"], ["exec", { command: 'ls "$GPTSCRIPT_WORKSPACE_DIR"' }]);
