@@ -209,8 +209,9 @@ async function askSplit(run: ActiveRun, call: Invocation): Promise<unknown> {
       return brings || offered.some(({ parts }) => !parts.readOnly && !parts.hosted);
     },
     askWhole: () => askModel(run, call),
-    jobFor(args, layer) {
-      const part = { ...call, args, encoded: encodeArguments(declaration, args) };
+    jobFor(args, signature, layer) {
+      const encoded = encodeArguments(declaration, args);
+      const part = { ...call, declaration: { ...declaration, signature }, args, encoded };
       return { ...methodJob(part, [layer]), declared: undefined, perform: (run) => askModel(run, part) };
     },
   });

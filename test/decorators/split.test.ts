@@ -122,6 +122,42 @@ describe("split", () => {
     expect(terms.map((term) => term.days)).toEqual(days);
   });
 
+  describe("with @minItems", () => {
+    /** @minItems 5 */
+    type Terms = { days: number }[];
+    class Reader {
+      @llm({ split: "contract" }) async terms(contract: string): Promise<Terms> {}
+    }
+    const reader = withOptions(new Reader(), { model: scripted(extract), compact: { atTokens: 1_000 } });
+    const preamble = "Nothing is owed here.\n\n".repeat(500);
+
+    test("lets a part or an overlap have fewer items", async () => {
+      const days = DAYS.map(() => 30);
+      expect((await reader.terms(preamble + contractOf(days))).map((term) => term.days)).toEqual(days);
+    });
+
+    test("refuses a joined list that has too few", async () => {
+      const { code, value } = await failure(reader.terms(preamble + contractOf([30, 60])));
+      expect([code, value]).toEqual(["invalid_output", [{ days: 30 }, { days: 60 }]]);
+    });
+  });
+
+  test("gives the parts a message from run.send that comes while an overlap is read", async () => {
+    class Reader {
+      @llm({ split: "contract" }) terms(contract: string): Run<{ days: number }[]> {}
+    }
+    let isSent = false;
+    const model = scripted((request) => {
+      if (partOf(request).length < 500 && !isSent) run.send("Only 60 days.");
+      isSent ||= partOf(request).length < 500;
+      const hasHeard = request.messages.some(({ content }) => content === "Only 60 days.");
+      return { result: extract(request).result.filter(({ days }) => !hasHeard || days === 60) };
+    });
+    const days = DAYS.map((_, index) => (index % 5 ? 30 : 60));
+    const run = withOptions(new Reader(), { model, compact: { atTokens: 1_000 } }).terms(contractOf(days));
+    expect(await run).toEqual(Array(40).fill({ days: 60 }));
+  });
+
   test("reads no overlap by itself when the items show where they are from", async () => {
     const model = strictModel({ window: 2_000 }, extract);
     expect(await contracts(model).terms("buyer", contractOf(DAYS))).toEqual(TERMS);

@@ -1,6 +1,7 @@
 // The `split` option. Each part of the text is a sub-agent of the call, so it is saved, pauses and resumes as one.
 import { accepted } from "../../accepted";
 import { detailsOf, LlmethodError, PausedError } from "../../errors";
+import { memo } from "../../memo";
 import { settingsOf } from "../../middleware/compact/options";
 import { knownWindow, tokensOfText } from "../../middleware/size";
 import { wholeEarlier } from "../../middleware/timeline";
@@ -14,6 +15,7 @@ import { check } from "../../run/answer";
 import type { Pending } from "../../people";
 import { hasCalledTools } from "../../run/state";
 import type { ResultCodec } from "../../schema/codec/codec";
+import { resolve } from "../../schema/codec/shape";
 import type { Signature } from "../../schema/signature";
 import type { Json } from "../../schema/types";
 import { launch, type Job } from "../../start";
@@ -39,8 +41,8 @@ interface Splittable {
   hasEffects(): Promise<boolean>;
   /** Asks the model in this run, with the whole text. */
   askWhole(): Promise<unknown>;
-  /** The job of the same method with other arguments. It does not split. */
-  jobFor(args: unknown[], layer: Layer): Job;
+  /** The job of the same method with other arguments, whose model is held to `signature`. It does not split. */
+  jobFor(args: unknown[], signature: Signature, layer: Layer): Job;
 }
 
 /** By `START-END`, the ranges that were too long and the most characters in each of their parts. */
@@ -83,19 +85,24 @@ export async function askInParts(run: ActiveRun, method: Splittable): Promise<un
   splitter.overlaps = !(await method.hasEffects());
   adoptModel(run);
   run.conversation.output = result;
-  let parts: PartList[];
-  do {
-    keepInbox(run);
-    parts = (await splitter.readEach([whole]))[0]!;
-  } while (run.inbox.length > 0);
   const toJson = (item: unknown): Json => accepted(result.item!.encode(item), "an item").json;
-  const { isSet } = splitter;
-  const distinct = isSet || result.value.schema.uniqueItems === true;
   // Parts overlap only if their tools change nothing, so an overlap may be read once more.
   const read = (ranges: Range[]): Promise<PartList[][]> => splitter.readEach(ranges);
-  const items = await joinLists(parts, { text, source, distinct, toJson, read });
-  return judged(run, method, isSet ? new Set(items) : items);
+  let items: unknown[];
+  do {
+    keepInbox(run);
+    const [parts] = await read([whole]);
+    const distinct = splitter.isSet || result.value.schema.uniqueItems === true;
+    items = await joinLists(parts!, { text, source, distinct, toJson, read });
+  } while (run.inbox.length > 0);
+  return judged(run, method, splitter.isSet ? new Set(items) : items);
 }
+
+/** A part may hold no item at all, and a model that had to list some would make them up. */
+const signatureOfParts = memo((signature: Signature): Signature => {
+  const { minItems, ...result } = resolve(signature.result, signature.$defs);
+  return minItems ? { ...signature, result } : signature;
+});
 
 /** Limits such as `@maxItems`, and `check`, apply to the joined list. No model wrote that, so none can repair it. */
 async function judged(run: ActiveRun, { result, args }: Splittable, value: unknown): Promise<unknown> {
@@ -219,7 +226,7 @@ class Splitter {
       optionsOf(run);
     const text = this.text.slice(...range);
     const earlier = turnsWithin(wholeEarlier(run), tokensOfText(text) * EARLIER_SHARE);
-    const job = method.jobFor(method.args.with(this.place, text), {
+    const job = method.jobFor(method.args.with(this.place, text), signatureOfParts(method.signature), {
       ...layer,
       ...(earlier.length > 0 && { use: [beginningWith(earlier)] }),
     });
