@@ -3,7 +3,8 @@ import { digest } from "../hash";
 import { parseObject } from "../models/calls";
 import type { Call, ToolMessage } from "../models/model";
 import type { Pending } from "../people";
-import { stringifyInOrder } from "../schema/key-order";
+import { asJson } from "../schema/json";
+import { stringifyInOrder, withOrdersOf } from "../schema/key-order";
 import type { Encoded, Json } from "../schema/types";
 import {
   checkCall,
@@ -129,7 +130,8 @@ class CallInProgress implements OpenCall {
   check({ name, args }: ToolCall): CheckedCall | Promise<CheckedCall> {
     const known = this.#checked?.tool.name === name ? this.#checked : undefined;
     if (known?.args === args && !this.run.setup.hooksTools) return known;
-    const text = stringifyInOrder(args, (_, part) => (typeof part === "bigint" ? String(part) : part));
+    // Arguments that have been through JSON or `structuredClone` have lost the order of a `Map`.
+    const text = stringifyInOrder(withOrdersOf(known?.args, asJson(args)));
     return known && this.#checkedText === text ? known : this.#check(name, text);
   }
 

@@ -1,4 +1,4 @@
-import { withOrdersOf } from "./key-order";
+import { noteOrder, withOrdersOf } from "./key-order";
 import { MAX_DEPTH } from "./limits";
 import type { Json } from "./types";
 
@@ -75,7 +75,11 @@ export function asJson(value: unknown, isHidden?: (owner: object, key: string) =
     if (isHidden?.(this, key)) return undefined;
     if (typeof item === "bigint") return String(item);
     if (item instanceof Set) return [...item];
-    return item instanceof Map ? Object.fromEntries(item) : item;
+    if (!(item instanceof Map)) return item;
+    const fields = Object.fromEntries(item) as Fields;
+    // From here on, copies keep their order.
+    noteOrder(fields, item.keys());
+    return fields;
   });
   return withOrdersOf(value, JSON.parse(text) as Json);
 }

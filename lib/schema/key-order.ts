@@ -31,28 +31,34 @@ export function restoreOrders(json: unknown, orders: KeyOrder[] = []): void {
     noteOrder(Object(path.reduce((outer, key) => Object(outer)[key] as unknown, json)) as object, keys);
 }
 
-/** Notes for `copy`, which is JSON, the orders that the same places of `original` have. */
+/** Notes for `copy`, which is JSON, the orders that the same places of `original` have. An order of its own stays. */
 export function withOrdersOf<T>(original: unknown, copy: T): T {
   if (!isNeeded || Object(original) !== original || Object(copy) !== copy) return copy;
-  const keys = writtenKeys.get(original as object);
-  if (keys) noteOrder(copy as object, keys);
-  for (const [key, part] of Object.entries(copy as object))
-    if (typeof part === "object") withOrdersOf((original as Record<string, unknown>)[key], part);
+  const json = copy as object;
+  const isMap = original instanceof Map;
+  const keys = isMap ? Array.from(original.keys(), String) : writtenKeys.get(original as object);
+  if (keys && !writtenKeys.has(json)) writtenKeys.set(json, keysInOrder(json, keys));
+  const parts = (isMap ? Object.fromEntries(original) : original) as Record<string, unknown>;
+  for (const [key, part] of Object.entries(json))
+    if (typeof part === "object") withOrdersOf(parts[key], part);
   return copy;
+}
+
+/** The keys that `fields` has now, with those of `order` first. A hook may have changed them since it was noted. */
+function keysInOrder(fields: object, order: string[] = []): string[] {
+  return [...new Set([...order.filter((key) => Object.hasOwn(fields, key)), ...Object.keys(fields)])];
 }
 
 /** The `Map` that has these fields, in the order that is noted for `json`. */
 export function mapOf(fields: Record<string, unknown>, json: object): Map<string, unknown> {
-  const written = writtenKeys.get(json)?.filter((key) => Object.hasOwn(fields, key)) ?? [];
-  return new Map([...written, ...Object.keys(fields)].map((key) => [key, fields[key]]));
+  return new Map(keysInOrder(fields, writtenKeys.get(json)).map((key) => [key, fields[key]]));
 }
 
-/** As `JSON.stringify`, but a `Map` keeps its order. A hook may have changed the keys since. */
-export function stringifyInOrder(json: unknown, replacer?: (key: string, part: unknown) => unknown): string {
-  if (!isNeeded) return JSON.stringify(json, replacer);
-  return JSON.stringify(json, (key, part: object) => {
+/** As `JSON.stringify`, but a `Map` keeps its order. */
+export function stringifyInOrder(json: unknown): string {
+  if (!isNeeded) return JSON.stringify(json);
+  return JSON.stringify(json, (_key, part: object) => {
     const keys = writtenKeys.get(part);
-    if (keys) return new Proxy(part, { ownKeys: () => [...new Set([...keys, ...Object.keys(part)])] });
-    return replacer ? replacer(key, part) : part;
+    return keys && !Array.isArray(part) ? new Proxy(part, { ownKeys: () => keysInOrder(part, keys) }) : part;
   });
 }

@@ -84,6 +84,44 @@ describe("a Map whose keys are integers keeps its order", () => {
     expect(shop.saved).toEqual([KEYS]);
   });
 
+  const edits = [
+    {
+      edit: "puts another Map there",
+      change: (args) => ({
+        ...args,
+        ranks: new Map([
+          ["7", 1],
+          ["3", 2],
+        ]),
+      }),
+      keys: ["7", "3"],
+    },
+    {
+      edit: "sorts the Map",
+      change: (args) => ({
+        ...args,
+        ranks: new Map([
+          ["2", 2],
+          ["9", 1],
+        ]),
+      }),
+      keys: ["2", "9"],
+    },
+    { edit: "sends them through JSON", change: (args) => ({ ...stored(args), note: "!" }), keys: KEYS },
+    {
+      edit: "deletes a key and freezes the rest",
+      change: (args) => (delete args.ranks[2], Object.freeze(args.ranks), args),
+      keys: ["a", "9"],
+    },
+  ];
+
+  test.each(edits)("in a tool's arguments, when a hook $edit", async ({ change, keys }) => {
+    const shop = new Shop();
+    const use: Middleware[] = [{ tool: (call, next) => next({ ...call, args: change(call.args) }) }];
+    await withOptions(shop, { model: scripted([calling("save"), ANSWER]), use }).rerank(ranking());
+    expect(shop.saved).toEqual([keys]);
+  });
+
   test("in a tool's arguments, when a person approves the call after a pause", async () => {
     const shop = new Shop();
     const view = withOptions(shop, { model: scripted([calling("publish"), ANSWER]) });
@@ -92,11 +130,11 @@ describe("a Map whose keys are integers keeps its order", () => {
     expect(shop.saved).toEqual([KEYS]);
   });
 
-  test("in a tool's arguments, when a person changes another one", async () => {
+  test.each(edits)("in a tool's arguments, when a person $edit", async ({ change, keys }) => {
     const shop = new Shop();
-    const confirm = ({ args }) => ({ accept: true, args: { ...args, note: "!" } });
+    const confirm = ({ args }) => ({ accept: true, args: change(args) });
     await withOptions(shop, { model: scripted([calling("publish"), ANSWER]), confirm }).rerank(ranking());
-    expect(shop.saved).toEqual([KEYS]);
+    expect(shop.saved).toEqual([keys]);
   });
 
   test("in the arguments that a check gets after a resume", async () => {
