@@ -193,10 +193,7 @@ export class FewShot<T extends object> implements ContextSource {
     return copyJson({
       version: FEWSHOT_VERSION,
       nearest: nearest && { k: nearest.k, by: nearest.embed ? "embedding" : "words" },
-      examples: this.#examples.map(({ stored }) => {
-        const order = ordersIn(stored);
-        return { ...stored, order: order.length > 0 ? order : undefined };
-      }),
+      examples: this.#examples.map(({ stored }) => ({ ...stored, order: ordersIn(stored) })),
     });
   }
 

@@ -9,20 +9,20 @@ let isNeeded = false;
 
 /** Notes the order of a `Map`'s keys, if `json`, which stands for it, has another. Says whether it has. */
 export function noteOrder(json: object, given: Iterable<unknown>): boolean {
-  const keys = [...new Set(Array.from(given, String))].filter((key) => Object.hasOwn(json, key));
+  const keys = keysInOrder(json, Array.from(given, String));
   if (Object.keys(json).every((key, index) => key === keys[index])) return false;
   writtenKeys.set(json, keys);
   return (isNeeded = true);
 }
 
-/** The orders that are noted within `json`, in a form that can be stored or sent beside it. */
-export function ordersIn(json: unknown, path: string[] = [], found: KeyOrder[] = []): KeyOrder[] {
-  if (!isNeeded || typeof json !== "object" || json === null) return found;
+/** The orders that are noted within `json`, in a form that can be stored or sent beside it. Undefined if there are none. */
+export function ordersIn(json: unknown, path: string[] = [], found: KeyOrder[] = []): KeyOrder[] | undefined {
+  if (!isNeeded || typeof json !== "object" || json === null) return undefined;
   const keys = writtenKeys.get(json);
   if (keys) found.push([path, keys]);
   for (const [key, part] of Object.entries(json))
     if (typeof part === "object") ordersIn(part, [...path, key], found);
-  return found;
+  return found.length > 0 ? found : undefined;
 }
 
 /** Notes again, for a copy of the JSON, what `ordersIn` gave. */

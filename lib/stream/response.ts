@@ -54,8 +54,7 @@ export function respond(
         .then((value) => {
           const run = controls.run!;
           const sent = forBrowser(outputJson(run, value), run.conversation.output?.outline);
-          const order = ordersIn(sent.value);
-          send(order.length > 0 ? { ...sent, order } : sent);
+          send({ ...sent, order: ordersIn(sent.value) });
         })
         .catch((error: unknown) => send({ error: error instanceof LlmethodError ? error.code : "handler" }))
         .then(() => open && controller.close());
