@@ -1,12 +1,11 @@
 import { FewShot, llm, resume, tool, withOptions, type Middleware, type Ref, type Run } from "llmethod";
 import { scripted } from "llmethod/testing";
-import { failure } from "../../support/runs";
+import { failure, stored } from "../../support/runs";
 
 type Ranking = Map<string, number>;
 const ranking = (): Ranking => new Map(Object.entries({ a: 0 })).set("9", 1).set("2", 2);
 const WRITTEN = '{"a":0,"9":1,"2":2}';
 const KEYS = ["a", "9", "2"];
-const stored = (value) => JSON.parse(JSON.stringify(value));
 
 class Shop {
   saved: string[][] = [];
@@ -72,39 +71,17 @@ describe("a Map whose keys are integers keeps its order", () => {
     expect(FewShot.from(new Shop(), JSON.stringify(shots)).messages).toEqual(shots.messages);
   });
 
-  const passOn: Middleware = { tool: (call, next) => next(call) };
-  const editNote: Middleware = { tool: (call, next) => next({ ...call, args: { ...call.args, note: "!" } }) };
-
-  test.each([
-    { hook: "passes it on", use: [passOn] },
-    { hook: "changes another argument", use: [editNote] },
-  ])("in a tool's arguments, when a hook $hook", async ({ use }) => {
-    const shop = new Shop();
-    await withOptions(shop, { model: scripted([calling("save"), ANSWER]), use }).rerank(ranking());
-    expect(shop.saved).toEqual([KEYS]);
-  });
-
   const edits = [
+    { edit: "passes them on", change: (args) => args, keys: KEYS },
+    { edit: "changes another one", change: (args) => ({ ...args, note: "!" }), keys: KEYS },
     {
       edit: "puts another Map there",
-      change: (args) => ({
-        ...args,
-        ranks: new Map([
-          ["7", 1],
-          ["3", 2],
-        ]),
-      }),
+      change: (args) => ({ ...args, ranks: new Map().set("7", 1).set("3", 2) }),
       keys: ["7", "3"],
     },
     {
       edit: "sorts the Map",
-      change: (args) => ({
-        ...args,
-        ranks: new Map([
-          ["2", 2],
-          ["9", 1],
-        ]),
-      }),
+      change: (args) => ({ ...args, ranks: new Map().set("2", 2).set("9", 1) }),
       keys: ["2", "9"],
     },
     { edit: "sends them through JSON", change: (args) => ({ ...stored(args), note: "!" }), keys: KEYS },
