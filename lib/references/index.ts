@@ -4,7 +4,7 @@ import { argumentsCodec, resultCodec, resultType } from "../schema";
 import type { ArgumentsCodec, Codec, ResultCodec } from "../schema/codec/codec";
 import { shapeOf } from "../schema/codec/shape";
 import { mapChecked } from "../schema/codec/value";
-import { asJson } from "../schema/json";
+import { asJsonText } from "../schema/json";
 import { withOrdersOf } from "../schema/key-order";
 import { outlineSchema } from "../schema/json-schema/wire";
 import type { Signature } from "../schema/signature";
@@ -135,7 +135,7 @@ export class References {
 
   #withHandles(declared: Codec): Codec {
     const bare = (json: unknown): Json =>
-      withOrdersOf(json, JSON.parse(withoutHandles(JSON.stringify(asJson(json)))) as Json);
+      withOrdersOf(json, JSON.parse(withoutHandles(asJsonText(json))) as Json);
     return {
       get schema() {
         return declared.schema;

@@ -3,8 +3,8 @@ import { digest } from "../hash";
 import { parseObject } from "../models/calls";
 import type { Call, ToolMessage } from "../models/model";
 import type { Pending } from "../people";
-import { asJson } from "../schema/json";
-import { stringifyInOrder, withOrdersOf } from "../schema/key-order";
+import { asJsonText } from "../schema/json";
+import { stringifyInOrder, textInOrder } from "../schema/key-order";
 import type { Encoded, Json } from "../schema/types";
 import {
   checkCall,
@@ -131,7 +131,7 @@ class CallInProgress implements OpenCall {
     const known = this.#checked?.tool.name === name ? this.#checked : undefined;
     if (known?.args === args && !this.run.setup.hooksTools) return known;
     // Arguments that have been through JSON or `structuredClone` have lost the order of a `Map`.
-    const text = stringifyInOrder(withOrdersOf(known?.args, asJson(args)));
+    const text = textInOrder(asJsonText(args), args, known?.args);
     return known && this.#checkedText === text ? known : this.#check(name, text);
   }
 

@@ -69,9 +69,16 @@ function visit(json: unknown, depth: number, found: Survey): void {
   }
 }
 
+type IsHidden = (owner: object, key: string) => boolean | undefined;
+
 /** What a program would mean by this value as JSON, where no type says. `isHidden` tells which keys to leave out. */
-export function asJson(value: unknown, isHidden?: (owner: object, key: string) => boolean | undefined): Json {
-  const text = JSON.stringify(value, function (this: object, key, item: unknown) {
+export function asJson(value: unknown, isHidden?: IsHidden): Json {
+  return withOrdersOf(value, JSON.parse(asJsonText(value, isHidden)) as Json);
+}
+
+/** The text of `asJson`, in which the keys that are integers are sorted. */
+export function asJsonText(value: unknown, isHidden?: IsHidden): string {
+  return JSON.stringify(value, function (this: object, key, item: unknown) {
     if (isHidden?.(this, key)) return undefined;
     if (typeof item === "bigint") return String(item);
     if (item instanceof Set) return [...item];
@@ -81,7 +88,6 @@ export function asJson(value: unknown, isHidden?: (owner: object, key: string) =
     noteOrder(fields, item.keys());
     return fields;
   });
-  return withOrdersOf(value, JSON.parse(text) as Json);
 }
 
 export function copyJson<T>(value: T): T {

@@ -62,3 +62,11 @@ export function stringifyInOrder(json: unknown): string {
     return keys && !Array.isArray(part) ? new Proxy(part, { ownKeys: () => keysInOrder(part, keys) }) : part;
   });
 }
+
+/** JSON text with the orders that the same places of the `originals` have. The first that has one decides. */
+export function textInOrder(text: string, ...originals: unknown[]): string {
+  if (!isNeeded) return text;
+  const json: unknown = JSON.parse(text);
+  for (const original of originals) withOrdersOf(original, json);
+  return stringifyInOrder(json);
+}
