@@ -12,6 +12,9 @@ interface Hooks {
 type Next = (input: unknown) => Promise<unknown>;
 type Hook = (this: Middleware, input: unknown, next: Next, run: RunContext) => Promise<unknown>;
 
+/** The fields that a hook's copy of its input cannot do without. A `run` hook's arguments are checked by type. */
+const REQUIRED = { run: [], request: ["model", "messages", "tools"], tool: ["name", "args"] };
+
 /** Passes `input` through each middleware's hook of one kind, outermost first, and then to `last`. */
 export function callChain<K extends keyof Hooks>(
   run: ActiveRun,
@@ -34,6 +37,13 @@ export function callChain<K extends keyof Hooks>(
   return dispatch(0, input) as Promise<Hooks[K][1]>;
 }
 
+function checkPassed(kind: keyof Hooks, passed: unknown): void {
+  const rule = `A middleware's ${kind} hook must pass its first argument, or a copy, to next().`;
+  if (typeof passed !== "object" || passed === null) throw new TypeError(rule);
+  const missing = REQUIRED[kind].find((key) => Reflect.get(passed, key) === undefined);
+  if (missing) throw new TypeError(`${rule} What it passed has no "${missing}".`);
+}
+
 /** A user's hook cannot keep a stopped run waiting, and its own error reaches the caller as it is. */
 async function callUserHook(
   run: ActiveRun,
@@ -46,10 +56,7 @@ async function callUserHook(
   const passedOn = new Set<unknown>();
   const watchedNext: Next = (passed) => {
     const outcome = (async () => {
-      if (typeof passed !== "object" || passed === null)
-        throw new TypeError(
-          `A middleware's ${kind} hook must pass its first argument, or a copy, to next().`,
-        );
+      checkPassed(kind, passed);
       run.cancel.check();
       return next(passed);
     })();

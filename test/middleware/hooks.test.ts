@@ -379,3 +379,27 @@ describe("a chat", () => {
     expect(texts(chat)).toEqual(["{}", '{"result":5}']);
   });
 });
+
+describe("a hook that passes on only a part of what it got", () => {
+  const without =
+    (key) =>
+    ({ [key]: _, ...rest }, next) =>
+      next(rest);
+
+  test.each([
+    ["run", "nothing", (_, next) => next(), "its first argument"],
+    ["request", "nothing", (_, next) => next(), "its first argument"],
+    ["request", "no model", without("model"), '"model"'],
+    ["request", "no messages", without("messages"), '"messages"'],
+    ["request", "no tools", without("tools"), '"tools"'],
+    ["tool", "no name", without("name"), '"name"'],
+    ["tool", "no args", without("args"), '"args"'],
+    ["tool", "the args alone", ({ args }, next) => next(args), '"name"'],
+  ])("fails with the cause: a %s hook with %s", async (kind, _, hook, cause) => {
+    const view = shop(scripted([call("pay", { amount: 5 }), "Done."]), { [kind]: hook });
+    const { message } = await failure(view.serve("pay"));
+    expect(message).toContain(`${kind} hook must pass`);
+    expect(message).toContain(cause);
+    expect(view.paid).toEqual([]);
+  });
+});
